@@ -1,0 +1,1 @@
+//! `grader autograd`: the autograd protocol.

@@ -1,0 +1,1 @@
+//! `grader class`: a whole class, on local cores or SLURM.

@@ -1,0 +1,12 @@
+//! `grader man`.
+
+use std::process::ExitCode;
+
+use crate::error::{Error, Result};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result<ExitCode> {
+    Err(Error::Fault("grader man is not built yet".into()))
+}

@@ -1,0 +1,55 @@
+//! The command line. Each command's arguments and entry point are in its own file.
+
+use std::process::ExitCode;
+
+use crate::error::Result;
+
+mod autograd;
+mod check;
+mod class;
+mod completions;
+mod gradescope;
+mod import;
+mod init;
+mod man;
+mod package;
+mod prairielearn;
+mod record;
+mod run;
+
+/// Grades student code. All of it, the build included, runs inside runner's sandbox.
+#[derive(clap::Parser)]
+#[command(name = "grader", version)]
+pub enum Command {
+    Run(run::Args),
+    Init(init::Args),
+    Record(record::Args),
+    Check(check::Args),
+    Import(import::Args),
+    Package(package::Args),
+    Gradescope(gradescope::Args),
+    Prairielearn(prairielearn::Args),
+    Class(class::Args),
+    Autograd(autograd::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+}
+
+impl Command {
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Run(args) => run::run(args),
+            Self::Init(args) => init::run(args),
+            Self::Record(args) => record::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Import(args) => import::run(args),
+            Self::Package(args) => package::run(args),
+            Self::Gradescope(args) => gradescope::run(args),
+            Self::Prairielearn(args) => prairielearn::run(args),
+            Self::Class(args) => class::run(args),
+            Self::Autograd(args) => autograd::run(args),
+            Self::Completions(args) => completions::run(args),
+            Self::Man(args) => man::run(args),
+        }
+    }
+}

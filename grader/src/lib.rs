@@ -1,0 +1,12 @@
+//! Grades student code. This library is the inside of the `grader` binary, and no public interface.
+
+#![forbid(unsafe_code)]
+#![doc(hidden)]
+
+pub mod authoring;
+pub mod autograd;
+pub mod class;
+pub mod commands;
+pub mod error;
+pub mod execute;
+pub mod files;

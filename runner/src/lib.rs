@@ -1,0 +1,15 @@
+//! The public, versioned contract of the `runner` binary: what to ask of it, and what it answers.
+//!
+//! The sandbox itself is not a library. Execute the binary with [`Request::to_args`], and read a
+//! [`Report`] from its standard output.
+
+#![forbid(unsafe_code)]
+
+pub mod report;
+pub mod request;
+pub mod signals;
+pub mod units;
+
+pub use report::{Isolation, Layer, Report, Status, Stream};
+pub use request::{Net, Request};
+pub use units::{Size, Time};

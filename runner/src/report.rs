@@ -1,0 +1,217 @@
+//! What `runner` answers: one line of JSON.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use base64::Engine;
+use base64::display::Base64Display;
+use base64::engine::general_purpose::STANDARD;
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize};
+
+/// The report format that this release writes.
+pub const VERSION: u32 = 1;
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The command ended by itself; `exit_code` is set.
+    Exited,
+    /// The command was ended by a signal; `signal` is set.
+    Signaled,
+    /// It passed `--timeout`.
+    Timeout,
+    /// It passed `--cpu`.
+    CpuLimit,
+    /// It passed `--memory`.
+    MemoryLimit,
+    /// It passed `--max-output`.
+    OutputLimit,
+    /// It passed `--max-processes`.
+    ProcessLimit,
+    /// It passed `--max-file-size`.
+    FileSizeLimit,
+    /// `runner` got SIGTERM, SIGINT or SIGHUP, and ended the run.
+    Cancelled,
+    /// The command was not found, or is not executable.
+    StartFailed,
+    /// `runner` refused or failed. Never the student's fault.
+    SandboxError,
+}
+
+/// A mechanism that keeps a promise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Layer {
+    Uid,
+    Permissions,
+    Mounts,
+    Landlock,
+    Seccomp,
+    Namespace,
+    Subreaper,
+}
+
+/// The layers that were really applied, for each promise.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Isolation {
+    pub files: Vec<Layer>,
+    pub network: Vec<Layer>,
+    pub processes: Vec<Layer>,
+}
+
+/// The exact bytes that the command wrote to one stream.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stream(pub Vec<u8>);
+
+impl Stream {
+    /// The bytes as text, with replacement characters for those that are not UTF-8.
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.0)
+    }
+}
+
+/// The same text as [`Stream::text`], without a copy that could be three times the size.
+impl fmt::Display for Stream {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for chunk in self.0.utf8_chunks() {
+            out.write_str(chunk.valid())?;
+            if !chunk.invalid().is_empty() {
+                out.write_str("\u{fffd}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The outcome of one run. Its JSON form is [`Json`].
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Json")]
+#[non_exhaustive]
+pub struct Report {
+    pub status: Status,
+    pub exit_code: Option<i32>,
+    pub signal: Option<String>,
+    pub message: String,
+    pub stdout: Stream,
+    pub stderr: Stream,
+    pub wall_ms: f64,
+    pub cpu_ms: f64,
+    pub peak_memory_bytes: u64,
+    pub isolation: Isolation,
+    pub warnings: Vec<String>,
+}
+
+impl Report {
+    /// A report with no output, measurements or layers yet.
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self {
+            status,
+            exit_code: None,
+            signal: None,
+            message: message.into(),
+            stdout: Stream::default(),
+            stderr: Stream::default(),
+            wall_ms: 0.0,
+            cpu_ms: 0.0,
+            peak_memory_bytes: 0,
+            isolation: Isolation::default(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// The report of one run of `runner`. Later releases may add fields.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(title = "runner report"))]
+pub struct Json {
+    /// The version of this format.
+    version: u32,
+    status: Status,
+    /// The command's exit code, when `status` is `exited`.
+    exit_code: Option<i32>,
+    /// The signal's name, such as `SIGSEGV`, when `status` is `signaled`.
+    signal: Option<String>,
+    /// What happened and its usual cause: for the student or, with `sandbox_error`, for staff.
+    message: String,
+    /// Standard output, with replacement characters for bytes that are not UTF-8.
+    stdout: String,
+    /// The exact bytes of standard output. Present only when they are not UTF-8.
+    stdout_base64: Option<String>,
+    /// Standard error, like `stdout`.
+    stderr: String,
+    /// The exact bytes of standard error. Present only when they are not UTF-8.
+    stderr_base64: Option<String>,
+    /// Milliseconds from the command's start to its end.
+    wall_ms: f64,
+    /// Milliseconds of CPU time, user and system, of all its processes.
+    cpu_ms: f64,
+    /// The most memory that its processes were seen to use at once.
+    peak_memory_bytes: u64,
+    isolation: Isolation,
+    /// What staff should know about this run.
+    warnings: Vec<String>,
+}
+
+impl TryFrom<Json> for Report {
+    type Error = String;
+
+    fn try_from(json: Json) -> Result<Self, String> {
+        if json.version != VERSION {
+            return Err(format!("the report has version {}, not {VERSION}", json.version));
+        }
+        let stream = |text: String, exact: Option<String>| match exact {
+            Some(encoded) => STANDARD.decode(encoded).map(Stream).map_err(|error| error.to_string()),
+            None => Ok(Stream(text.into_bytes())),
+        };
+        Ok(Self {
+            status: json.status,
+            exit_code: json.exit_code,
+            signal: json.signal,
+            message: json.message,
+            stdout: stream(json.stdout, json.stdout_base64)?,
+            stderr: stream(json.stderr, json.stderr_base64)?,
+            wall_ms: json.wall_ms,
+            cpu_ms: json.cpu_ms,
+            peak_memory_bytes: json.peak_memory_bytes,
+            isolation: json.isolation,
+            warnings: json.warnings,
+        })
+    }
+}
+
+/// Written by hand, so that the output is streamed and never held a second time.
+impl Serialize for Report {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("version", &VERSION)?;
+        map.serialize_entry("status", &self.status)?;
+        map.serialize_entry("exit_code", &self.exit_code)?;
+        map.serialize_entry("signal", &self.signal)?;
+        map.serialize_entry("message", &self.message)?;
+        for (name, exact_name, stream) in
+            [("stdout", "stdout_base64", &self.stdout), ("stderr", "stderr_base64", &self.stderr)]
+        {
+            if let Ok(text) = str::from_utf8(&stream.0) {
+                map.serialize_entry(name, text)?;
+            } else {
+                map.serialize_entry(name, &format_args!("{stream}"))?;
+                let exact = Base64Display::new(&stream.0, &STANDARD);
+                map.serialize_entry(exact_name, &format_args!("{exact}"))?;
+            }
+        }
+        map.serialize_entry("wall_ms", &self.wall_ms)?;
+        map.serialize_entry("cpu_ms", &self.cpu_ms)?;
+        map.serialize_entry("peak_memory_bytes", &self.peak_memory_bytes)?;
+        map.serialize_entry("isolation", &self.isolation)?;
+        map.serialize_entry("warnings", &self.warnings)?;
+        map.end()
+    }
+}
