@@ -35,3 +35,79 @@ await() {
         sleep 0.1
     done
 }
+
+# unpack PACKAGE PATTERN FILE: saves the one file of a package that matches, without installing the package.
+unpack() {
+    local folder
+    folder=$(mktemp -d "$cache/unpack.XXXXXX")
+    chmod 755 "$folder"
+    (cd "$folder" && apt-get -qq -o APT::Sandbox::User=root download "$1")
+    dpkg-deb --fsys-tarfile "$folder"/*.deb | tar -xO --wildcards "$2" >"$folder/file"
+    mv "$folder/file" "$3"
+    rm -r "$folder"
+}
+
+# has_package REGEX: whether apt knows such a package, after an update if need be.
+has_package() {
+    [ -n "$(apt-cache search --names-only "$1")" ] || as_root apt-get -qq update
+    [ -n "$(apt-cache search --names-only "$1")" ]
+}
+
+# parse ARGUMENT...: reads a bed's options into `shares`, `variables` and `command`.
+# Any other option goes to the bed's own `option NAME NEXT`, which sets `taken=2` if NEXT is its value.
+parse() {
+    shares=() variables=()
+    while [[ ${1:-} = -* ]]; do
+        local taken=1
+        case $1 in
+        --) shift && break ;;
+        --share) shares+=("${2:-}") taken=2 ;;
+        --env) variables+=("${2:-}") taken=2 ;;
+        *) option "$1" "${2:-}" ;;
+        esac
+        shift "$taken" || usage
+    done
+    [ $# -gt 0 ] || usage
+    command=("$@")
+    if [[ $1 = */* && -f $1 && $(realpath "$1") != /usr/* ]]; then
+        shares+=("$1")
+        command[0]=/opt/bed/share/$(basename "$1")
+    fi
+}
+
+# stage FOLDER PATTERN: fills what a bed shows as /opt/bed, with the binaries of dist/ that match, and the shares.
+stage() {
+    local path
+    mkdir -p "$1"/{bin,share}
+    [ ! -d "$project/dist" ] || find "$project/dist" -maxdepth 1 -type f -name "$2" -exec cp -t "$1/bin" {} +
+    for path in "${shares[@]}"; do
+        cp -rLT "$path" "$1/share/$(basename "$path")"
+    done
+    chmod -R a+rX "$1"
+}
+
+# Sets `scratch` to a new folder. However the script ends, the bed's `stop` runs and the folder is removed.
+make_scratch() {
+    scratch=$(mktemp -d "${TMPDIR:-/tmp}/bed.XXXXXXXX")
+    trap 'stop; rm -rf "$scratch"' EXIT
+    trap 'exit 130' INT TERM HUP
+}
+
+# attend COMMAND...: runs it in the background and waits, because a shell handles no signal during a foreground command.
+attend() {
+    "$@" <&0 &
+    wait $!
+}
+
+# The command line of a bed that defines `prepare`, `option` and `run`.
+main() {
+    case ${1:-} in
+    prepare) prepare ;;
+    run)
+        parse "${@:2}"
+        prepare
+        run "${@:2}"
+        ;;
+    *) usage ;;
+    esac
+}
