@@ -10,3 +10,4 @@ pub mod commands;
 pub mod error;
 pub mod execute;
 pub mod files;
+pub mod platforms;
