@@ -1,0 +1,56 @@
+//! Reading staff's YAML files.
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde_saphyr::{MessageFormatter, UserMessageFormatter};
+
+use crate::error::{Error, Result};
+use crate::files::read_staff_text;
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse(path, &read_staff_text(path)?)
+}
+
+/// An error names the place but quotes no line, since these files hold tokens and passwords.
+pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    serde_saphyr::from_str(text).map_err(|error| {
+        let error = error.without_snippet();
+        let line = error.location().map_or(1, |location| location.line());
+        let mut message = format!("{}:{line}: {}", path.display(), UserMessageFormatter.format_message(error));
+        if let serde_saphyr::Error::SerdeUnknownField { field, expected, .. } = error
+            && let Some(key) = likely_key(field, expected)
+        {
+            message += &format!("; did you mean {key}?");
+        }
+        Error::Invalid(message)
+    })
+}
+
+/// The known key that `written` is probably a misspelling of.
+pub fn likely_key<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
+    let written = written.to_lowercase();
+    let scored = known.iter().map(|key| (strsim::normalized_damerau_levenshtein(&written, key), *key));
+    scored.filter(|(likeness, _)| *likeness >= 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, key)| key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Settings {
+        #[serde(rename = "token")]
+        _token: String,
+        #[serde(rename = "timeout")]
+        _timeout: u32,
+    }
+
+    #[test]
+    fn an_error_names_the_line_and_the_mend_but_no_secret() {
+        let error = parse::<Settings>(Path::new("c.yml"), "token: hunter2\ntimeuot: 3\n").unwrap_err().to_string();
+        assert!(error.starts_with("c.yml:2: ") && error.ends_with("did you mean timeout?"), "{error}");
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+}
