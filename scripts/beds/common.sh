@@ -55,6 +55,7 @@ has_package() {
 
 # parse ARGUMENT...: reads a bed's options into `shares`, `variables` and `command`.
 # Any other option goes to the bed's own `option NAME NEXT`, which sets `taken=2` if NEXT is its value.
+# shellcheck disable=SC2034  # for the bed
 parse() {
     shares=() variables=()
     while [[ ${1:-} = -* ]]; do

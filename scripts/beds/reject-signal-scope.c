@@ -17,12 +17,18 @@
 
 // Where `scoped` lies in struct landlock_ruleset_attr, and its bit LANDLOCK_SCOPE_SIGNAL.
 enum { SCOPED_OFFSET = 16, SCOPE_SIGNAL = 2 };
+enum { SCOPE_ABSTRACT_SOCKET = 1, ASK_FOR_VERSION = 1 };
 
 static void check(long result, const char *what) {
     if (result < 0) {
         perror(what);
         exit(1);
     }
+}
+
+static int accepts(unsigned long scope) {
+    unsigned long ruleset[] = {0, 0, scope};
+    return syscall(SYS_landlock_create_ruleset, ruleset, sizeof ruleset, 0) >= 0; // Closed by exec.
 }
 
 static void start(char **command) {
@@ -35,6 +41,11 @@ static void start(char **command) {
     struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
     raise(SIGSTOP);
     check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), "seccomp");
+    if (syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_FOR_VERSION) != 6 || !accepts(SCOPE_ABSTRACT_SOCKET) ||
+        accepts(SCOPE_SIGNAL) || errno != EINVAL) {
+        fputs("reject-signal-scope: needs a kernel with Landlock ABI 6\n", stderr);
+        exit(1);
+    }
     check(execvp(command[0], command), command[0]);
 }
 

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# What the suites that run tests in beds share. They start in the project's root.
+set -euo pipefail
+source scripts/lib/cargo.sh
+source scripts/lib/packages.sh
+need jq
+
+declare -A names=()
+logs=$(mktemp -d)
+trap 'kill "${!names[@]}" 2>/dev/null || true; wait; rm -rf "$logs"' EXIT
+trap 'exit 130' INT TERM HUP
+
+# test_binary AREA: builds tests/tests/AREA, with the crate's programs, and prints its path.
+test_binary() {
+    cargo test --locked --quiet --package e2e --test "$1" --no-run --message-format json-render-diagnostics |
+        jq -r 'select(.target.kind == ["test"]).executable'
+}
+
+# start NAME COMMAND...: runs the command beside the others, at most `width` at a time. BEDS=REGEX picks by name.
+start() {
+    [[ $1 =~ ${BEDS:-} ]] || return 0
+    [ ${#names[@]} -lt "${width:-$(nproc)}" ] || collect
+    "${@:2}" &>"$logs/$1" &
+    names[$!]=$1
+}
+
+# Waits for one command, and shows its output if it failed.
+collect() {
+    local pid status=0
+    wait -n -p pid "${!names[@]}" || status=$?
+    local name=${names[$pid]}
+    unset "names[$pid]"
+    if [ $status = 0 ]; then
+        echo "ok      $name$(sed -n 's/^test result: ok\./:/p' "$logs/$name")"
+    else
+        cat "$logs/$name"
+        echo "FAILED  $name"
+        failed=1
+    fi
+}
+
+finish() {
+    while [ ${#names[@]} -gt 0 ]; do collect; done
+    exit "${failed:-0}"
+}
+
+# promises NAME HOST BED [OPTION...]: starts runner's promise tests in a bed that must behave as HOST.
+# The array `selection` holds the arguments of the test binary.
+promises() {
+    promise_tests=${promise_tests:-$(test_binary runner)}
+    # shellcheck disable=SC2016,SC2154  # for the shell in the bed; the suite sets `selection`
+    start "$1" "scripts/beds/$3" run "${@:4}" --env "E2E_NATIVE=$2" \
+        --share "$promise_tests" --share "$built/debug/probe" -- \
+        sh -c ': >/.e2e-throwaway && PATH=$PATH:/opt/bed/share exec "$@"' sh \
+        "/opt/bed/share/$(basename "$promise_tests")" --quiet "${selection[@]}"
+}
