@@ -10,4 +10,8 @@ pub mod commands;
 pub mod error;
 pub mod execute;
 pub mod files;
+pub mod git;
 pub mod platforms;
+pub mod resolve;
+pub mod staff;
+pub mod yaml;

@@ -15,6 +15,9 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
 /// An error names the place but quotes no line, since these files hold tokens and passwords.
 pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     serde_saphyr::from_str(text).map_err(|error| {
+        if text.trim().is_empty() {
+            return Error::Invalid(format!("{}: the file is empty", path.display()));
+        }
         let error = error.without_snippet();
         let line = error.location().map_or(1, |location| location.line());
         let mut message = format!("{}:{line}: {}", path.display(), UserMessageFormatter.format_message(error));
@@ -22,6 +25,9 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
             && let Some(key) = likely_key(field, expected)
         {
             message += &format!("; did you mean {key}?");
+        }
+        if let Some(index) = text.lines().position(|line| line.contains('\u{a0}')) {
+            message += &format!("; line {} has a no-break space, which YAML does not count as a space", index + 1);
         }
         Error::Invalid(message)
     })
@@ -52,5 +58,13 @@ mod tests {
         let error = parse::<Settings>(Path::new("c.yml"), "token: hunter2\ntimeuot: 3\n").unwrap_err().to_string();
         assert!(error.starts_with("c.yml:2: ") && error.ends_with("did you mean timeout?"), "{error}");
         assert!(!error.contains("hunter2"), "{error}");
+    }
+
+    #[test]
+    fn a_cause_that_cannot_be_seen_is_named() {
+        for (text, cause) in [("token: a\ntimeout:\u{a0}3\n", "line 2 has a no-break space"), ("\n", "is empty")] {
+            let error = parse::<Settings>(Path::new("c.yml"), text).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
     }
 }
