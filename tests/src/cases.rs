@@ -135,6 +135,7 @@ fn failure(call: u32, host: Host) -> Option<String> {
     let output = Command::new(env::current_exe().unwrap())
         .args(["--exact", &test, "--include-ignored", "--nocapture", "--quiet"])
         .env(CASE, format!("{call} {host}"))
+        .env("RUST_BACKTRACE", "0")
         .stdin(Stdio::null())
         .output()
         .unwrap();

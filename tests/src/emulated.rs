@@ -121,7 +121,7 @@ fn replace_root(setup: &Setup) {
 /// Creates those of a small server's folders that are missing.
 pub(crate) fn make_folders() {
     let groups: [(u32, &[&str]); 3] = [
-        (0o755, &["/proc", "/sys", "/run", "/srv", "/home", "/etc", "/dev/pts"]),
+        (0o755, &["/proc", "/sys", "/run", "/srv", "/opt", "/home", "/etc", "/dev/pts"]),
         (0o1777, &["/tmp", "/var/tmp", "/dev/shm"]),
         (0o700, &["/root"]),
     ];

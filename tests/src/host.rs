@@ -79,15 +79,20 @@ impl Host {
     /// The seccomp program that removes what this host lacks, if it lacks anything.
     pub(crate) fn filter(self) -> Option<Vec<sock_filter>> {
         let refusals = self.refusals();
-        if refusals.is_empty() {
-            return None;
-        }
-        let allow = answer(libc::SECCOMP_RET_ALLOW);
-        let mut program = vec![load(ARCHITECTURE_OFFSET), unless(libc::BPF_JEQ, FOREIGN_ARCHITECTURE, 1), allow];
-        program.extend(refusals.iter().flat_map(Refusal::instructions));
-        program.push(allow);
-        Some(program)
+        (!refusals.is_empty()).then(|| compile(&refusals))
     }
+}
+
+pub(crate) fn filter_without(number: c_long, errno: c_int) -> Vec<sock_filter> {
+    compile(&[Refusal { calls: Calls::One(number), errno }])
+}
+
+fn compile(refusals: &[Refusal]) -> Vec<sock_filter> {
+    let allow = answer(libc::SECCOMP_RET_ALLOW);
+    let mut program = vec![load(ARCHITECTURE_OFFSET), unless(libc::BPF_JEQ, FOREIGN_ARCHITECTURE, 1), allow];
+    program.extend(refusals.iter().flat_map(Refusal::instructions));
+    program.push(allow);
+    program
 }
 
 impl fmt::Display for Host {

@@ -15,7 +15,7 @@ use crate::{Host, emulated, processes, sys, users, wait_until};
 const CONSENT: &str = "/.e2e-throwaway";
 
 /// The folders in which tests create things.
-const WATCHED: [&str; 8] = ["/", "/srv", "/home", "/root", "/run", "/tmp", "/var/tmp", "/dev/shm"];
+const WATCHED: [&str; 10] = ["/", "/opt", "/dev", "/srv", "/home", "/root", "/run", "/tmp", "/var/tmp", "/dev/shm"];
 
 /// The host that the bed says it is, if this is a bed.
 pub(crate) fn host() -> Option<Host> {

@@ -5,6 +5,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::users::{Caller, TEACHER};
@@ -26,6 +27,7 @@ pub struct World {
     pub native: bool,
     caller: Caller,
     is_caller: AtomicBool,
+    exported: Mutex<Vec<(String, String)>>,
     old_processes: BTreeSet<i32>,
 }
 
@@ -40,11 +42,12 @@ impl World {
             native,
             caller,
             is_caller: AtomicBool::new(false),
+            exported: Mutex::default(),
             old_processes: processes::ids(),
         };
         fs::create_dir_all(TEACHER.home).unwrap();
         world.chown(TEACHER.home, TEACHER.id);
-        std::env::set_current_dir(world.mkdir(WORK)).unwrap();
+        world.cd(world.mkdir(WORK));
         world
     }
 
@@ -149,6 +152,18 @@ impl World {
         processes::living_except(&self.old_processes)
     }
 
+    /// Makes later commands start in `folder`. The relative paths of the other helpers still start at [`WORK`].
+    #[track_caller]
+    pub fn cd(&self, folder: impl AsRef<Path>) {
+        let folder = absolute(folder);
+        checked(&folder, std::env::set_current_dir(&folder));
+    }
+
+    /// Sets a variable for all later commands.
+    pub fn export(&self, name: &str, value: &str) {
+        self.exported.lock().unwrap().push((name.into(), value.into()));
+    }
+
     /// A command that the caller runs, with no sandbox.
     pub fn call(&self, words: &[&str]) -> Call {
         let mut command = self.plain_command(words);
@@ -209,6 +224,7 @@ impl World {
         let mut command = Command::new(found.unwrap_or_else(|| words[0].into()));
         command.args(&words[1..]).env_clear();
         command.envs([("PATH", self.path.as_str()), ("HOME", self.home), ("LANG", "C.UTF-8")]);
+        command.envs(self.exported.lock().unwrap().iter().cloned());
         command
     }
 }

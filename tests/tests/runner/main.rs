@@ -1,3 +1,26 @@
 //! What `runner` promises, seen from outside, on every kind of host.
+//!
+//! Each denial has a control, which shows that the same action succeeds without the sandbox. `toolchains`, `manual`
+//! and `heavy` need a full Debian; the rest need only a shell's usual commands and `probe`. `essentials` is the short
+//! list for slow machines.
 
+mod abi;
+mod doctor;
+mod essentials;
+mod fixtures;
+mod heavy;
+mod hidden;
 mod hosts;
+mod limits;
+mod network;
+mod options;
+mod overlap;
+mod ownership;
+mod paths;
+mod privileges;
+mod processes;
+mod report;
+mod soak;
+mod streams;
+mod temporary;
+mod toolchains;

@@ -2,14 +2,20 @@
 
 #![allow(unsafe_code)]
 
+pub mod attempts;
+
+use std::ffi::CString;
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::process::Command;
 
 use nix::errno::Errno;
-use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrIn, SockaddrLike, socket};
 use nix::unistd::{ForkResult, Pid};
 
 use crate::users::Caller;
@@ -72,4 +78,58 @@ pub(crate) fn bring_up(interface: &str) -> nix::Result<()> {
     request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
     // SAFETY: SIOCSIFFLAGS reads one ifreq.
     Errno::result(unsafe { libc::ioctl(control.as_raw_fd(), libc::SIOCSIFFLAGS, &request) }).map(drop)
+}
+
+/// Adds a network card with `address`/24 to this world. What is sent through it can be read from the file, and goes
+/// nowhere else.
+pub fn network_card(name: &str, address: [u8; 4]) -> io::Result<File> {
+    let node = "/dev/tun";
+    nix::sys::stat::mknod(node, nix::sys::stat::SFlag::S_IFCHR, nix::sys::stat::Mode::S_IRWXU, libc::makedev(10, 200))?;
+    let wire = File::options().read(true).write(true).open(node)?;
+    std::fs::remove_file(node)?;
+    let mut request = interface_request(name);
+    request.ifr_ifru.ifru_flags = (libc::IFF_TUN | libc::IFF_NO_PI) as libc::c_short;
+    // SAFETY: TUNSETIFF reads and writes one ifreq.
+    Errno::result(unsafe { libc::ioctl(wire.as_raw_fd(), libc::TUNSETIFF, &mut request) })?;
+    let control = socket(AddressFamily::Inet, SockType::Datagram, SockFlag::SOCK_CLOEXEC, None)?;
+    for (setting, [a, b, c, d]) in [(libc::SIOCSIFADDR, address), (libc::SIOCSIFNETMASK, [255, 255, 255, 0])] {
+        let value = SockaddrIn::new(a, b, c, d, 0);
+        // SAFETY: a sockaddr_in is as large as a sockaddr, and both requests read one ifreq.
+        Errno::result(unsafe {
+            request.ifr_ifru.ifru_addr = *value.as_ptr();
+            libc::ioctl(control.as_raw_fd(), setting, &request)
+        })?;
+    }
+    bring_up(name)?;
+    Ok(wire)
+}
+
+/// The access control list of a file, as the kernel stores it; empty if it has none.
+pub fn access_list(path: &Path) -> Vec<u8> {
+    let path = CString::new(path.as_os_str().as_bytes()).unwrap();
+    let mut list = vec![0; 4096];
+    // SAFETY: both names are C strings, and the kernel writes at most `list.len()` bytes.
+    let length =
+        unsafe { libc::lgetxattr(path.as_ptr(), attempts::ACL.as_ptr(), list.as_mut_ptr().cast(), list.len()) };
+    list.truncate(length.max(0) as usize);
+    list
+}
+
+/// From now on, one system call does nothing and answers with `errno`; with 0, it claims to have succeeded.
+pub fn disable_call(number: libc::c_long, errno: i32) -> nix::Result<()> {
+    nix::sys::prctl::set_no_new_privs()?;
+    install_filter(&crate::host::filter_without(number, errno))
+}
+
+pub fn ignore_signal(number: i32) {
+    // SAFETY: SIG_IGN runs no code.
+    unsafe { libc::signal(number, libc::SIG_IGN) };
+}
+
+/// Ends the calling thread alone, even if it is the first.
+pub fn end_thread() -> ! {
+    loop {
+        // SAFETY: nothing borrows from this thread's stack, which stays mapped anyway.
+        unsafe { libc::syscall(libc::SYS_exit, 0) };
+    }
 }

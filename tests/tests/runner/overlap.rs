@@ -1,0 +1,126 @@
+//! Runs may overlap, in one directory too.
+
+use e2e::{Host, PUPIL, WORK, World, json, on, on_emulated};
+
+use crate::fixtures::*;
+
+/// Two runs in one folder, which end in either order, each still able to work after the other has gone.
+fn share(w: &World, folder: &str) {
+    w.cd(folder);
+    for first_ends_first in [true, false] {
+        let old = w.write(format!("{folder}/old"), "");
+        let before = attributes(folder);
+        let finish = |name: &str| {
+            format!("echo {name} >> {old}; echo 1 >> {name}/f; touch {folder}/{name}.late; ! cat {METADATA}")
+        };
+        let mut runs = ["a", "b"].map(|name| paused(w, &[], &format!("mkdir {name}; touch {name}/f"), &finish(name)));
+        if !first_ends_first {
+            runs.reverse();
+        }
+        runs.into_iter().for_each(|run| drop(resume(run)));
+        assert_eq!(w.read(&old), if first_ends_first { "a\nb\n" } else { "b\na\n" });
+        for (path, about) in attributes(folder) {
+            let is_callers = about.starts_with(&format!("{0}:{0} ", w.uid)) && about.ends_with("[]");
+            assert!(before.get(&path).map_or(is_callers, |was| *was == about), "{path:?} is {about}");
+        }
+        w.sh("rm -r a b a.late b.late").ok();
+    }
+}
+
+#[test]
+fn two_runs_share_a_directory() {
+    on(Host::WORKING, |w| {
+        course(w);
+        share(w, WORK);
+        share(w, SUBMISSION);
+    });
+}
+
+#[test]
+fn two_runs_share_a_directory_without_access_lists_or_one_waits_or_is_refused() {
+    on_emulated(Host::ROOT, |w| {
+        w.call_as_root(&["mount", "-t", "ramfs", "-o", "mode=755", "none", WORK]).ok();
+        w.cd(WORK);
+        let tidy = Tidy::new(w);
+        let first = paused(w, &[], "touch a", "touch b");
+        let mut second = w.runner(&[], &["touch", "c"]).spawn();
+        // Whether the second has got anywhere by now only decides which of the outcomes is tested.
+        let began = std::time::Instant::now();
+        e2e::wait_until("the second has had its chance", || !second.is_alive() || began.elapsed().as_secs() > 0);
+        resume(first);
+        let report = second.wait().json();
+        assert!(report["exit_code"] == 0 || report["status"] == "sandbox_error", "{report}");
+        tidy.check();
+    });
+}
+
+#[test]
+fn a_run_inside_anothers_directory_returns_the_files_to_their_owners() {
+    on(Host::ROOT, |w| {
+        w.chown(w.write("inner/old", ""), PUPIL.id);
+        for outer_ends_first in [true, false] {
+            let before = attributes(WORK);
+            w.cd(WORK);
+            let outer = paused(w, &[], "", "echo 1 >> inner/old");
+            w.cd("inner");
+            let inner = paused(w, &[], "", "echo 2 >> old");
+            let runs = if outer_ends_first { [outer, inner] } else { [inner, outer] };
+            runs.into_iter().for_each(|run| drop(resume(run)));
+            assert_eq!(attributes(WORK), before);
+        }
+    });
+}
+
+#[test]
+fn runs_side_by_side_in_a_hidden_tree_cannot_see_each_other() {
+    on(Host::WORKING, |w| {
+        let [a, b] = ["a", "b"].map(|name| w.write(format!("/autograder/jobs/{name}/mine"), name));
+        w.chmod("/autograder/jobs", 0o700);
+        w.cd("/autograder/jobs/a");
+        let first = paused(w, &[], "", &format!("cat {a}; ! cat {b}"));
+        w.cd("/autograder/jobs/b");
+        let second = paused(w, &[], &format!("cat {b}; ! cat {a} || exit 1"), &format!("cat {b}; ! cat {a}"));
+        resume(first).has(json!({"stdout": "a"}));
+        resume(second).has(json!({"stdout": "bb"}));
+        assert_eq!(mode(w, "/autograder/jobs"), 0o700);
+    });
+}
+
+#[test]
+fn one_run_cannot_signal_or_read_another() {
+    on(Host::WORKING, |w| {
+        let mut bystander = Bystander::start(w);
+        let first = paused(w, &["--env", "TOKEN=SECRET"], "", "");
+        let pid = w.processes().into_iter().find(|process| process.command.starts_with("sh -c")).unwrap().pid;
+        w.denied(&[], &format!("grep -q SECRET /proc/{pid}/environ"));
+        w.denied(&[], &format!("kill -CONT {pid}"));
+        resume(first);
+        assert!(bystander.is_unharmed());
+    });
+}
+
+#[test]
+fn the_end_of_one_run_spares_another_under_the_same_user() {
+    on(Host::ROOT, |w| {
+        let options = ["--user", PUPIL.name, "--max-processes", "20"];
+        let tidy = Tidy::new(w);
+        let first = paused(w, &options, "probe use children 12; touch /tmp/firsts", "touch later; rm /tmp/firsts");
+        output(w.runner_sh(&options, "probe use children 12"));
+        resume(first);
+        tidy.check();
+    });
+}
+
+#[test]
+fn many_runs_start_at_the_same_moment() {
+    on(Host::WORKING, |w| {
+        course(w);
+        w.cd(SUBMISSION);
+        let tidy = Tidy::new(w);
+        let script = |n| format!("sh {SUBMISSION}/hello.sh > out{n} && cat out{n} && ! cat {METADATA}");
+        let runs: Vec<_> = (0..16).map(|n| w.runner_sh(&[], &script(n)).spawn()).collect();
+        runs.into_iter().for_each(|run| _ = resume(run).has(json!({"stdout": "hello\n"})));
+        assert!(attributes(SUBMISSION).values().all(|about| about.starts_with(&format!("{0}:{0} ", w.uid))));
+        tidy.check();
+    });
+}
