@@ -20,7 +20,8 @@ pub struct Call {
 }
 
 impl Call {
-    pub(crate) fn new(mut command: Command) -> Self {
+    /// Wraps any command, in a world or not.
+    pub fn new(mut command: Command) -> Self {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Self { command, input: None }
     }
