@@ -1,0 +1,153 @@
+//! Applies a plan. Nothing here retries with less protection: a step that fails ends the run.
+
+pub mod borrow;
+pub mod identity;
+mod landlock;
+mod limits;
+pub mod mounts;
+pub mod scratch;
+pub mod seccomp;
+
+use std::ffi::{CString, OsStr, OsString};
+use std::io::IoSlice;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+use std::{env, fs};
+
+use nix::errno::Errno;
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::socket::{AddressFamily, ControlMessage, MsgFlags, SockFlag, SockType, sendmsg, socketpair};
+use nix::unistd::{Pid, chdir, chroot, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
+
+use crate::failure::{Failure, Result, Step};
+use crate::plan::{Plan, Situation, environment};
+use crate::{procfs, sys};
+
+pub enum Start {
+    /// With the descriptor on which checked calls arrive, if the plan has any.
+    Running { command: Pid, listener: Option<OwnedFd> },
+    /// The sandbox stood, but the program could not be executed in it.
+    Failed(Errno),
+}
+
+/// Starts the command, with `streams` as its descriptors 0 to 2.
+pub fn start(situation: &Situation, plan: &Plan, streams: [OwnedFd; 3]) -> Result<Start> {
+    let text = |text: OsString| CString::new(text.into_vec()).step("pass on an argument");
+    let arguments: Vec<CString> = situation.request.command.iter().cloned().map(text).collect::<Result<_>>()?;
+    let variables = plan.environment.iter().map(|(name, value)| text([name.as_os_str(), value].join(OsStr::new("="))));
+    let variables: Vec<CString> = variables.collect::<Result<_>>()?;
+    let programs = candidates(&situation.request.command[0], plan.environment.get(OsStr::new("PATH")));
+    let programs: Vec<CString> = programs.into_iter().map(|path| text(path.into())).collect::<Result<_>>()?;
+    let channel = plan
+        .syscalls
+        .need_listener()
+        .then(|| socketpair(AddressFamily::Unix, SockType::Stream, None, SockFlag::SOCK_CLOEXEC));
+    let channel = channel.transpose().step("make a socket")?;
+
+    let mut obstacle: Option<Result<Errno, Failure>> = None;
+    let mut child = || {
+        let confined = confine(situation, plan, &streams, channel.as_ref().map(|(_, sender)| sender));
+        obstacle = Some(confined.map(|()| execute_first(&programs, &arguments, &variables)));
+    };
+    let command = sys::process::spawn(&mut child).step("start a process")?;
+    if let Some(obstacle) = obstacle {
+        let _ = sys::process::reap(Some(command), true);
+        return obstacle.map(Start::Failed);
+    }
+    let listener = channel.map(|(receiver, _)| sys::process::receive_descriptor(&receiver)).transpose();
+    Ok(Start::Running { command, listener: listener.step("receive the seccomp listener")? })
+}
+
+/// Runs in the new process. The order matters: each step gives up what the ones before it needed.
+fn confine(situation: &Situation, plan: &Plan, streams: &[OwnedFd; 3], channel: Option<&OwnedFd>) -> Result<()> {
+    let Situation { request, host, identity, .. } = situation;
+    setsid().step("leave the caller's session")?;
+    dup2_stdin(&streams[0])
+        .and(dup2_stdout(&streams[1]))
+        .and(dup2_stderr(&streams[2]))
+        .step("connect the standard streams")?;
+    close_inherited_descriptors().step("close the caller's descriptors")?;
+    if let Some(launcher) = environment::number(&plan.environment, "PMI_FD").filter(|fd| request.mpi && *fd > 2) {
+        let _ = sys::files::set_close_on_exec(launcher as i32, false);
+    }
+    // When the machine runs out of memory, the kernel should end the command and not its supervisor.
+    let _ = fs::write("/proc/self/oom_score_adj", "1000");
+    limits::apply(request, identity.kind).step("set resource limits")?;
+    // Memory is shared until the exec, so this also keeps the same uid from tracing the supervisor.
+    prctl::set_dumpable(false).step("forbid tracing")?;
+
+    // With no capability, no way to get one and no descriptor from outside, a chroot cannot be left.
+    if host.namespaces {
+        chroot(mounts::ROOT).and_then(|()| chdir("/")).step("enter the new root directory")?;
+    }
+    let domain = host.has_landlock().then(|| landlock::Domain::prepare(host, &plan.files.grants)).transpose()?;
+    identity::assume(identity)?;
+    // After the change of uid, which clears it.
+    prctl::set_pdeathsig(Signal::SIGKILL).step("tie the command to its supervisor")?;
+    identity::check_hidden(&plan.files.edits)?;
+    domain.map(landlock::Domain::enter).transpose()?;
+    // Reading it too shows up file systems on which Landlock denies what it was told to allow.
+    let entered = chdir(&plan.workdir).map_err(Into::into).and_then(|()| fs::File::open("."));
+    entered.step(format_args!(
+        "use the work directory {} from inside the sandbox (copy it to a local disk)",
+        plan.workdir.display()
+    ))?;
+
+    (1..=64).for_each(sys::process::restore_default_action);
+    SigSet::empty().thread_set_mask().step("unblock signals")?;
+    let filter = seccomp::filter(&plan.syscalls);
+    let Some(channel) = channel else { return sys::seccomp::install(&filter).step("apply the seccomp filter") };
+    let listener = sys::seccomp::install_with_listener(&filter).step("apply the seccomp filter with a listener")?;
+    let rights = [listener.as_raw_fd()];
+    let sent = sendmsg::<()>(
+        channel.as_raw_fd(),
+        &[IoSlice::new(&[0])],
+        &[ControlMessage::ScmRights(&rights)],
+        MsgFlags::empty(),
+        None,
+    );
+    sent.map(drop).step("send the seccomp listener")
+}
+
+fn close_inherited_descriptors() -> std::io::Result<()> {
+    if sys::files::close_all_on_exec().is_err() {
+        let open: Vec<i32> = procfs::numbers("/proc/self/fd").collect();
+        if open.is_empty() {
+            return Err(std::io::Error::other("/proc/self/fd cannot be listed"));
+        }
+        // The one that fails is the listing's own.
+        open.into_iter().filter(|fd| *fd > 2).for_each(|fd| _ = sys::files::set_close_on_exec(fd, true));
+    }
+    Ok(())
+}
+
+/// The files that `program` may mean, in the order in which a shell would try them.
+pub fn candidates(program: &OsStr, search_path: Option<&OsString>) -> Vec<PathBuf> {
+    if program.as_bytes().contains(&b'/') || program.is_empty() {
+        return vec![program.into()];
+    }
+    search_path.into_iter().flat_map(env::split_paths).map(|directory| directory.join(program)).collect()
+}
+
+/// Returns only if none could be executed, with the most telling reason.
+fn execute_first(programs: &[CString], arguments: &[CString], variables: &[CString]) -> Errno {
+    let mut reason = Errno::ENOENT;
+    for program in programs {
+        let mut errno = sys::process::execute(program, arguments, variables);
+        // A caller with threads may still hold a file that it has just written, in a child that it is forking.
+        for _ in 0..200 {
+            if errno == Errno::ETXTBSY {
+                std::thread::sleep(std::time::Duration::from_millis(5));
+                errno = sys::process::execute(program, arguments, variables);
+            }
+        }
+        match errno {
+            Errno::ENOENT | Errno::ENOTDIR => (),
+            Errno::EACCES => reason = Errno::EACCES,
+            other => return other,
+        }
+    }
+    reason
+}

@@ -1,0 +1,3 @@
+pub fn run_if_asked(_a: &[std::ffi::OsString]) -> Option<u8> {
+    None
+}

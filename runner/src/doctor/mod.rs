@@ -1,0 +1,4 @@
+pub mod attempt;
+pub fn run(_json: bool) -> u8 {
+    1
+}

@@ -1,0 +1,135 @@
+//! Processes, as `/proc` shows them.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::time::Duration;
+
+use nix::unistd::{Pid, SysconfVar, sysconf};
+
+/// A small file of `/proc`. `fs::read_to_string` would ask for its size, and then feel its way in tiny reads.
+pub fn read(path: impl AsRef<Path>) -> io::Result<String> {
+    let mut bytes = Vec::with_capacity(2048);
+    File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
+
+/// The numbered entries of a directory: processes, threads or descriptors.
+pub fn numbers(directory: impl AsRef<Path>) -> impl Iterator<Item = i32> {
+    fs::read_dir(directory).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Process {
+    pub pid: Pid,
+    pub parent: Pid,
+    pub group: Pid,
+    pub threads: u32,
+    /// Its own, and that of the children that it has waited for.
+    pub cpu: Duration,
+    pub resident: u64,
+    /// A thread that is still alive, which the first need not be.
+    live_thread: Pid,
+}
+
+impl Process {
+    pub fn read(pid: Pid) -> Option<Self> {
+        let mut process = Self::parse(pid, &read(format!("/proc/{pid}/stat")).ok()?)?;
+        if process.resident == 0 && process.threads > 1 {
+            let thread = process.thread_ids().find(|thread| *thread != pid)?;
+            let stat = read(format!("/proc/{pid}/task/{thread}/stat")).unwrap_or_default();
+            process.resident = Self::parse(thread, &stat).map_or(0, |thread| thread.resident);
+            process.live_thread = thread;
+        }
+        Some(process)
+    }
+
+    fn parse(pid: Pid, stat: &str) -> Option<Self> {
+        // The name comes before the last parenthesis, and can hold anything. proc(5) numbers the next field 3.
+        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').take(22).collect();
+        let field = |number: usize| fields.get(number - 3)?.trim().parse::<i64>().ok();
+        let constant = |name| sysconf(name).ok().flatten();
+        let ticks = field(14)? + field(15)? + field(16)? + field(17)?;
+        Some(Self {
+            pid,
+            parent: Pid::from_raw(field(4)? as i32),
+            group: Pid::from_raw(field(5)? as i32),
+            threads: field(20)?.max(1) as u32,
+            cpu: Duration::from_millis((ticks * 1000 / constant(SysconfVar::CLK_TCK)?) as u64),
+            resident: (field(24)?.max(0) * constant(SysconfVar::PAGE_SIZE)?) as u64,
+            live_thread: pid,
+        })
+    }
+
+    fn thread_ids(&self) -> impl Iterator<Item = Pid> + use<> {
+        numbers(format!("/proc/{}/task", self.pid)).map(Pid::from_raw)
+    }
+
+    /// Its memory, with each shared page divided among the processes that map it.
+    /// A process that has made itself untraceable is charged in full.
+    pub fn proportional_memory(&self) -> u64 {
+        match self.read_proportional_memory() {
+            Ok(bytes) => bytes,
+            Err(_) => Self::read(self.pid).map_or(0, |process| process.resident),
+        }
+    }
+
+    fn read_proportional_memory(&self) -> io::Result<u64> {
+        let open = |name| File::open(format!("/proc/{}/task/{}/{name}", self.pid, self.live_thread));
+        let mut kibibytes = 0;
+        for line in BufReader::new(open("smaps_rollup").or_else(|_| open("smaps"))?).split(b'\n') {
+            if let Some(amount) = line?.strip_prefix(b"Pss:") {
+                kibibytes += String::from_utf8_lossy(amount).trim_end_matches("kB").trim().parse().unwrap_or(0);
+            }
+        }
+        Ok(kibibytes * 1024)
+    }
+}
+
+pub fn all_processes() -> impl Iterator<Item = Process> {
+    numbers("/proc").filter_map(|pid| Process::read(Pid::from_raw(pid)))
+}
+
+fn children(pid: Pid, thread: Pid) -> io::Result<Vec<Pid>> {
+    let list = read(format!("/proc/{pid}/task/{thread}/children"))?;
+    Ok(list.split_whitespace().filter_map(|child| child.parse().ok()).map(Pid::from_raw).collect())
+}
+
+/// Shows each descendant of this process to `visit`, parents first, and goes on to its children if that returns true.
+pub fn visit_descendants(mut visit: impl FnMut(Process) -> bool) {
+    let me = Pid::this();
+    let Ok(mut pending) = children(me, me) else {
+        // The kernel was built without those lists.
+        let mut everyone: Vec<Process> = all_processes().collect();
+        let mut parents = vec![me];
+        while let Some(parent) = parents.pop() {
+            let children = everyone.extract_if(.., |process| process.parent == parent);
+            parents.extend(children.filter_map(|child| Some(child.pid).filter(|_| visit(child))));
+        }
+        return;
+    };
+    // A process whose parent dies during the walk could be met twice.
+    let mut seen = std::collections::BTreeSet::new();
+    while let Some(pid) = pending.pop() {
+        let Some(process) = seen.insert(pid).then(|| Process::read(pid)).flatten() else { continue };
+        let threads: Vec<Pid> = if process.threads == 1 { vec![pid] } else { process.thread_ids().collect() };
+        if visit(process) {
+            pending.extend(threads.into_iter().flat_map(|thread| children(pid, thread).unwrap_or_default()));
+        }
+    }
+}
+
+pub fn descendants() -> Vec<Process> {
+    let mut all = Vec::new();
+    visit_descendants(|process| {
+        all.push(process);
+        true
+    });
+    all
+}
+
+/// The number after `name` in a process's or thread's `status`.
+pub fn status_number(pid: Pid, name: &str) -> Option<u32> {
+    let status = read(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}

@@ -1,0 +1,199 @@
+//! The supervisor: plans the run, starts the command, watches it, and leaves nothing behind.
+
+mod broker;
+mod diagnosis;
+mod input;
+mod output;
+pub mod teardown;
+mod usage;
+mod verdict;
+mod watch;
+
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::time::{Duration, Instant};
+
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::{Pid, setsid};
+
+use self::broker::Broker;
+use self::output::Capture;
+use self::usage::Usage;
+use self::watch::{Ending, Watch, wait_for_cancellation};
+use crate::FAILED;
+use crate::confine::borrow::{Borrowed, Hindrance};
+use crate::confine::{self, Start, mounts, scratch};
+use crate::delivery::{Destination, Outcome};
+use crate::failure::{Result, Step, refuse};
+use crate::front::{CLEANED_UP, NO_NAMESPACES};
+use crate::host::account::{Caller, Kind};
+use crate::host::namespaces;
+use crate::plan::{self, Plan, Situation};
+
+pub struct Job<'a> {
+    pub caller: Caller,
+    pub destination: &'a Destination,
+    /// Signals arrive here, and its end means that the front process was killed.
+    pub front: UnixStream,
+    pub reads_stdin: bool,
+}
+
+/// An outcome whose output is still to be forwarded, which may have to wait for the caller.
+struct Run<'a> {
+    outcome: Outcome,
+    captures: Option<[Capture<'a>; 2]>,
+}
+
+impl From<Outcome> for Run<'_> {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, captures: None }
+    }
+}
+
+/// Returns runner's exit status.
+pub fn run(job: Job, mut situation: Situation, in_namespaces: bool) -> u8 {
+    let request = situation.request;
+    // Only the front process cancels a run. Signals meant for the caller's group or terminal must not end this one.
+    let _ = SigSet::all().thread_block();
+    let _ = setsid();
+    if in_namespaces {
+        if namespaces::settle_in(&job.caller, !request.mpi).is_err() {
+            let _ = (&job.front).write(&[NO_NAMESPACES]);
+            return FAILED;
+        }
+        situation.host.namespaces = true;
+        situation.host.network_namespace =
+            plan::wants_network_namespace(request, &situation.host) && namespaces::leave_network();
+    }
+
+    let (stdout, stderr) = (io::stdout(), io::stderr());
+    let plan = Plan::make(&situation);
+    let run = plan
+        .as_ref()
+        .map_err(Clone::clone)
+        .and_then(|plan| borrow_and_run(&job, &situation, plan, [stdout.as_fd(), stderr.as_fd()]));
+    let Run { mut outcome, captures } = run.unwrap_or_else(|failure| Outcome::from(failure).into());
+
+    // From here on the caller can keep this process waiting, and there is no more reason to outlive the front.
+    let _ = prctl::set_pdeathsig(Signal::SIGKILL);
+    if (&job.front).write(&[CLEANED_UP]).is_err() {
+        return FAILED;
+    }
+    if let Some(captures) = captures {
+        [outcome.report.stdout, outcome.report.stderr] = captures.map(Capture::finish);
+    }
+    job.destination.deliver(request, &outcome)
+}
+
+type Streams<'a> = [std::os::fd::BorrowedFd<'a>; 2];
+
+fn borrow_and_run<'a>(job: &'a Job, situation: &'a Situation, plan: &'a Plan, callers: Streams<'a>) -> Result<Run<'a>> {
+    let Situation { identity, host, .. } = situation;
+    if !host.namespaces {
+        become_subreaper()?;
+    }
+    let borrowed = loop {
+        match (identity.kind != Kind::Caller).then(|| Borrowed::take(situation, plan)).transpose() {
+            Ok(borrowed) => break borrowed,
+            Err(Hindrance::Failure(failure)) => return Err(failure),
+            Err(Hindrance::AnotherRun) => {
+                if let Some(signal) = wait_for_cancellation(&job.front, Duration::from_millis(10)) {
+                    return Ok(verdict::outcome(Ending::Cancelled(signal), situation.request, false).into());
+                }
+            }
+        }
+    };
+    let prepared =
+        if host.namespaces { mounts::build(plan, identity, &job.caller.passwd) } else { scratch::make(plan, identity) };
+    let run = prepared.and_then(|()| start_and_watch(job, situation, plan, callers));
+
+    let removed = if host.namespaces {
+        Ok(())
+    } else {
+        scratch::remove(&plan.scratch).step(format_args!("remove {}", plan.scratch.display()))
+    };
+    let returned = borrowed.map_or(Ok(()), Borrowed::give_back);
+    let mut run = run?;
+    let report = &mut run.outcome.report;
+    report.isolation = plan.isolation.clone();
+    report.warnings.extend(plan.warnings.iter().cloned());
+    report.warnings.extend([removed, returned].into_iter().filter_map(|step| Some(step.err()?.0)));
+    Ok(run)
+}
+
+/// Without a PID namespace, orphans come to a subreaper, and are found and killed by the ids in `/proc`.
+fn become_subreaper() -> Result<()> {
+    if std::fs::read_link("/proc/self").ok() != Some(Pid::this().to_string().into()) {
+        refuse!(
+            "/proc does not show this PID namespace, so the command's processes could not be found. Mount a new /proc in it."
+        );
+    }
+    prctl::set_child_subreaper(true)
+        .step("become a subreaper, without which a process could outlive the run (update the kernel or gVisor)")
+}
+
+fn start_and_watch<'a>(
+    job: &'a Job,
+    situation: &'a Situation,
+    plan: &'a Plan,
+    callers: Streams<'a>,
+) -> Result<Run<'a>> {
+    let Situation { request, identity, host, .. } = situation;
+    let (stdin, relay) = input::open(identity, job.reads_stdin).step("read its standard input")?;
+    let (stdout_source, stdout) = if request.tty {
+        output::terminal(identity).step("make a terminal for --tty")?
+    } else {
+        output::pipe(identity).step("make a pipe")?
+    };
+    let (stderr_source, stderr) = output::pipe(identity).step("make a pipe")?;
+    let capture = |source, sink| Capture::new(source, sink, request).step("make a pipe");
+    let captures = [capture(stdout_source, callers[0])?, capture(stderr_source, callers[1])?];
+    let child_signals = SignalFd::with_flags(&Signal::SIGCHLD.into(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
+        .step("catch signals")?;
+
+    let started = Instant::now();
+    let (command, listener) = match confine::start(situation, plan, [stdin, stdout, stderr])? {
+        Start::Running { command, listener } => (command, listener),
+        Start::Failed(errno) => return diagnosis::failed_start(situation, plan, errno).map(Run::from),
+    };
+    let broker = listener.map(|listener| Broker::new(listener, situation, plan));
+    let mut watch =
+        Watch { situation, front: &job.front, child_signals, command, broker, relay, captures, usage: Usage::new() };
+    let ending = watch.until_end(request.timeout.0.and_then(|timeout| started.checked_add(timeout)));
+    let wall = started.elapsed();
+
+    let account = |child| watch.usage.add(&child);
+    if host.namespaces { teardown::kill_namespace(account) } else { teardown::kill_descendants(&[], account) }?;
+    watch.captures.iter_mut().for_each(Capture::drain);
+    let ending = match ending {
+        Ending::Finished(status) => {
+            let cancelled = wait_for_cancellation(&job.front, grace(situation, status)).map(Ending::Cancelled);
+            cancelled.or(watch.passed_limit().map(Ending::Limit)).unwrap_or(ending)
+        }
+        _ => ending,
+    };
+
+    let mut outcome = verdict::outcome(ending, request, !request.tty && watch.captures[0].is_empty());
+    let report = &mut outcome.report;
+    report.message.extend(diagnosis::hint(plan, request, report.exit_code));
+    report.wall_ms = milliseconds(wall);
+    report.cpu_ms = milliseconds(watch.usage.cpu());
+    report.peak_memory_bytes = watch.usage.peak_memory;
+    report.warnings.extend(watch.broker.and_then(Broker::finish));
+    Ok(Run { outcome, captures: Some(watch.captures) })
+}
+
+/// SLURM signals all of a step's processes in turn, so the command can die a moment before runner is told.
+fn grace(situation: &Situation, status: std::process::ExitStatus) -> Duration {
+    let was_terminated = status.signal() == Some(libc::SIGTERM) || status.code() == Some(128 + libc::SIGTERM);
+    let under_slurm = situation.variables.contains_key(std::ffi::OsStr::new("SLURM_JOB_ID"));
+    Duration::from_millis(if was_terminated && under_slurm { 500 } else { 0 })
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
+}

@@ -1,0 +1,94 @@
+//! Says how a run ended, in a first-year student's words.
+
+use std::os::unix::process::ExitStatusExt;
+
+use runner::{Report, Request, Status, signals};
+
+use super::watch::Ending;
+use crate::delivery::Outcome;
+
+const LIMIT_PASSED: u8 = 124;
+const LOST_OUTPUT: &str = " Anything that it printed may have been lost in a buffer: flush it, or print to stderr.";
+
+/// `seems_silent` says that stdout was empty and no terminal, so that it was probably buffered.
+pub fn outcome(ending: Ending, request: &Request, seems_silent: bool) -> Outcome {
+    let (mut report, exit_status) = match ending {
+        Ending::Limit(status) => (Report::new(status, limit_message(status, request)), LIMIT_PASSED),
+        Ending::Cancelled(signal) => {
+            let message = format!(
+                "The run was cancelled from outside ({signal}) before the program finished. That is not the program's doing."
+            );
+            (Report::new(Status::Cancelled, message), 128 + signal as u8)
+        }
+        Ending::Finished(status) => match (status.code(), status.signal().unwrap_or_default()) {
+            (Some(code), _) => {
+                let mut report = Report::new(Status::Exited, exit_message(code));
+                report.exit_code = Some(code);
+                (report, code as u8)
+            }
+            (None, number) => {
+                let mut report = Report::new(Status::Signaled, signals::explain(number));
+                report.signal = Some(signals::name(number));
+                (report, 128 + number as u8)
+            }
+        },
+    };
+    if seems_silent && matches!(report.status, Status::Signaled | Status::Timeout | Status::CpuLimit) {
+        report.message += LOST_OUTPUT;
+    }
+    Outcome { report, exit_status }
+}
+
+fn exit_message(code: i32) -> String {
+    let exited = format!("The program exited with code {code}.");
+    match code {
+        126 => exited + " A shell gives that code for a command that it cannot execute.",
+        127 => exited + " A shell gives that code for a command that it cannot find.",
+        129..=192 => format!(
+            "{exited} If it ran under a shell, it probably died of {}. {}",
+            signals::name(code - 128),
+            signals::explain(code - 128).replacen("The program", "That means that it", 1)
+        ),
+        _ => exited,
+    }
+}
+
+fn limit_message(status: Status, request: &Request) -> String {
+    match status {
+        Status::Timeout => format!(
+            "The program was stopped because it was still running after the time limit of {}. Look for a loop that never ends, \
+             a wait for input that never comes, or an algorithm that is too slow.",
+            request.timeout
+        ),
+        Status::CpuLimit => format!(
+            "The program was stopped because it used more than its limit of {} of CPU time. Look for a loop that never ends, \
+             or an algorithm that is too slow.",
+            request.cpu
+        ),
+        Status::MemoryLimit => format!(
+            "The program was stopped because it used more than its memory limit of {}. Look for memory that is allocated in \
+             a loop and never freed, or for a very large array.",
+            bytes(request.memory)
+        ),
+        Status::OutputLimit => format!(
+            "The program was stopped because it printed more than the output limit of {}. Look for a loop that prints without \
+             end, or for debugging output that was left in.",
+            bytes(request.max_output)
+        ),
+        Status::ProcessLimit => format!(
+            "The program was stopped because it had more than the limit of {} processes and threads at once. Look for a fork \
+             in a loop, a child that does not exit, or children that are never waited for.",
+            request.max_processes
+        ),
+        _ => format!(
+            "The program was stopped because it wrote a file larger than the limit of {}. Look for a loop that writes without end.",
+            bytes(request.max_file_size)
+        ),
+    }
+}
+
+/// `64MB`, or `100 bytes`.
+fn bytes(size: runner::Size) -> String {
+    let text = size.to_string();
+    if text.ends_with(char::is_numeric) { text + " bytes" } else { text + "B" }
+}

@@ -1,0 +1,83 @@
+//! Directories, extended attributes, mounts and descriptors.
+
+use std::ffi::{CStr, c_int};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::path::Path;
+
+use nix::NixPath;
+use nix::errno::Errno;
+
+/// Fills `buffer` with the next `linux_dirent64` records, and returns their length.
+pub fn read_directory(directory: impl AsFd, buffer: &mut [u8]) -> nix::Result<usize> {
+    let fd = directory.as_fd().as_raw_fd();
+    // SAFETY: the kernel writes at most `buffer.len()` bytes.
+    let length = unsafe { libc::syscall(libc::SYS_getdents64, fd, buffer.as_mut_ptr(), buffer.len()) };
+    Errno::result(length).map(|length| length as usize)
+}
+
+pub fn get_attribute(path: &Path, name: &CStr) -> nix::Result<Vec<u8>> {
+    const LARGEST: usize = 65_536;
+    let mut value = Vec::<u8>::with_capacity(LARGEST);
+    let mut read = |room: usize| {
+        // SAFETY: both strings end in NUL, and `value` has capacity for the `room` bytes that may be written.
+        path.with_nix_path(|path| unsafe {
+            libc::getxattr(path.as_ptr(), name.as_ptr(), value.as_mut_ptr().cast(), room)
+        })
+        .and_then(Errno::result)
+    };
+    // The kernel allocates and clears as much as it is offered.
+    let length = match read(512) {
+        Err(Errno::ERANGE) => read(LARGEST),
+        other => other,
+    }?;
+    // SAFETY: the kernel initialised that many bytes.
+    unsafe { value.set_len(length as usize) };
+    Ok(value)
+}
+
+pub fn set_attribute(path: &Path, name: &CStr, value: &[u8]) -> nix::Result<()> {
+    // SAFETY: both strings end in NUL, and the kernel reads `value.len()` bytes.
+    path.with_nix_path(|path| unsafe {
+        libc::setxattr(path.as_ptr(), name.as_ptr(), value.as_ptr().cast(), value.len(), 0)
+    })
+    .and_then(Errno::result)
+    .map(drop)
+}
+
+/// Makes the mount at `path`, and all below it, read-only. Needs Linux 5.12.
+pub fn make_tree_read_only(path: &Path) -> nix::Result<()> {
+    let change = [libc::MOUNT_ATTR_RDONLY, 0, 0, 0];
+    let (at, flags) = (libc::AT_FDCWD, libc::AT_RECURSIVE);
+    // SAFETY: the path ends in NUL, and `change` has the layout of `struct mount_attr`.
+    path.with_nix_path(|path| unsafe {
+        libc::syscall(libc::SYS_mount_setattr, at, path.as_ptr(), flags, &raw const change, size_of_val(&change))
+    })
+    .and_then(Errno::result)
+    .map(drop)
+}
+
+/// Marks every descriptor above 2 close-on-exec. Needs Linux 5.11.
+pub fn close_all_on_exec() -> nix::Result<()> {
+    // SAFETY: with this flag nothing is closed, so no owner is left with a stale descriptor.
+    Errno::result(unsafe { libc::syscall(libc::SYS_close_range, 3, c_int::MAX, libc::CLOSE_RANGE_CLOEXEC) }).map(drop)
+}
+
+/// For an inherited descriptor, which no Rust value owns.
+pub fn set_close_on_exec(fd: RawFd, close: bool) -> nix::Result<()> {
+    // SAFETY: F_SETFD touches no memory and closes nothing.
+    Errno::result(unsafe { libc::fcntl(fd, libc::F_SETFD, if close { libc::FD_CLOEXEC } else { 0 }) }).map(drop)
+}
+
+/// The other end of a pseudo-terminal, found without its name.
+pub fn open_terminal_peer(master: impl AsFd) -> nix::Result<OwnedFd> {
+    let flags = libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC;
+    // SAFETY: TIOCGPTPEER takes a number and returns a new descriptor.
+    unsafe { super::new_descriptor(libc::ioctl(master.as_fd().as_raw_fd(), libc::TIOCGPTPEER, flags).into()) }
+}
+
+/// `connect`, with the address as the bytes that a program gave.
+pub fn connect(socket: impl AsFd, address: &[u8]) -> nix::Result<()> {
+    // SAFETY: the kernel copies `address.len()` bytes, at any alignment.
+    let result = unsafe { libc::connect(socket.as_fd().as_raw_fd(), address.as_ptr().cast(), address.len() as u32) };
+    Errno::result(result).map(drop)
+}
