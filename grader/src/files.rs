@@ -1,7 +1,7 @@
 //! Reading staff's files, and writing ours.
 
 use std::fs::{self, Permissions};
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -13,13 +13,34 @@ pub fn read_staff_text(path: &Path) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
+/// Text without a byte order mark and with Unix line endings. Anything but text stays as it is.
+pub fn unix_text(bytes: Vec<u8>) -> Vec<u8> {
+    match String::from_utf8(bytes) {
+        Ok(text) if !text.contains('\0') => text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into(),
+        Ok(text) => text.into(),
+        Err(binary) => binary.into_bytes(),
+    }
+}
+
 /// Replaces `path` whole, or not at all.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || -> std::io::Result<()> {
+    write_atomically_with(path, 0o666, |file| file.write_all(content))
+}
+
+/// Like [`write_atomically`], for content that is made as it is written. The umask applies to `mode`.
+pub fn write_atomically_with(
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let write = || -> io::Result<()> {
         let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
+            .permissions(Permissions::from_mode(mode))
             .tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
-        file.write_all(content)?;
+        let mut buffered = BufWriter::new(&mut file);
+        fill(&mut buffered)?;
+        buffered.flush()?;
+        drop(buffered);
         file.persist(path)?;
         Ok(())
     };

@@ -3,10 +3,17 @@
 use std::process::ExitCode;
 
 use crate::error::{Error, Result};
+use crate::platforms::gradescope;
 
+/// Grade the submission in Gradescope's container
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    Err(Error::Fault("grader gradescope is not built yet".into()))
+    if !std::path::Path::new("/autograder").is_dir() {
+        return Err(Error::Invalid(
+            "there is no /autograder: outside Gradescope, use `grader run --format gradescope`".into(),
+        ));
+    }
+    gradescope::run().map(|()| ExitCode::SUCCESS)
 }

@@ -3,10 +3,17 @@
 use std::process::ExitCode;
 
 use crate::error::{Error, Result};
+use crate::platforms::prairielearn;
 
+/// Grade the submission in PrairieLearn's container
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    Err(Error::Fault("grader prairielearn is not built yet".into()))
+    if !std::path::Path::new("/grade").is_dir() {
+        return Err(Error::Invalid(
+            "there is no /grade: outside PrairieLearn, use `grader run --format prairielearn`".into(),
+        ));
+    }
+    prairielearn::run().map(|()| ExitCode::SUCCESS)
 }

@@ -1,12 +1,92 @@
 //! `grader run`.
 
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
+use crate::files::write_atomically;
+use crate::grade::{Options, grade};
+use crate::render::gradescope::Foreign;
+use crate::render::{Format, Style, render};
+use crate::{execute, load, platforms};
 
+/// Grade one submission
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The folder that holds assignment.toml
+    assignment: PathBuf,
+    /// A folder or a zip file
+    submission: PathBuf,
+    /// The form of the results
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Write the results here, atomically, and not to stdout
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Add the tests of another tool's Gradescope results
+    #[arg(long, value_name = "FILE")]
+    merge: Option<PathBuf>,
+    /// Show only the name and score of tests that are not visible
+    #[arg(long)]
+    student: bool,
+    /// How many tests run at a time [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Run only the tests whose name contains this
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+    /// Hide this path from the student's code too, such as the other submissions (repeatable)
+    #[arg(long, value_name = "PATH")]
+    hide: Vec<PathBuf>,
+}
 
-pub fn run(_: Args) -> Result<ExitCode> {
-    Err(Error::Fault("grader run is not built yet".into()))
+pub fn run(args: Args) -> Result<ExitCode> {
+    let assignment = load::load(&args.assignment)?;
+    let foreign = args.merge.as_deref().map(Foreign::read).transpose()?;
+    for path in &args.hide {
+        path.metadata().or_invalid(format_args!("--hide {}", path.display()))?;
+    }
+    if let Some(output) = &args.output {
+        let folder = std::path::absolute(output).ok().and_then(|path| Some(path.parent()?.is_dir()));
+        if output.is_dir() || folder != Some(true) {
+            return Err(Error::Invalid(format!("--output {}: name a file in a folder that exists", output.display())));
+        }
+    }
+    let hide = [&args.hide[..], args.output.as_slice(), args.merge.as_slice()].concat();
+    let options = Options { jobs: args.jobs.map_or(0, Into::into), only: args.only, hide, ..Options::default() };
+    execute::stop_on_signals()?;
+    let mut results = grade(&assignment, &args.submission, &options)?;
+    if let Some(foreign) = foreign {
+        foreign.add_to(&mut results);
+    }
+
+    let colour = args.output.is_none() && wants_colour();
+    let text = render(&results, args.format, Style { student: args.student, colour });
+    match &args.output {
+        // Such as /dev/stdout, which must not be replaced.
+        Some(path) if path.exists() && (!path.is_file() || path.starts_with("/dev")) => {
+            std::fs::write(path, text).or_fault(path.display())?
+        }
+        Some(path) => write_atomically(path, text.as_bytes())?,
+        None => print(&text)?,
+    }
+    if args.format != Format::Text || args.student || args.output.is_some() {
+        platforms::tell_staff(&results);
+    }
+    Ok(if results.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+pub(super) fn wants_colour() -> bool {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    std::io::stdout().is_terminal() && !is_set("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// A reader that stops early, as `head` does, is no fault.
+pub(super) fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other.or_fault("cannot print the results"),
+    }
 }

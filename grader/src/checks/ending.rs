@@ -1,0 +1,100 @@
+//! How a run ended: limits, crashes and exit codes, in words that point at the cause.
+
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use runner::{Report, Status};
+
+use super::Problem;
+use crate::assignment::Exit;
+use crate::last_line::LastLine;
+use crate::text;
+
+/// What a shell exits with when a program under it dies of a signal.
+const CRASH_CODES: RangeInclusive<i32> = 129..=159;
+
+/// A limit or a crash, unless `named` is that exit code.
+pub fn abnormal(report: &Report, named: Exit) -> Option<Problem> {
+    let words = match report.exit_code.filter(|_| report.status == Status::Exited) {
+        Some(code) if matches!(named, Exit::Code(wanted) if i32::from(wanted) == code) => return None,
+        Some(code) if CRASH_CODES.contains(&code) => {
+            format!("{} (The shell reported this as exit code {code}.)", runner::signals::explain(code - 128))
+        }
+        Some(_) => return None,
+        None => report.message.clone(),
+    };
+    let (first, advice) = words.split_at(words.find(". ").map_or(words.len(), |at| at + 1));
+    let mut problem = Problem::new(first);
+    problem.feedback.prose("", advice.trim());
+    Some(problem)
+}
+
+/// `files` are the student's, so that a trace points at a line of theirs.
+pub fn exit_code(report: &Report, wanted: Exit, files: &[String]) -> Result<(), Problem> {
+    let (Exit::Code(wanted), Some(code)) = (wanted, report.exit_code) else { return Ok(()) };
+    if code == i32::from(wanted) {
+        return Ok(());
+    }
+    let stderr = &report.stderr.0;
+    let stderr = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(256 << 10)..]);
+    Err(Problem::new(match sanitizer(&stderr, files).or_else(|| exception(&stderr, files)) {
+        Some(cause) => cause,
+        None if matches!(code, 126 | 127) && !stderr.is_empty() => {
+            let cause = text::brief(LastLine::find(stderr.as_bytes()), 200);
+            format!("The command could not be run (exit code {code}): {}.", cause.trim_start_matches("bash: line 1: "))
+        }
+        None => format!("The program ended with exit code {code}, but {wanted} was expected."),
+    }))
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// The student's file whose path ends like `path`.
+pub fn own_file<'a>(path: &str, files: &'a [String]) -> Option<&'a String> {
+    let name = |path: &'_ str| path.rsplit('/').next().map(str::to_owned);
+    let is_system = path.starts_with("/usr/") || path.contains("/sysdeps/");
+    let alike = files.iter().filter(|file| !is_system && name(file) == name(path));
+    alike.max_by_key(|file| if path.ends_with(*file) { file.len() } else { 0 })
+}
+
+/// ` at FILE:LINE` for each place in a trace that is the student's.
+fn places<'a>(trace: &'a str, files: &'a [String]) -> impl Iterator<Item = String> + 'a {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([-A-Za-z0-9_./+]+\.[a-z]+)(?::|", line )([0-9]+)"#));
+    PLACE.captures_iter(trace).filter_map(|place| Some(format!(" at {}:{}", own_file(&place[1], files)?, &place[2])))
+}
+
+fn sanitizer(stderr: &str, files: &[String]) -> Option<String> {
+    let (_, report) = stderr.split_once("==ERROR: ")?;
+    let (tool, rest) = report.split_once("Sanitizer: ")?;
+    let what = rest.lines().next()?.split(" on ").next()?.trim_start_matches("detected ");
+    let place = places(rest, files).next().unwrap_or_default();
+    Some(format!("{}Sanitizer found an error{place}: {}.", text::brief(tool, 20), text::brief(what, 80)))
+}
+
+fn exception(stderr: &str, files: &[String]) -> Option<String> {
+    let (what, place) = if let Some((_, trace)) = stderr.split_once("Exception in thread \"") {
+        (trace.lines().next()?.split_once("\" ")?.1, places(trace, files).next())
+    } else {
+        let trace = &stderr[stderr.find("  File \"")?..];
+        (trace.lines().rfind(|line| !line.is_empty() && !line.starts_with(' '))?, places(trace, files).last())
+    };
+    Some(format!(
+        "The program stopped with an error{}: {}.",
+        place.unwrap_or_default(),
+        text::brief(what.trim_end_matches('.'), 200)
+    ))
+}
+
+/// The first line of a failed build's output that names an error.
+pub fn first_error(report: &Report) -> Option<String> {
+    let lines = || {
+        [&report.stderr.0, &report.stdout.0].into_iter().flat_map(|bytes| bytes.split(|byte| *byte == b'\n').take(5000))
+    };
+    let has = |line: &[u8], word: &str| memchr::memmem::find(line, word.as_bytes()).is_some();
+    let words = ["undefined reference", "multiple definition", "error:", "error[", "Error:", "***", "not found"];
+    let line = words.iter().find_map(|word| lines().find(|line| has(line, word)))?;
+    Some(text::brief(line.trim_ascii(), 200))
+}

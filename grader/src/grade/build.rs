@@ -1,0 +1,76 @@
+//! From a submission to the built files that each test gets a copy of.
+
+use super::job::{near_limits, stopped};
+use super::sandbox::{Sandbox, Stop, WorkDir};
+use crate::assignment::{Build, Command, Exit, Part};
+use crate::checks::{Problem, ending};
+use crate::error::Result;
+use crate::feedback::Feedback;
+use crate::results::{Status, TestResult, Visibility};
+use crate::submission::{Intake, Submission, install};
+
+/// A directory with the student's files and the supplied ones.
+pub fn stage(part: &Part, submission: &mut Submission, sandbox: &Sandbox) -> Result<(WorkDir, Intake)> {
+    let dir = sandbox.new_dir()?;
+    let student_last = part.submission.replaces_supplied;
+    if student_last {
+        install(&part.supplied, &dir)?;
+    }
+    let mut intake = submission.copy_to(&dir, &part.submission)?;
+    if !student_last {
+        install(&part.supplied, &dir)?;
+        let supplied = crate::submission::staff_files(&part.supplied)?;
+        intake.files.retain(|name| !supplied.iter().any(|(to, _)| to.as_os_str() == name.as_str()));
+    }
+    Ok((dir, intake))
+}
+
+pub fn blank(build: &Build, part: &Part) -> TestResult {
+    TestResult::new(
+        &format!("{}{}", part.prefix, build.name.as_deref().unwrap_or("build")),
+        build.points.0,
+        Visibility::Visible,
+    )
+}
+
+pub fn run(build: &Build, part: &Part, dir: &WorkDir, sandbox: &Sandbox) -> (TestResult, Option<Stop>) {
+    let command = Command::Shell(build.run.clone());
+    let attempt = || {
+        let request = sandbox.request(&command, &build.limits, dir)?;
+        sandbox.run(request.clone(), None, |report| {
+            let result = TestResult {
+                wall_ms: report.wall_ms,
+                near_limits: near_limits(&request, &report),
+                ..blank(build, part)
+            };
+            let mut output = Feedback::default();
+            if report.exit_code == Some(0) {
+                output.code("Warnings", &report.stderr.0, 30);
+                return Ok(TestResult { output, ..result.with(Status::Passed, "The build succeeded.") });
+            }
+            sandbox.check_installed(&command, &build.limits, &report)?;
+            let problem = match (ending::abnormal(&report, Exit::Any), ending::first_error(&report)) {
+                (Some(problem), _) => Problem {
+                    message: format!("The build did not finish: {}", lower_first(&problem.message)),
+                    ..problem
+                },
+                (None, Some(error)) => Problem::new(format!("The build failed: {}.", error.trim_end_matches('.'))),
+                (None, None) => {
+                    Problem::new(format!("The build failed with exit code {}.", report.exit_code.unwrap_or_default()))
+                }
+            };
+            output.code("Command", &build.run, 12);
+            output.code("Output", &report.stdout.0, 30);
+            output.code("Error output", &report.stderr.0, 75);
+            Ok(TestResult { output, ..result.with(Status::Failed, problem.message) })
+        })?
+    };
+    match attempt() {
+        Ok(result) => (result, None),
+        Err(stop) => (stopped(blank(build, part), &stop), Some(stop)),
+    }
+}
+
+fn lower_first(sentence: &str) -> String {
+    sentence.strip_prefix("The ").map_or(sentence.into(), |rest| format!("the {rest}"))
+}

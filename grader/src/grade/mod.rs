@@ -1,0 +1,207 @@
+//! Grades one submission: take its files, build, check the source, run the tests.
+
+mod build;
+mod job;
+pub mod sandbox;
+mod schedule;
+mod shell;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use job::Judge;
+use runner::Request;
+use sandbox::{Sandbox, Stop};
+
+use crate::assignment::{Assignment, Part, Test};
+use crate::checks::StudentFiles;
+use crate::error::{Error, Result};
+use crate::results::{Ranking, Results, Status, TestResult};
+use crate::submission::Submission;
+use crate::{execute, text};
+
+pub type Adjust<'a> = &'a (dyn Fn(&mut Request) + Sync);
+
+#[derive(Clone, Default)]
+pub struct Options<'a> {
+    /// How many tests run at a time. Zero is one for each core.
+    pub jobs: usize,
+    /// Run only the tests whose name contains this.
+    pub only: Option<String>,
+    /// More paths to hide from every command. Those that do not exist are passed over.
+    pub hide: Vec<PathBuf>,
+    /// Replaces the assignment's own. Tests that it cuts off are `skipped`.
+    pub time_budget: Option<Duration>,
+    /// Where the work directories are made. Default: the temporary directory.
+    pub scratch: Option<PathBuf>,
+    /// Has the last word on every request to `runner`.
+    pub adjust: Option<Adjust<'a>>,
+}
+
+/// What is graded.
+#[derive(Clone, Copy)]
+pub enum HandIn<'a> {
+    /// A folder or a zip.
+    Path(&'a Path),
+    /// Each part's own reference.
+    Reference,
+    Empty,
+}
+
+impl Options<'_> {
+    fn workers(&self) -> usize {
+        if self.jobs > 0 { self.jobs } else { std::thread::available_parallelism().map_or(1, Into::into) }
+    }
+
+    fn selects(&self, test: &Test, part: &Part) -> bool {
+        self.only.as_ref().is_none_or(|only| job::blanks(test, part).iter().any(|blank| blank.name.contains(only)))
+    }
+}
+
+/// An error means that nothing could be graded. A fault that hit only some tests gives those the status `error`.
+pub fn grade(assignment: &Assignment, submission: &Path, options: &Options) -> Result<Results> {
+    grade_hand_in(assignment, HandIn::Path(submission), options)
+}
+
+pub fn grade_hand_in(assignment: &Assignment, hand_in: HandIn, options: &Options) -> Result<Results> {
+    let began = Instant::now();
+    let selects_any = |part: &Part| part.steps().flat_map(|step| &step.tests).any(|test| options.selects(test, part));
+    if let Some(only) = options.only.as_ref().filter(|_| !assignment.parts.iter().any(selects_any)) {
+        return Err(Error::Invalid(format!("no test has `{only}` in its name")));
+    }
+    let (mut submission, secrets) = match hand_in {
+        HandIn::Path(path) => (open(path, assignment, options)?, vec![path]),
+        HandIn::Reference | HandIn::Empty => (Submission::empty(), Vec::new()),
+    };
+    let sandbox = Sandbox::new(assignment, &secrets, options)?;
+    let mut results =
+        Results { message: assignment.message.as_ref().map(text::visible), ..Results::new(&assignment.name) };
+    for part in assignment.parts.iter().filter(|part| options.only.is_none() || selects_any(part)) {
+        if let HandIn::Reference = hand_in {
+            submission = reference(part)?;
+        }
+        grade_part(part, &mut submission, &sandbox, options, &mut results)?;
+    }
+    execute::check_interrupted()?;
+    let out_of_time = job::stopped(TestResult::default(), &Stop::OutOfTime).message;
+    if results.tests.iter().any(|test| test.message == out_of_time) {
+        results.notes.push(
+            "The time for the whole submission ran out. Finished tests keep their scores, and the rest earn nothing."
+                .into(),
+        );
+    }
+    let log = sandbox.into_log();
+    if let Some(refusal) = log.first_refusal.filter(|_| !log.worked) {
+        return Err(refusal);
+    }
+    results.warnings.extend(log.warnings.iter().take(10).map(text::one_line));
+    results.wall_ms = (began.elapsed().as_secs_f64() * 1e3).round();
+    results.add_up();
+    Ok(results)
+}
+
+fn open(path: &Path, assignment: &Assignment, options: &Options) -> Result<Submission> {
+    if path.canonicalize().is_ok_and(|path| path == assignment.dir) {
+        let example = assignment.dir.join("reference");
+        return Err(Error::Invalid(format!(
+            "the submission is the assignment itself: name one such as {}",
+            example.display()
+        )));
+    }
+    // A course's repository may hold the assignment, or last time's results, beside the student's files.
+    let mut excluded: Vec<PathBuf> = options.hide.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    excluded.push(assignment.dir.clone());
+    Submission::open(path, &excluded)
+}
+
+fn reference(part: &Part) -> Result<Submission> {
+    let missing =
+        || Error::Invalid(format!("{} is missing: put the staff solution there", part.dir.join("reference").display()));
+    Submission::open(part.reference.as_deref().ok_or_else(missing)?, &[])
+}
+
+/// Why what remains of a part is not run.
+enum Gate {
+    Closed(String),
+    Stopped(Stop),
+}
+
+impl Gate {
+    fn apply(&self, blank: TestResult) -> TestResult {
+        match self {
+            Self::Closed(sentence) => blank.with(Status::Skipped, sentence),
+            Self::Stopped(stop) => TestResult { staff_output: None, ..job::stopped(blank, stop) },
+        }
+    }
+}
+
+fn grade_part(
+    part: &Part,
+    submission: &mut Submission,
+    sandbox: &Sandbox,
+    options: &Options,
+    results: &mut Results,
+) -> Result<()> {
+    let (dir, intake) = build::stage(part, submission, sandbox)?;
+    let mut gate = intake.refusal.clone().map(Gate::Closed);
+    for note in intake.refusal.iter().chain(&intake.notes) {
+        if !results.notes.contains(note) {
+            results.notes.push(note.clone());
+            results.format_errors.extend(intake.refusal.clone().filter(|refusal| refusal == note));
+        }
+    }
+
+    if let Some(step) = &part.build {
+        let (result, stop) = match &gate {
+            Some(gate) => (gate.apply(build::blank(step, part)), None),
+            None => build::run(step, part, &dir, sandbox),
+        };
+        let failed = (result.status == Status::Failed && !step.goes_on)
+            .then(|| Gate::Closed("Not run, because the build failed.".into()));
+        gate = gate.or(stop.map(Gate::Stopped)).or(failed);
+        results.tests.push(result);
+    }
+    let built = match gate {
+        Some(gate) => Err(gate),
+        None => StudentFiles(&dir)
+            .snapshot()?
+            .map_err(|problem| Gate::Closed(problem.message.replacen("command", "build", 1))),
+    };
+    //SOURCES
+
+    let mut built = match built {
+        Ok(built) => built,
+        Err(gate) => {
+            let tests = part.steps().flat_map(|step| &step.tests).filter(|test| options.selects(test, part));
+            results.tests.extend(tests.flat_map(|test| job::blanks(test, part)).map(|blank| gate.apply(blank)));
+            return Ok(());
+        }
+    };
+    built.cache();
+    let is_selected = |index: &usize| part.jobs[*index].tests().any(|test| options.selects(test, part));
+    let last = (0..part.jobs.len()).rfind(is_selected);
+    // In a shared directory a test may rest on those before it.
+    let chosen: Vec<usize> = (0..part.jobs.len())
+        .filter(|index| is_selected(index) || (part.shared_directory && Some(*index) < last))
+        .collect();
+    let judge = Judge { part, sandbox, files: &intake.files };
+    let judged = schedule::each_job(part, &chosen, &built, sandbox, options.workers(), |index, dir| {
+        judge.job(&part.jobs[index], dir)
+    });
+    let tests = chosen.iter().flat_map(|index| part.jobs[*index].tests());
+    for (test, own) in tests.zip(judged.into_iter().flatten()).filter(|(test, _)| options.selects(test, part)) {
+        let timed = || own.iter().filter(|result| result.timed);
+        if let Some(name) =
+            test.leaderboard.as_ref().filter(|_| timed().count() > 0 && timed().all(|it| it.status == Status::Passed))
+        {
+            let seconds = (timed().map(|result| result.wall_ms).sum::<f64>() * 10.0).round() / 1e4;
+            results.leaderboard.push(Ranking {
+                name: text::one_line(name),
+                value: seconds.into(),
+                order: Some("asc".into()),
+            });
+        }
+        results.tests.extend(own);
+    }
+    Ok(())
+}

@@ -1,0 +1,228 @@
+//! Where one submission's commands run: private directories, what is hidden from them, and the time that is left.
+
+use std::collections::BTreeSet;
+use std::fs::{File, Permissions};
+use std::io::{Seek, Write};
+use std::ops::Deref;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use runner::{Report, Request, Status, Time};
+
+use super::{Adjust, Options, shell};
+use crate::assignment::{Assignment, Command, Content, Limits};
+use crate::error::{Context, Error, Result};
+use crate::execute;
+use crate::tree::{self, Snapshot};
+
+/// Where a command file that starts with `#!` is put.
+const SCRIPT: &str = "./.grader-command";
+
+/// Why a test has no verdict.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    OutOfTime,
+    /// Of the grader or the assignment.
+    Fault(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Fault(error)
+    }
+}
+
+/// A private directory, which is removed with whatever students' code left in it.
+pub struct WorkDir(PathBuf);
+
+impl Deref for WorkDir {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for WorkDir {
+    fn drop(&mut self) {
+        if let Err(cause) = tree::remove(&self.0) {
+            eprintln!("grader: cannot remove {}: {cause}", self.0.display());
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Log {
+    /// Whether `runner` has carried out any run.
+    pub worked: bool,
+    pub first_refusal: Option<Error>,
+    pub warnings: BTreeSet<String>,
+}
+
+pub struct Sandbox<'a> {
+    /// Holds all work directories, and is hidden, so that no run sees another's.
+    scratch: WorkDir,
+    hidden: Vec<PathBuf>,
+    deadline: Option<Instant>,
+    adjust: Option<Adjust<'a>>,
+    next_dir: AtomicUsize,
+    log: Mutex<Log>,
+}
+
+impl<'a> Sandbox<'a> {
+    /// `secrets` are hidden, like the assignment and what `options` name.
+    pub fn new(assignment: &Assignment, secrets: &[&Path], options: &Options<'a>) -> Result<Self> {
+        execute::runner_path()?;
+        let parent = options.scratch.clone().unwrap_or_else(std::env::temp_dir);
+        let make = || {
+            tempfile::Builder::new()
+                .prefix("grader-")
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(parent.canonicalize()?)
+        };
+        let scratch =
+            WorkDir(make().or_fault(format_args!("cannot make a work directory in {}", parent.display()))?.keep());
+
+        let of_parts = assignment.parts.iter().flat_map(|part| part.outside.iter().chain([&part.dir]));
+        let all = of_parts.chain([&assignment.dir, &scratch.0]).chain(&options.hide).map(PathBuf::as_path);
+        let mut hidden: Vec<PathBuf> =
+            all.chain(secrets.iter().copied()).filter_map(|path| path.canonicalize().ok()).collect();
+        hidden.retain(|path| path.is_file() || path.is_dir());
+        hidden.sort();
+        hidden.dedup_by(|inner, outer| inner.starts_with(outer));
+        let budget = options.time_budget.or(assignment.time_budget.and_then(|budget| budget.0));
+        Ok(Self {
+            scratch,
+            hidden,
+            deadline: budget.and_then(|budget| Instant::now().checked_add(budget)),
+            adjust: options.adjust,
+            next_dir: AtomicUsize::new(0),
+            log: Mutex::default(),
+        })
+    }
+
+    pub fn new_dir(&self) -> Result<WorkDir> {
+        let path = self.scratch.join(self.next_dir.fetch_add(1, Ordering::Relaxed).to_string());
+        tree::make_private_dir(&path).or_fault("cannot make a work directory")?;
+        Ok(WorkDir(path))
+    }
+
+    pub fn copy_of(&self, files: &Snapshot) -> Result<WorkDir> {
+        let dir = self.new_dir()?;
+        files.copy_to(&dir).or_fault("cannot copy the built files")?;
+        Ok(dir)
+    }
+
+    /// A file without a name.
+    pub fn temporary_file(&self) -> Result<File> {
+        tempfile::tempfile_in(&*self.scratch).or_fault("cannot make a temporary file")
+    }
+
+    pub fn time_left(&self) -> Result<Option<Duration>, Stop> {
+        execute::check_interrupted()?;
+        match self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+            Some(Duration::ZERO) => Err(Stop::OutOfTime),
+            left => Ok(left),
+        }
+    }
+
+    pub fn into_log(self) -> Log {
+        std::mem::take(&mut *self.log.lock().expect("no worker panicked"))
+    }
+
+    /// What to ask of `runner`, for `command` in `dir`.
+    pub fn request(&self, command: &Command, limits: &Limits, dir: &Path) -> Result<Request> {
+        let mut request = match command {
+            Command::Shell(text) => shell::request(text, dir),
+            Command::Script(text) => {
+                tree::force_file(dir, Path::new(&SCRIPT[2..]), 0o755, |file| writeln!(file, "{text}"))
+                    .or_fault("cannot write the command file")?;
+                Request::new([SCRIPT])
+            }
+        };
+        self.confine(&mut request, limits, dir);
+        Ok(request)
+    }
+
+    pub fn confine(&self, request: &mut Request, limits: &Limits, dir: &Path) {
+        request.workdir = Some(dir.into());
+        request.hide.clone_from(&self.hidden);
+        request.timeout = limits.timeout.unwrap_or(request.timeout);
+        request.cpu = limits.cpu.unwrap_or(request.cpu);
+        request.memory = limits.memory.unwrap_or(request.memory);
+        request.max_output = limits.max_output.unwrap_or(request.max_output);
+        request.max_processes = limits.max_processes.map_or(request.max_processes, |limit| limit.get().into());
+        request.max_file_size = limits.max_file_size.unwrap_or(request.max_file_size);
+        request.net = limits.net.unwrap_or_default();
+        request.tty = limits.tty.unwrap_or_default();
+        request.gpu = limits.gpu.unwrap_or_default();
+        request.env.extend(limits.env.iter().flat_map(|env| env.words()).map(Into::into));
+        request.ro.extend(limits.ro.iter().flatten().cloned());
+        if let Some(adjust) = self.adjust {
+            adjust(request);
+        }
+    }
+
+    /// Runs `request` within the time that is left, and hands its report to `consume`.
+    pub fn run<T: Send>(
+        &self,
+        mut request: Request,
+        stdin: Option<&Content>,
+        consume: impl FnOnce(Report) -> T + Send,
+    ) -> Result<T, Stop> {
+        let cut_short = self.time_left()?.filter(|left| request.timeout.0.is_none_or(|own| *left < own));
+        if let Some(left) = cut_short {
+            request.timeout = Time(Some(left.max(Duration::from_millis(1))));
+        }
+        let stdin = stdin.map_or(Ok(Stdio::null()), |content| self.open(content).map(Stdio::from))?;
+        let outcome = execute::run_then(&request, stdin, |mut report| {
+            let mut log = self.log.lock().expect("no worker panicked");
+            log.worked = true;
+            log.warnings.extend(report.warnings.drain(..).take(10));
+            drop(log);
+            (cut_short.is_none() || report.status != Status::Timeout).then(|| consume(report))
+        });
+        let note =
+            |error: &Error| _ = self.log.lock().expect("no worker panicked").first_refusal.get_or_insert(error.clone());
+        outcome.inspect_err(note)?.ok_or(Stop::OutOfTime)
+    }
+
+    fn open(&self, content: &Content) -> Result<File> {
+        if let Content::File(path) = content {
+            return File::open(path).or_fault(format_args!("cannot read {}", path.display()));
+        }
+        let bytes = content.bytes()?;
+        let fill = || {
+            let mut file = File::from(nix::sys::memfd::memfd_create("stdin", nix::sys::memfd::MFdFlags::MFD_CLOEXEC)?);
+            file.write_all(&bytes).and_then(|()| file.rewind()).map(|()| file)
+        };
+        fill().or_fault("cannot hold a test's input")
+    }
+
+    /// A fault, if the run failed because a program that staff's command names is not installed.
+    pub fn check_installed(&self, command: &Command, limits: &Limits, report: &Report) -> Result<(), Stop> {
+        if report.status == Status::StartFailed
+            && !matches!(command, Command::Shell(text) if text.trim_start().starts_with("./"))
+        {
+            return Err(Error::Fault(report.message.clone()).into());
+        }
+        let Some(program) = shell::missing_program(command.text(), report) else { return Ok(()) };
+        // The student could have printed that complaint, so look, from where nothing of the student's is.
+        let empty = self.new_dir()?;
+        let mut request = Request::new(["bash", "-c", r#"command -v -- "$0""#, program]);
+        self.confine(
+            &mut request,
+            &Limits { env: limits.env.clone(), ro: limits.ro.clone(), ..Limits::default() },
+            &empty,
+        );
+        if self.run(request, None, |report| report.exit_code == Some(0))? {
+            return Ok(());
+        }
+        Err(Error::Fault(format!("`{program}` was not found in the sandbox: install it, or name its folder in `ro`"))
+            .into())
+    }
+}

@@ -1,0 +1,53 @@
+//! What `grader` needs to know of `bash -c`.
+
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use runner::{Report, Request};
+
+use crate::tree;
+
+/// Runs `text` as `bash -c` would. Starting bash takes longer than most tests, so it is left out where it would
+/// only exec: for plain words, of which the first is a compiled program in `dir`.
+pub fn request(text: &str, dir: &Path) -> Request {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || " ./_-+=:,@%".contains(c);
+    let words: Vec<&str> = text.split_ascii_whitespace().collect();
+    match words.first().and_then(|first| first.strip_prefix("./")) {
+        Some(program) if text.trim().chars().all(is_plain) && is_compiled(dir, Path::new(program)) => {
+            let mut request = Request::new(&words);
+            // The variables that bash would set.
+            request.env =
+                vec![format!("PWD={}", dir.display()).into(), "SHLVL=0".into(), format!("_={}", words[0]).into()];
+            request
+        }
+        _ => Request::new(["bash", "-c", text]),
+    }
+}
+
+fn is_compiled(dir: &Path, program: &Path) -> bool {
+    let Some(Ok(mut file)) = tree::inner_path(program).map(|inner| tree::open_regular(dir, &inner)) else {
+        return false;
+    };
+    let mut magic = [0; 4];
+    file.read_exact(&mut magic).is_ok()
+        && magic == *b"\x7fELF"
+        && file.metadata().is_ok_and(|it| it.mode() & 0o100 != 0)
+}
+
+/// A program of the system that `text` starts, and that the shell says it could not find.
+pub fn missing_program<'a>(text: &'a str, report: &Report) -> Option<&'a str> {
+    let stderr = &report.stderr.0[..report.stderr.0.len().min(64 << 10)];
+    let complains = |of: &str| {
+        let says = |words: &str| memchr::memmem::find(stderr, format!(": {of}: {words}").as_bytes()).is_some();
+        says("command not found") || says("not found") || (of.starts_with('/') && says("No such file or directory"))
+    };
+    let mut programs = text.split(['\n', ';', '&', '|', '(']).filter_map(|command| {
+        command
+            .split_ascii_whitespace()
+            .find(|word| !word.contains('=') && !["exec", "time", "then", "do", "!"].contains(word))
+    });
+    programs.find(|program| {
+        !stderr.is_empty() && (program.starts_with('/') || !program.contains('/')) && complains(program)
+    })
+}

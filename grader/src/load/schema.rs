@@ -1,0 +1,319 @@
+//! `assignment.toml`, as it is written. The comments here are what editors show.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use runner::{Net, Size, Time};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::platforms::policy::{Late, SubmissionLimit};
+use crate::results::Visibility;
+
+/// An assignment for grader.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "assignment.toml", deny_unknown_fields)]
+pub struct File {
+    /// The version of this format: 1.
+    pub version: Option<u32>,
+    /// The title of the results. Default: the folder's name.
+    pub name: Option<String>,
+    /// Shown above the results.
+    pub message: Option<String>,
+    /// Sub-folders, each with its own assignment.toml, that make one result.
+    pub parts: Vec<PathBuf>,
+    /// Time for the whole submission. Default: 9m on Gradescope, 25s on PrairieLearn, and otherwise none.
+    pub time_budget: Option<Time>,
+    /// Run the tests one after another, in one copy of the built files.
+    pub shared_directory: bool,
+    pub submission: Submission,
+    pub build: Option<Build>,
+    /// Keys for every test.
+    pub defaults: TestKeys,
+    pub test: Vec<TestKeys>,
+    pub source: Vec<Source>,
+    pub folder: Vec<Folder>,
+    pub script: Vec<Script>,
+    /// Submissions, and the scores that `grader check` demands of them.
+    pub samples: BTreeMap<PathBuf, Amount>,
+    pub package: Package,
+    pub late: Option<Late>,
+    pub submission_limit: Option<SubmissionLimit>,
+}
+
+/// What is taken from a submission. With neither list, everything is.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct Submission {
+    /// Files, folders or patterns that must be there. `*` stops at `/`, and `**` does not.
+    pub required: Vec<String>,
+    /// What is taken if it is there.
+    pub optional: Vec<String>,
+    /// Run the tests even if a required file is missing.
+    #[serde(rename = "continue")]
+    pub goes_on: bool,
+    /// Copy the student's files over supplied/, and not the reverse.
+    pub replaces_supplied: bool,
+    /// The most that the taken files may hold. Default: 100M.
+    pub max_size: Option<Size>,
+    /// The most files that may be taken. Default: 10000.
+    pub max_files: Option<usize>,
+}
+
+/// The command that builds the submission, once.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Build {
+    /// Run as `bash -c` would.
+    pub run: String,
+    /// Default: build.
+    pub name: Option<String>,
+    #[serde(default)]
+    pub points: Amount,
+    /// Run the tests even if the build fails.
+    #[serde(default, rename = "continue")]
+    pub goes_on: bool,
+    #[serde(flatten)]
+    pub limits: Limits,
+}
+
+/// One test.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct TestKeys {
+    pub name: Option<String>,
+    /// Run as `bash -c` would, in a fresh copy of the built files.
+    pub run: Option<String>,
+    /// Default: 1.
+    pub points: Option<Amount>,
+    /// The input, as text.
+    pub stdin: Option<String>,
+    /// The input, from a file of the assignment.
+    pub stdin_file: Option<PathBuf>,
+    /// The expected output, as text.
+    pub stdout: Option<String>,
+    /// The expected output, from a file of the assignment.
+    pub stdout_file: Option<PathBuf>,
+    /// The expected error output, as text.
+    pub stderr: Option<String>,
+    /// The expected error output, from a file of the assignment.
+    pub stderr_file: Option<PathBuf>,
+    /// The expected exit code, or "any". Default: 0.
+    pub exit_code: Option<ExitCode>,
+    /// Files that it must produce, each with the file of the assignment that it must match.
+    pub output_files: Option<BTreeMap<PathBuf, PathBuf>>,
+    /// What `grader record` takes from the reference: "stdout", "stderr", "exit_code" and names of files.
+    pub record: Option<Vec<String>>,
+    /// Extra points for a passing test in which valgrind finds no error or leak.
+    pub memcheck_points: Option<Amount>,
+    /// Count memory that is still reachable at exit as a leak too.
+    pub memcheck_reachable: Option<bool>,
+    /// A staff command that judges the run, once all other comparisons pass.
+    pub checker: Option<String>,
+    /// The checker's time. Default: 60s.
+    pub checker_timeout: Option<Time>,
+    /// Where a test framework reports its cases: { junit = "GLOB" } or "last_line".
+    pub results: Option<Framework>,
+    /// A name under which its run time is ranked.
+    pub leaderboard: Option<String>,
+    #[serde(flatten)]
+    pub common: CommonKeys,
+}
+
+/// The keys that a script takes for all its lines, as a test does for itself.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct CommonKeys {
+    /// Default: visible.
+    pub visibility: Option<Visibility>,
+    /// Advice that is shown when it fails.
+    pub hint: Option<String>,
+    /// More staff files or folders, for this test's copy alone. "FOLDER/." is a folder's content.
+    pub supplied: Option<Vec<String>>,
+    /// A prefix for the first command, such as an emulator.
+    pub interpreter: Option<String>,
+    /// How streams and files are compared. Default: exact, and trim in a script.
+    pub compare: Option<Mode>,
+    pub ignore_case: Option<bool>,
+    /// With `tokens`, a number a passes for e if |a - e| <= tolerance * max(1, |e|).
+    pub tolerance: Option<Amount>,
+    /// First turn CRLF into LF, and cut whitespace off both ends of the whole text.
+    pub strip: Option<bool>,
+    #[serde(flatten)]
+    pub limits: Limits,
+}
+
+/// `runner`'s options.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct Limits {
+    /// Wall-clock time. Default: 10s, 5s for a script's test, and 60s for the build.
+    pub timeout: Option<Time>,
+    /// CPU time of all its processes.
+    pub cpu: Option<Time>,
+    /// Memory that all its processes really use.
+    pub memory: Option<Size>,
+    /// Output on each stream. Default: 8M.
+    pub max_output: Option<Size>,
+    /// Processes and threads. Default: 512.
+    pub max_processes: Option<std::num::NonZeroU16>,
+    /// The size of each file that it writes. Default: 1G.
+    pub max_file_size: Option<Size>,
+    /// What it can reach over the network. Default: none.
+    pub net: Option<Net>,
+    /// Make stdout a terminal, so that lines printed before a crash are not lost.
+    pub tty: Option<bool>,
+    pub env: Option<Env>,
+    /// More paths that it can read.
+    pub ro: Option<Vec<PathBuf>>,
+    /// Open the GPUs.
+    pub gpu: Option<bool>,
+}
+
+/// Environment variables: a table of values, or a list of "NAME=VALUE" to set and "NAME" to pass on.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a table of text, such as { LEVEL = \"3\" }, or a list such as [\"LEVEL=3\"]")]
+pub enum Env {
+    Table(BTreeMap<String, String>),
+    List(Vec<String>),
+}
+
+impl Env {
+    pub fn words(&self) -> Vec<String> {
+        match self {
+            Self::Table(table) => table.iter().map(|(name, value)| format!("{name}={value}")).collect(),
+            Self::List(list) => list.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// Byte for byte.
+    #[default]
+    Exact,
+    /// Ignores space at both ends of lines, line endings, and blank lines at the end.
+    Trim,
+    /// Like trim, but blank lines at the end count.
+    TrimLines,
+    /// The same words, whatever space is between them.
+    Tokens,
+    /// The same lines, in any order.
+    Unordered,
+    /// The expected text is somewhere in it.
+    Contains,
+    /// The expected text is a regular expression that matches somewhere in it.
+    Regex,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Framework {
+    /// A pattern for the JUnit XML files that the command writes.
+    Junit(String),
+    /// The last line of its output is {"passed": N, "total": N, "times": [...]}.
+    LastLine,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a number from 0 to 255, or \"any\"")]
+pub enum ExitCode {
+    Code(u8),
+    Any(Any),
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Any {
+    Any,
+}
+
+/// A number that is zero or more.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct Amount(pub f64);
+
+impl TryFrom<f64> for Amount {
+    type Error = &'static str;
+
+    fn try_from(number: f64) -> Result<Self, Self::Error> {
+        (0.0..=1e9).contains(&number).then_some(Self(number)).ok_or("expected a number from 0 to 1000000000")
+    }
+}
+
+/// Rules for the text of C and C++ files.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct Source {
+    pub name: Option<String>,
+    /// Files or patterns to check. Default: all of the student's C and C++ files.
+    pub files: Vec<String>,
+    /// Headers that the student's files may not include.
+    pub banned_includes: Vec<String>,
+    /// The only headers, beside the student's own and the supplied ones, that they may include.
+    pub allowed_includes: Option<Vec<String>>,
+    /// Functions that they may not use.
+    pub banned_functions: Vec<String>,
+    /// Functions that they must define: names, or prototypes.
+    pub required_functions: Vec<String>,
+    /// Compiler options. Default: the -D, -U, -I and -std options of the build command.
+    pub flags: Option<Vec<String>>,
+    /// Default: gcc for C, and g++ for C++.
+    pub compiler: Option<String>,
+    pub points: Amount,
+    pub visibility: Visibility,
+    /// Advice that is shown when it fails.
+    pub hint: Option<String>,
+    /// Skip all tests when it fails.
+    pub gate: bool,
+}
+
+/// One test for each command file of a tritongrader folder.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Folder {
+    pub path: PathBuf,
+    /// Put in front of each test's name.
+    pub prefix: Option<String>,
+    /// Default: cmd or cmd-.
+    pub commands_prefix: Option<String>,
+    /// Default: test or in-.
+    pub test_input_prefix: Option<String>,
+    /// Default: out or out-.
+    pub expected_stdout_prefix: Option<String>,
+    /// Default: err or err-.
+    pub expected_stderr_prefix: Option<String>,
+    /// Keys for single tests, by what follows the prefix in the command file's name.
+    #[serde(default)]
+    pub tests: BTreeMap<String, TestKeys>,
+    #[serde(flatten)]
+    pub keys: TestKeys,
+}
+
+/// One test for each scored part of each `# @test{...}` line of a script.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct Script {
+    pub path: PathBuf,
+    #[serde(flatten)]
+    pub common: CommonKeys,
+}
+
+/// What the platform's image needs.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct Package {
+    /// Packages to install.
+    pub apt: Vec<String>,
+    /// A script of the assignment, run when the image is built.
+    pub setup: Option<PathBuf>,
+}
+
+/// The JSON Schema of the file, with nothing behind a reference.
+pub fn json_schema() -> serde_json::Value {
+    let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<File>().to_value()
+}

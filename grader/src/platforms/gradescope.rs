@@ -1,0 +1,39 @@
+//! Inside Gradescope's container.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::policy::{Attempt, Policy};
+use super::{UNFINISHED, grade_within, report, time_left, write};
+use crate::error::Result;
+use crate::load::load;
+use crate::render::gradescope::{fault, render};
+
+const RESULTS: &str = "/autograder/results/results.json";
+/// At ten minutes, by default, Gradescope replaces the results with a zero.
+pub const TIME_BUDGET: Duration = Duration::from_secs(9 * 60);
+
+/// Fails only if the results cannot be written.
+pub fn run() -> Result<()> {
+    let began = Instant::now();
+    let attempt = Attempt::read(Path::new("/autograder/submission_metadata.json"));
+    let finish = |policy: &Policy, mut json: Value, is_fault: bool| {
+        attempt.finish(policy, &mut json, is_fault);
+        write(RESULTS, &json)
+    };
+    finish(&Policy::default(), fault(UNFINISHED), true)?;
+    let assignment = match load(Path::new("/autograder/source")) {
+        Ok(assignment) => assignment,
+        Err(error) => return finish(&Policy::default(), fault(&report(&error)), true),
+    };
+    if let Some(refusal) = attempt.refusal(&assignment.policy) {
+        return write(RESULTS, &refusal);
+    }
+    match grade_within(&assignment, "/autograder/submission", "/autograder", time_left(&assignment, TIME_BUDGET, began))
+    {
+        Ok(results) => finish(&assignment.policy, render(&results), results.has_errors()),
+        Err(error) => finish(&assignment.policy, fault(&report(&error)), true),
+    }
+}

@@ -1,0 +1,26 @@
+//! One self-contained page, with no script.
+
+use askama::Template;
+
+use super::{headlines, secrecy, status_word, tally};
+use crate::feedback::{Body, Side};
+use crate::results::{Results, Status};
+use crate::text::points;
+
+#[derive(Template)]
+#[template(path = "results.html")]
+struct Page<'a> {
+    results: &'a Results,
+}
+
+pub(super) fn render(results: &Results) -> String {
+    Page { results }.render().expect("a string takes anything") + "\n"
+}
+
+fn side_class(side: &Side) -> &'static str {
+    match side {
+        Side::Both => "same",
+        Side::Expected => "expected",
+        Side::Actual => "actual",
+    }
+}

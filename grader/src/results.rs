@@ -1,0 +1,155 @@
+//! The results of grading one submission, apart from any format. All text in them is already safe to show.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::feedback::Feedback;
+use crate::last_line::LastLine;
+use crate::text;
+
+pub const VERSION: u32 = 1;
+
+/// When students see more of a test than its name and score. The most open comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Visibility {
+    #[default]
+    Visible,
+    AfterDueDate,
+    AfterPublished,
+    Hidden,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Passed,
+    Failed,
+    #[default]
+    Skipped,
+    /// The grader's or the assignment's fault.
+    Error,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Results {
+    pub version: u32,
+    pub name: String,
+    /// The assignment's `message`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    pub score: f64,
+    pub max_score: f64,
+    /// For the student, about the submission as a whole.
+    pub notes: Vec<String>,
+    /// Those of the notes that kept the submission from being graded, such as a missing file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub format_errors: Vec<String>,
+    /// For staff alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    pub tests: Vec<TestResult>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaderboard: Vec<Ranking>,
+    /// How long the grading took.
+    pub wall_ms: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TestResult {
+    pub name: String,
+    pub status: Status,
+    pub score: f64,
+    pub max_score: f64,
+    pub visibility: Visibility,
+    /// One sentence.
+    pub message: String,
+    pub output: Feedback,
+    pub wall_ms: f64,
+    /// The cause of an `error`, where that could give an answer away.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub staff_output: Option<String>,
+    /// What a `results = "last_line"` command said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_line: Option<LastLine>,
+    /// Whether `wall_ms` is the time of the student's program, and not of a compiler or valgrind.
+    #[serde(skip)]
+    pub timed: bool,
+    /// Limits of which the run used more than half.
+    #[serde(skip)]
+    pub near_limits: Vec<String>,
+    /// Gradescope's further fields, of a test that came from `--merge`.
+    #[serde(skip)]
+    pub merged: Map<String, Value>,
+}
+
+/// An entry of Gradescope's leaderboard.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ranking {
+    pub name: String,
+    /// Seconds, unless it came from `--merge`.
+    pub value: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order: Option<String>,
+}
+
+impl Results {
+    pub fn new(name: &str) -> Self {
+        Self { version: VERSION, name: text::one_line(name), ..Self::default() }
+    }
+
+    /// Brings the totals up to date.
+    pub fn add_up(&mut self) {
+        // Without rounding, thirty thirds are not ten.
+        let sum = |field: fn(&TestResult) -> f64| (self.tests.iter().map(field).sum::<f64>() * 1e6).round() / 1e6 + 0.0;
+        (self.score, self.max_score) = (sum(|test| test.score), sum(|test| test.max_score));
+    }
+
+    /// Whether a fault of the grader or the assignment makes the score meaningless.
+    pub fn has_errors(&self) -> bool {
+        self.tests.iter().any(|test| test.status == Status::Error)
+    }
+
+    /// Without what only staff may see.
+    pub fn for_student(&self) -> Self {
+        let tests = self.tests.iter().map(|test| match test.visibility {
+            Visibility::Visible => TestResult { staff_output: None, ..test.clone() },
+            _ => TestResult {
+                status: test.status,
+                score: test.score,
+                ..TestResult::new(&test.name, test.max_score, test.visibility)
+            },
+        });
+        Self { tests: tests.collect(), warnings: Vec::new(), ..self.clone() }
+    }
+
+    /// Each result counts once, but one that read a last line counts as that line said.
+    pub fn last_line(&self) -> LastLine {
+        let mut sum = LastLine::default();
+        for test in &self.tests {
+            let own = LastLine {
+                passed: (test.status == Status::Passed).into(),
+                total: 1,
+                times: test.timed.then_some(test.wall_ms).into_iter().collect(),
+            };
+            let line = test.last_line.as_ref().unwrap_or(&own);
+            sum.passed = sum.passed.saturating_add(line.passed);
+            sum.total = sum.total.saturating_add(line.total);
+            sum.times.extend(&line.times);
+        }
+        sum
+    }
+}
+
+impl TestResult {
+    /// A test that has not run.
+    pub fn new(name: &str, max_score: f64, visibility: Visibility) -> Self {
+        Self { name: text::one_line(name), max_score, visibility, ..Self::default() }
+    }
+
+    /// With this verdict, and all of its points or none.
+    pub fn with(self, status: Status, message: impl AsRef<str>) -> Self {
+        let score = if status == Status::Passed { self.max_score } else { 0.0 };
+        Self { status, score, message: text::brief(message.as_ref(), 1000), ..self }
+    }
+}

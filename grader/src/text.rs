@@ -1,0 +1,127 @@
+//! Students' bytes as text that is safe to show: in a terminal, in XML and in a platform's JSON.
+
+use std::fmt::Write;
+
+/// Characters that show as nothing or as a plain space, or that reorder their neighbours.
+fn is_deceptive(c: char) -> bool {
+    matches!(c,
+        '\u{80}'..='\u{a0}' | '\u{ad}' | '\u{61c}' | '\u{2000}'..='\u{200f}' | '\u{2028}'..='\u{202f}'
+        | '\u{205f}'..='\u{206f}' | '\u{3000}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn draw(bytes: &[u8], blanks: impl Fn(char) -> char) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            match c {
+                ' ' | '\t' | '\n' => text.push(blanks(c)),
+                '\0'..='\x1f' => text.extend(char::from_u32(0x2400 + u32::from(c))),
+                '\x7f' => text.push('␡'),
+                _ if is_deceptive(c) => _ = write!(text, "<U+{:04X}>", u32::from(c)),
+                _ => text.push(c),
+            }
+        }
+        for byte in chunk.invalid() {
+            _ = write!(text, "\\x{byte:02X}");
+        }
+    }
+    text
+}
+
+/// Draws control characters (`␛`), invisible ones (`<U+200B>`) and bytes that are not UTF-8 (`\xFF`).
+/// Newlines and tabs stay.
+pub fn visible(bytes: impl AsRef<[u8]>) -> String {
+    draw(bytes.as_ref(), |c| c)
+}
+
+/// Like [`visible`], on one line.
+pub fn one_line(bytes: impl AsRef<[u8]>) -> String {
+    draw(bytes.as_ref(), |_| ' ')
+}
+
+/// Like [`visible`], and draws spaces, tabs and newlines too.
+pub fn with_blanks(bytes: impl AsRef<[u8]>) -> String {
+    draw(bytes.as_ref(), |c| match c {
+        ' ' => '·',
+        '\t' => '→',
+        _ => '↵',
+    })
+}
+
+/// The nearest offset, at or before `at`, that does not split a character.
+pub fn boundary(bytes: &[u8], at: usize) -> usize {
+    let at = at.min(bytes.len());
+    (at.saturating_sub(3)..=at).rev().find(|&i| bytes.get(i).is_none_or(|byte| byte & 0xc0 != 0x80)).unwrap_or(at)
+}
+
+/// At most about `limit` bytes, on one line, with `…` for the rest.
+pub fn brief(bytes: impl AsRef<[u8]>, limit: usize) -> String {
+    let bytes = bytes.as_ref();
+    let end = boundary(bytes, limit);
+    one_line(&bytes[..end]) + if end < bytes.len() { "…" } else { "" }
+}
+
+/// The start and end of a long text, with a line that says how much is left out.
+pub fn excerpt(bytes: impl AsRef<[u8]>, max_lines: usize) -> String {
+    let bytes = bytes.as_ref();
+    let bytes = bytes.strip_suffix(b"\n").unwrap_or(bytes);
+    let (head_lines, tail_lines) = (max_lines * 2 / 3, max_lines / 3);
+    let head_end = memchr::memchr_iter(b'\n', bytes).nth(head_lines.saturating_sub(1)).unwrap_or(bytes.len());
+    let head_end = boundary(bytes, head_end.min(head_lines * 100));
+    let tail_start = memchr::memrchr_iter(b'\n', bytes).nth(tail_lines.saturating_sub(1)).map_or(0, |at| at + 1);
+    let tail_start = boundary(bytes, tail_start.max(bytes.len().saturating_sub(tail_lines * 100)));
+    if tail_start <= head_end + 80 {
+        return visible(bytes);
+    }
+    let left_out = count(tail_start - head_end, "byte");
+    format!("{}\n[… {left_out} left out …]\n{}", visible(&bytes[..head_end]), visible(&bytes[tail_start..]))
+}
+
+/// `1 line`, `2 lines`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few of `names`, and how many more there are.
+pub fn list(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 5;
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| brief(name.as_ref(), 100)).collect();
+    shown.join(", ") + &if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() }
+}
+
+/// A score, with at most two decimals.
+pub fn points(score: f64) -> String {
+    ((score * 100.0).round() / 100.0 + 0.0).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn draws_what_cannot_be_seen() {
+        assert_eq!(visible(b"a\0b\x1b[2J\r\n\xff\xc3"), "a␀b␛[2J␍\n\\xFF\\xC3");
+        assert_eq!(visible("é\u{202e}\u{9b}"), "é<U+202E><U+009B>");
+        assert_eq!(with_blanks("a \t\n"), "a·→↵");
+    }
+
+    #[test]
+    fn an_excerpt_keeps_both_ends() {
+        let long: String = (1..=1000).map(|n| format!("{n}\n")).collect();
+        assert_eq!(excerpt(&long, 3), "1\n2\n[… 3885 bytes left out …]\n1000");
+        assert_eq!(excerpt("1\n2\n3\n4\n", 3), "1\n2\n3\n4");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn any_bytes_become_short_harmless_text(bytes in prop::collection::vec(any::<u8>(), 0..2000)) {
+            let text = excerpt(&bytes, 6);
+            prop_assert!(text.chars().all(|c| !c.is_control() || c == '\n' || c == '\t'));
+            prop_assert!(text.len() < 4 * 700 + 40);
+            prop_assert_eq!(visible(&text), text);
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Directories that students' code has written to. Nothing here follows a symlink, opens a FIFO or recurses.
+//!
+//! They are touched only after `runner` has ended the run, so nothing changes between a look and its use.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use runner::Size;
+
+const MAX_ENTRIES: usize = 100_000;
+const MAX_BYTES: u64 = 2 << 30;
+/// Leaves room below PATH_MAX for the directory that it is copied to.
+const MAX_PATH: usize = 2048;
+/// How much of a snapshot is kept in memory, which saves each copy an open, a stat and a close for each file.
+const CACHED_BYTES: u64 = 8 << 20;
+
+/// `path` without `./`, if it names something below the directory that it starts from.
+pub fn inner_path(path: &Path) -> Option<PathBuf> {
+    let named = path.components().filter(|part| *part != Component::CurDir);
+    let inner: Option<PathBuf> = named.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect();
+    inner.filter(|inner| !inner.as_os_str().is_empty())
+}
+
+pub fn make_private_dir(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().mode(0o700).create(path)
+}
+
+/// Students' code can take its owner's permissions away, and that owner may be us.
+fn restore(path: &Path, metadata: &fs::Metadata, bits: u32) -> io::Result<()> {
+    if metadata.mode() & bits == bits {
+        return Ok(());
+    }
+    fs::set_permissions(path, Permissions::from_mode(metadata.mode() & 0o777 | bits))
+}
+
+fn open_up(dir: &Path) -> io::Result<()> {
+    restore(dir, &dir.symlink_metadata()?, 0o700)
+}
+
+/// Opens `root/path` if that is a regular file, and is reached through no symlink.
+pub fn open_regular(root: &Path, path: &Path) -> io::Result<File> {
+    let mut full = root.to_owned();
+    let mut metadata = full.symlink_metadata()?;
+    for part in path {
+        if !metadata.is_dir() {
+            return Err(ErrorKind::InvalidInput.into());
+        }
+        restore(&full, &metadata, 0o700)?;
+        full.push(part);
+        metadata = full.symlink_metadata()?;
+    }
+    if !metadata.is_file() {
+        return Err(ErrorKind::InvalidInput.into());
+    }
+    restore(&full, &metadata, 0o400)?;
+    OpenOptions::new().read(true).custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK).open(full)
+}
+
+/// The content of a regular file. `InvalidInput` means that it is something else.
+pub fn read_regular(root: &Path, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let file = open_regular(root, path)?;
+    let size = file.metadata()?.len();
+    if size > limit {
+        return Err(ErrorKind::FileTooLarge.into());
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Makes `root/path` a real directory, whatever is in the way.
+pub fn force_dir(root: &Path, path: &Path) -> io::Result<PathBuf> {
+    let mut full = root.to_owned();
+    open_up(root)?;
+    for part in path {
+        full.push(part);
+        match full.symlink_metadata() {
+            Ok(metadata) if metadata.is_dir() => restore(&full, &metadata, 0o700)?,
+            _ => remove(&full).and_then(|()| fs::create_dir(&full))?,
+        }
+    }
+    Ok(full)
+}
+
+/// Makes `root/path` a new file, whatever is in the way.
+pub fn force_file(
+    root: &Path,
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    force_dir(root, path.parent().unwrap_or(Path::new("")))?;
+    remove(&root.join(path))?;
+    create(&root.join(path), mode, fill)
+}
+
+fn create(path: &Path, mode: u32, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
+    fill(&mut file)?;
+    // A child that another thread is just starting shares this descriptor until its exec, and while it does, running
+    // the file fails with ETXTBSY. The lock goes only with the last copy of the descriptor.
+    if mode & 0o100 != 0 && file.lock().is_ok() {
+        drop(file);
+        File::open(path)?.lock_shared()?;
+    }
+    Ok(())
+}
+
+/// Removes whatever is at `path`, at any depth: directories are moved to the top, so that no path grows long.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        Ok(metadata) if metadata.is_dir() => restore(path, &metadata, 0o700)?,
+        _ => return fs::remove_file(path),
+    }
+    let mut waiting = vec![path.to_owned()];
+    let mut spare_names = (0u64..).map(|n| path.join(n.to_string())).filter(|name| name.symlink_metadata().is_err());
+    while let Some(dir) = waiting.pop() {
+        for entry in fs::read_dir(&dir)? {
+            let entry = entry?;
+            let mut inner = entry.path();
+            if !entry.file_type()?.is_dir() {
+                fs::remove_file(inner)?;
+                continue;
+            }
+            open_up(&inner)?;
+            if dir != path {
+                inner = spare_names.next().expect("numbers do not run out");
+                fs::rename(entry.path(), &inner)?;
+            }
+            waiting.push(inner);
+        }
+        if dir != path {
+            fs::remove_dir(dir)?;
+        }
+    }
+    fs::remove_dir(path)
+}
+
+enum Kind {
+    Dir,
+    Link(PathBuf),
+    File { mode: u32, modified: SystemTime, cached: Option<Vec<u8>> },
+}
+
+/// A directory's listing, from which copies are made. FIFOs and sockets are left out.
+pub struct Snapshot {
+    root: PathBuf,
+    /// Each directory comes before what it holds.
+    entries: Vec<(PathBuf, Kind)>,
+}
+
+impl Snapshot {
+    /// `QuotaExceeded` means that it holds too much, which the error's text names.
+    pub fn take(root: &Path) -> io::Result<Self> {
+        let too_much = |what: String| Err(io::Error::new(ErrorKind::QuotaExceeded, what));
+        let (mut entries, mut seen, mut bytes) = (Vec::new(), 0, 0u64);
+        let mut waiting = vec![PathBuf::new()];
+        while let Some(dir) = waiting.pop() {
+            open_up(&root.join(&dir))?;
+            for entry in fs::read_dir(root.join(&dir))? {
+                let entry = entry?;
+                let (path, metadata) = (dir.join(entry.file_name()), entry.metadata()?);
+                seen += 1;
+                bytes = bytes
+                    .saturating_add(if metadata.is_dir() { 0 } else { metadata.len() } + path.as_os_str().len() as u64);
+                if seen > MAX_ENTRIES {
+                    return too_much(format!("more than {MAX_ENTRIES} files"));
+                } else if bytes > MAX_BYTES {
+                    return too_much(format!("more than {} of files", Size(Some(MAX_BYTES))));
+                } else if path.as_os_str().len() > MAX_PATH.min(MAX_PATH * 10_000 / seen) {
+                    return too_much("folders that are nested too deeply".into());
+                }
+                if metadata.is_dir() {
+                    waiting.push(path.clone());
+                    entries.push((path, Kind::Dir));
+                } else if metadata.is_symlink() {
+                    entries.push((path, Kind::Link(entry.path())));
+                } else if metadata.is_file() {
+                    restore(&entry.path(), &metadata, 0o400)?;
+                    let (mode, modified) = (metadata.mode() & 0o755 | 0o400, metadata.modified()?);
+                    entries.push((path, Kind::File { mode, modified, cached: None }));
+                }
+            }
+        }
+        Ok(Self { root: root.into(), entries })
+    }
+
+    /// Reads the small files once, for a snapshot of which there will be many copies.
+    pub fn cache(&mut self) {
+        let mut room = CACHED_BYTES;
+        for (path, kind) in &mut self.entries {
+            if let Kind::File { cached, .. } = kind {
+                *cached = read_regular(&self.root, path, room.min(256 << 10)).ok();
+                room -= cached.as_ref().map_or(0, |bytes| bytes.len() as u64);
+            }
+        }
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.entries.iter().filter(|(_, kind)| matches!(kind, Kind::File { .. })).map(|(path, _)| path.as_path())
+    }
+
+    /// Leaves out the symlinks, for a reader that is outside the sandbox.
+    pub fn without_links(mut self) -> Self {
+        self.entries.retain(|(_, kind)| !matches!(kind, Kind::Link(_)));
+        self
+    }
+
+    /// Fills the empty directory `to`. Times are kept, so that `make` finds nothing to do.
+    pub fn copy_to(&self, to: &Path) -> io::Result<()> {
+        for (path, kind) in &self.entries {
+            match kind {
+                Kind::Dir => fs::create_dir(to.join(path))?,
+                Kind::Link(original) => {
+                    let target = fs::read_link(original)?;
+                    let target = target.strip_prefix(&self.root).map_or(target.clone(), |inner| to.join(inner));
+                    symlink(target, to.join(path))?;
+                }
+                Kind::File { mode, modified, cached } => create(&to.join(path), *mode, |file| {
+                    match cached {
+                        Some(bytes) => file.write_all(bytes)?,
+                        None => _ = io::copy(&mut File::open(self.root.join(path))?, file)?,
+                    }
+                    file.set_modified(*modified)
+                })?,
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_link_is_followed() {
+        let (inside, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let secret = outside.path().join("secret");
+        fs::write(&secret, "answer").unwrap();
+        symlink(&secret, inside.path().join("file")).unwrap();
+        symlink(outside.path(), inside.path().join("dir")).unwrap();
+        nix::unistd::mkfifo(&inside.path().join("fifo"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+        for path in ["file", "dir/secret", "fifo"].map(Path::new) {
+            assert_eq!(read_regular(inside.path(), path, 100).unwrap_err().kind(), ErrorKind::InvalidInput);
+            force_file(inside.path(), path, 0o644, |file| file.write_all(b"new")).unwrap();
+            assert_eq!(read_regular(inside.path(), path, 100).unwrap(), b"new");
+        }
+        assert_eq!(fs::read(secret).unwrap(), b"answer");
+    }
+
+    #[test]
+    fn a_tree_deeper_than_any_path_is_refused_and_removed() {
+        let top = tempfile::tempdir().unwrap();
+        let (tree, spare) = (top.path().join("tree"), top.path().join("spare"));
+        fs::create_dir(&tree).unwrap();
+        for _ in 0..3000 {
+            fs::create_dir(&spare).unwrap();
+            fs::rename(&tree, spare.join("0")).unwrap();
+            fs::rename(&spare, &tree).unwrap();
+        }
+        assert_eq!(Snapshot::take(&tree).err().map(|error| error.kind()), Some(ErrorKind::QuotaExceeded));
+        remove(&tree).unwrap();
+        assert!(!tree.exists());
+    }
+}
