@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 
@@ -109,6 +109,14 @@ pub fn signal(route: &str, pid: i32) -> io::Result<c_long> {
         }
         _ => Err(io::ErrorKind::Unsupported.into()),
     }
+}
+
+/// Returns a descriptor that tells, without waiting, which files in `folder` were opened.
+pub fn watch(folder: &str) -> io::Result<File> {
+    let (name, events) = (CString::new(folder)?, call!(libc::SYS_inotify_init1, libc::IN_NONBLOCK)?);
+    call!(libc::SYS_inotify_add_watch, events, name.as_ptr(), libc::IN_OPEN)?;
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(events as i32) })
 }
 
 pub fn trace(pid: i32) -> io::Result<c_long> {

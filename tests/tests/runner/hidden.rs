@@ -16,7 +16,7 @@ fn check_hidden(w: &World, options: &[&str], folder: &str) {
     assert_eq!(report["stdout"], "started\n", "{folder}");
     assert!(!w.exists(format!("{folder}/new")) && w.read(&file) == SECRET, "{folder} was changed");
     assert_eq!(mode(w, &file) & 0o111, 0, "{folder}");
-    w.sh(&format!("set -e; {script}")).ok();
+    w.sh(&format!("set -e; {script}; rm {folder}/new")).ok();
 }
 
 #[test]
@@ -91,6 +91,22 @@ fn no_indirect_route_reads_a_hidden_file() {
             w.denied(&[], &format!("ln {ANSWERS} hard && cat hard && rm hard"));
             w.denied(&[], "probe rename /autograder/source mine && cat mine/answers && mv mine /autograder/source");
         }
+    });
+}
+
+#[test]
+fn a_hidden_folder_cannot_be_watched_for_the_names_in_it() {
+    on(Host::WORKING, |w| {
+        course(w);
+        let watch = "probe watch /autograder/source; true";
+        let names_seen = |call: e2e::Call| {
+            let mut run = call.stdin(std::process::Stdio::piped()).spawn();
+            e2e::wait_until("it watches or fails", || std::fs::remove_file("watching").is_ok() || !run.is_alive());
+            w.read(ANSWERS);
+            run.wait().stdout.contains("answers")
+        };
+        assert!(!names_seen(w.runner_sh(&[], watch)));
+        assert!(names_seen(w.sh(watch)));
     });
 }
 

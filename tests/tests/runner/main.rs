@@ -5,6 +5,7 @@
 //! list for slow machines.
 
 mod abi;
+mod cluster;
 mod doctor;
 mod essentials;
 mod fixtures;

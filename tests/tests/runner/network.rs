@@ -62,6 +62,18 @@ fn the_callers_datagram_sockets_are_out_of_reach() {
 }
 
 #[test]
+fn a_socket_of_the_callers_in_an_open_path_is_out_of_reach() {
+    on(Host::WORKING, |w| {
+        for (option, folder) in [("--workdir", e2e::WORK), ("--ro", "/srv/data"), ("--rw", "/srv/out")] {
+            let address = format!("{}/agent", w.mkdir(folder));
+            unreachable(w, &[option, folder], "stream", &address, listen(w, &address, UnixListener::bind_addr));
+            let log = listen(w, &address, UnixDatagram::bind_addr);
+            unreachable(w, &[option, folder], "pair-sendto", &address, log);
+        }
+    });
+}
+
+#[test]
 fn opening_the_network_does_not_open_the_callers_sockets() {
     on(Host::WORKING, |w| {
         let agent = listen(w, "/tmp/agent", UnixListener::bind_addr);

@@ -92,7 +92,10 @@ fn one_run_cannot_signal_or_read_another() {
         let mut bystander = Bystander::start(w);
         let first = paused(w, &["--env", "TOKEN=SECRET"], "", "");
         let pid = w.processes().into_iter().find(|process| process.command.starts_with("sh -c")).unwrap().pid;
-        w.denied(&[], &format!("grep -q SECRET /proc/{pid}/environ"));
+        let environment = format!("/proc/{pid}/environ");
+        assert_ne!(attempt(w, &[], &format!("grep -q SECRET {environment}"))["exit_code"], 0);
+        // A container's root may not read it either.
+        assert!(w.native || w.read(&environment).contains("SECRET"));
         w.denied(&[], &format!("kill -CONT {pid}"));
         resume(first);
         assert!(bystander.is_unharmed());
@@ -105,7 +108,7 @@ fn the_end_of_one_run_spares_another_under_the_same_user() {
         let options = ["--user", PUPIL.name, "--max-processes", "20"];
         let tidy = Tidy::new(w);
         let first = paused(w, &options, "probe use children 12; touch /tmp/firsts", "touch later; rm /tmp/firsts");
-        output(w.runner_sh(&options, "probe use children 12"));
+        output(w.runner_sh(&options, "probe use children 12").cwd(w.mkdir("/srv/second")));
         resume(first);
         tidy.check();
     });
@@ -121,6 +124,38 @@ fn many_runs_start_at_the_same_moment() {
         let runs: Vec<_> = (0..16).map(|n| w.runner_sh(&[], &script(n)).spawn()).collect();
         runs.into_iter().for_each(|run| _ = resume(run).has(json!({"stdout": "hello\n"})));
         assert!(attributes(SUBMISSION).values().all(|about| about.starts_with(&format!("{0}:{0} ", w.uid))));
+        tidy.check();
+    });
+}
+
+#[test]
+fn two_runs_under_the_same_user_share_a_directory() {
+    on(Host::ROOT, |w| {
+        let options = ["--user", PUPIL.name, "--timeout", "20s"];
+        let tidy = Tidy::new(w);
+        let first = paused(w, &options, "touch a", "echo 1 >> a; touch c");
+        output(w.runner(&options, &["touch", "b"]));
+        resume(first);
+        tidy.check();
+    });
+}
+
+#[test]
+fn a_run_that_keeps_rearranging_the_directory_misleads_no_other() {
+    on(Host::ROOT, |w| {
+        w.chown(w.write("/srv/other/b/key", SECRET), PUPIL.id);
+        w.write("a/b/key", "");
+        let (tidy, before) = (Tidy::new(w), attributes("/srv/other"));
+        let churn = "ln -s /srv/other link; touch ready; until [ -e stop ]; do \
+            mv a aside; mv link a; mv a link; mv aside a; mv a/b b; mv b a/b; done";
+        let restless = w.runner_sh(&[], churn).spawn();
+        e2e::wait_until("it is at work", || w.exists("ready"));
+        for _ in 0..60 {
+            output(w.runner(&[], &["true"]));
+        }
+        w.write("stop", "");
+        resume(restless);
+        assert_eq!(attributes("/srv/other"), before);
         tidy.check();
     });
 }

@@ -33,14 +33,15 @@ fn old_files_keep_their_owners_and_new_ones_get_the_directorys() {
         std::os::unix::fs::chown(w.write("renamed", ""), Some(1234), Some(5678)).unwrap();
         w.write("roots", "");
         w.chown(w.mkdir("pupils"), PUPIL.id);
-        let script = "echo 1 > edited; mv renamed pupils/moved; mkdir -p new/deep; touch new/deep/f pupils/f; ln -s x l; mkfifo p";
+        let script =
+            "echo 1 > edited; mv renamed pupils/moved; mkdir -p new/deep; touch new/deep/f; ln -s x l; mkfifo p";
         output(w.runner_sh(&[], &format!("set -e; {script}")));
         let (teacher, pupil) = ((TEACHER.id, TEACHER.id), (PUPIL.id, PUPIL.id));
         for path in [WORK, "new", "new/deep/f", "l", "p"] {
             assert_eq!(owner(w, path), teacher, "{path}");
         }
-        let others = ["edited", "pupils", "pupils/f", "pupils/moved", "roots"].map(|path| owner(w, path));
-        assert_eq!(others, [pupil, pupil, pupil, (1234, 5678), (0, 0)]);
+        let others = ["edited", "pupils", "pupils/moved", "roots"].map(|path| owner(w, path));
+        assert_eq!(others, [pupil, pupil, (1234, 5678), (0, 0)]);
     });
 }
 

@@ -112,7 +112,7 @@ fn it_has_no_descriptor_but_the_first_three() {
             // Copies made this way stay open across exec.
             nix::fcntl::fcntl(&key, nix::fcntl::F_DUPFD(number)).unwrap();
         }
-        let script = "ls /proc/$$/fd; true";
+        let script = "ls -1 /proc/$$/fd; true";
         assert!(w.sh(script).ok().stdout.contains("900"));
         for options in [&[][..], &["--tty"], &["--memory", "1G", "--cpu", "1m"]] {
             assert_eq!(output(w.runner_sh(options, script)), "0\n1\n2\n");

@@ -46,7 +46,7 @@ fn shared_temporary_directories_work_and_are_cleared() {
         let tidy = Tidy::new(w);
         let folders = if LANDLOCK_ALONE.contains(&w.host) { "/dev/shm" } else { "/dev/shm /tmp" };
         let script = format!(
-            "set -e; for t in {folders}; do mkdir -p $t/a/b; echo 1 > $t/a/b/f; ln -s a $t/l; cat $t/l/b/f; done"
+            "set -e; for t in {folders}; do mkdir -p $t/a/b; echo 1 > $t/a/b/f; touch $t/a/b/g; chmod 600 $t/a/b/g; ln -s a $t/l; cat $t/l/b/f; done"
         );
         output(w.runner_sh(&[], &script));
         if !w.host.is_root() && !w.host.has_mounts() {

@@ -87,7 +87,7 @@ fn openmp_threads_and_tmpfile_work() {
 #[test]
 fn python_runs_pools_event_loops_databases_and_subprocesses() {
     let program = r#"
-import asyncio, fcntl, getpass, multiprocessing, os, pathlib, pty, resource, shutil, signal, sqlite3, subprocess, tempfile, time
+import asyncio, fcntl, getpass, multiprocessing, os, pathlib, resource, shutil, signal, sqlite3, subprocess, tempfile, time
 
 asyncio.run(asyncio.to_thread(time.sleep, 0.05))
 with sqlite3.connect("db") as db:
@@ -102,9 +102,6 @@ os.rename("lock", "copied/lock")
 resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
 os.sched_setaffinity(0, os.sched_getaffinity(0))
 os.nice(1)
-near, far = pty.openpty()
-os.write(far, b"x")
-assert os.read(near, 1) == b"x"
 child = subprocess.Popen(["sleep", "100"], start_new_session=True)
 os.killpg(child.pid, signal.SIGTERM)
 assert child.wait() == -signal.SIGTERM
@@ -125,6 +122,14 @@ fn python_managers_talk_over_their_own_sockets() {
     on(&except(LANDLOCK_ALONE), |w| {
         let program = "import multiprocessing\nwith multiprocessing.Manager() as manager: print(manager.list([1]))";
         assert_eq!(output(w.runner(&[], &["python3", "-c", program])), "[1]\n");
+    });
+}
+
+#[test]
+fn python_opens_terminals_where_they_can_be_told_from_the_callers() {
+    on(&except(LANDLOCK_ALONE), |w| {
+        let program = "import os; near, far = os.openpty(); os.write(far, b'x'); print(os.read(near, 1).decode())";
+        assert_eq!(output(w.runner(&[], &["python3", "-c", program])), "x\n");
     });
 }
 

@@ -37,6 +37,7 @@ fn attempt(words: &[&str]) -> io::Result<()> {
         ["chmod-race", own, other] => chmod_race(own, other),
         ["truncate", route, path] => attempts::truncate(route, path).map(drop),
         ["rename", from, to] => fs::rename(from, to),
+        ["watch", folder] => watch(folder),
         ["lock", path] => Ok(File::create(path)?.try_lock()?),
 
         ["send", route, address] => sockets::send(route, address),
@@ -103,6 +104,14 @@ fn peek(route: &str, pid: i32, address: usize) -> io::Result<()> {
         process_vm_readv(Pid::from_raw(pid), &mut [IoSliceMut::new(&mut found)], &[remote])?;
     }
     if found == SECRET { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
+}
+
+/// Prints the names of the files in `folder` that anybody opens until its input ends.
+fn watch(folder: &str) -> io::Result<()> {
+    let mut events = attempts::watch(folder)?;
+    fs::write("watching", "")?;
+    io::read_to_string(io::stdin())?;
+    io::copy(&mut events, &mut io::stdout()).map(drop)
 }
 
 /// Changes the mode of a link's target while the link flips between two files.
