@@ -44,11 +44,19 @@ finish() {
     exit "${failed:-0}"
 }
 
+# choose ARGUMENT...: sets the filters for `promises`, unless the suite's caller gave some.
+choose() {
+    selection=("$@")
+    [ ${#wanted[@]} = 0 ] || selection=("${wanted[@]}")
+}
+wanted=("$@")
+# shellcheck disable=SC2034  # for the suites: the tests that need no more than a shell's usual commands
+portable=(--skip soak:: --skip heavy:: --skip manual:: --skip toolchains::)
+
 # promises NAME HOST BED [OPTION...]: starts runner's promise tests in a bed that must behave as HOST.
-# The array `selection` holds the arguments of the test binary.
 promises() {
     promise_tests=${promise_tests:-$(test_binary runner)}
-    # shellcheck disable=SC2016,SC2154  # for the shell in the bed; the suite sets `selection`
+    # shellcheck disable=SC2016  # for the shell in the bed
     start "$1" "scripts/beds/$3" run "${@:4}" --env "E2E_NATIVE=$2" \
         --share "$promise_tests" --share "$built/debug/probe" -- \
         sh -c ': >/.e2e-throwaway && PATH=$PATH:/opt/bed/share exec "$@"' sh \
