@@ -1,12 +1,41 @@
 //! `grader completions`.
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use crate::error::{Error, Result};
+use clap::CommandFactory;
 
+use crate::error::{Context, Result};
+
+/// Print a shell's completions for grader or runner
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[arg(value_enum, ignore_case = true)]
+    shell: clap_complete::Shell,
+    #[arg(value_enum, default_value = "grader")]
+    program: Program,
+}
 
-pub fn run(_: Args) -> Result<ExitCode> {
-    Err(Error::Fault("grader completions is not built yet".into()))
+/// runner's are made here too, to keep that binary small.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum Program {
+    Grader,
+    Runner,
+}
+
+impl Program {
+    pub(super) fn command(self) -> clap::Command {
+        match self {
+            Self::Grader => super::Command::command(),
+            Self::Runner => runner::cli::command(),
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (mut command, mut script) = (args.program.command(), Vec::new());
+    let name = command.get_name().to_owned();
+    clap_complete::generate(args.shell, &mut command, name, &mut script);
+    std::io::stdout().write_all(&script).or_fault("cannot print the completions")?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,34 @@
+//! An assignment's folder in Classroom 50's `autograders/`, which is published for all to read.
+
+use std::io::Cursor;
+use std::path::Path;
+
+use super::Bundle;
+use crate::error::{Error, Result};
+
+/// Classroom 50 fetches no larger archive.
+const MAX_COMPRESSED_BYTES: usize = 10 << 20;
+
+pub fn write(bundle: &mut Bundle, output: &Path) -> Result<()> {
+    bundle.reserve("autograder.py")?;
+    bundle.add_start_script("");
+    bundle.tree.text("autograder.py", include_str!("../../../starters/autograder.py"));
+    let mut compressed = Cursor::new(Vec::new());
+    bundle.tree.zip(&mut compressed)?;
+    let size = compressed.get_ref().len();
+    if size > MAX_COMPRESSED_BYTES {
+        return Err(Error::Invalid(format!(
+            "the package compresses to {:.1} MiB, and Classroom 50 takes {}: remove large files, or put the binaries \
+             in the assignment's container and use --no-binaries",
+            size as f64 / f64::from(1 << 20),
+            MAX_COMPRESSED_BYTES >> 20
+        )));
+    }
+    bundle.write_folder(output)?;
+    bundle.notes.push("Classroom 50 publishes this folder, hidden tests included.".into());
+    let package = &bundle.assignment.package;
+    if !package.apt.is_empty() || package.setup.is_some() {
+        bundle.notes.push("[package] is not run there: name what GitHub's machines lack in the runtime block.".into());
+    }
+    Ok(())
+}
