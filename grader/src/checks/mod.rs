@@ -7,6 +7,7 @@ pub mod ending;
 pub mod framework;
 mod hex;
 pub mod memcheck;
+pub mod source;
 #[cfg(test)]
 mod tests;
 mod xml;

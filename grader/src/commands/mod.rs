@@ -11,11 +11,13 @@ mod completions;
 mod gradescope;
 mod import;
 mod init;
+mod inspect_source;
 mod man;
 mod package;
 mod prairielearn;
 mod record;
 mod run;
+mod schema;
 
 /// Grades student code. All of it, the build included, runs inside runner's sandbox.
 #[derive(clap::Parser)]
@@ -33,6 +35,8 @@ pub enum Command {
     Autograd(autograd::Args),
     Completions(completions::Args),
     Man(man::Args),
+    Schema(schema::Args),
+    InspectSource(inspect_source::Args),
 }
 
 impl Command {
@@ -50,6 +54,8 @@ impl Command {
             Self::Autograd(args) => autograd::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
+            Self::Schema(args) => schema::run(args),
+            Self::InspectSource(args) => inspect_source::run(args),
         }
     }
 }

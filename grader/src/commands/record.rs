@@ -1,12 +1,36 @@
 //! `grader record`.
 
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::grade::{Options, record::record};
+use crate::{execute, load, text};
 
+/// Store the expected results, from the reference solution
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The folder that holds assignment.toml
+    assignment: PathBuf,
+    /// How many tests run at a time [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
 
-pub fn run(_: Args) -> Result<ExitCode> {
-    Err(Error::Fault("grader record is not built yet".into()))
+pub fn run(args: Args) -> Result<ExitCode> {
+    let assignment = load::load_unrecorded(&args.assignment)?;
+    execute::stop_on_signals()?;
+    let recording = record(&assignment, &Options { jobs: args.jobs.map_or(0, Into::into), ..Options::default() })?;
+    for warning in &recording.warnings {
+        eprintln!("grader: warning: {}", text::visible(warning));
+    }
+    super::run::print(&match recording.runs {
+        0 => "Nothing to record: no test has `record` or `results`, and there is no [[script]].\n".into(),
+        runs => format!(
+            "Recorded {} in expected/. Read them over, and keep them with the assignment.\n",
+            text::count(runs, "run")
+        ),
+    })?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,5 +1,7 @@
 //! From a submission to the built files that each test gets a copy of.
 
+use std::path::Path;
+
 use super::job::{near_limits, stopped};
 use super::sandbox::{Sandbox, Stop, WorkDir};
 use crate::assignment::{Build, Command, Exit, Part};
@@ -12,17 +14,21 @@ use crate::submission::{Intake, Submission, install};
 /// A directory with the student's files and the supplied ones.
 pub fn stage(part: &Part, submission: &mut Submission, sandbox: &Sandbox) -> Result<(WorkDir, Intake)> {
     let dir = sandbox.new_dir()?;
+    fill(&dir, part, submission).map(|intake| (dir, intake))
+}
+
+pub fn fill(dir: &Path, part: &Part, submission: &mut Submission) -> Result<Intake> {
     let student_last = part.submission.replaces_supplied;
     if student_last {
-        install(&part.supplied, &dir)?;
+        install(&part.supplied, dir)?;
     }
-    let mut intake = submission.copy_to(&dir, &part.submission)?;
+    let mut intake = submission.copy_to(dir, &part.submission)?;
     if !student_last {
-        install(&part.supplied, &dir)?;
+        install(&part.supplied, dir)?;
         let supplied = crate::submission::staff_files(&part.supplied)?;
         intake.files.retain(|name| !supplied.iter().any(|(to, _)| to.as_os_str() == name.as_str()));
     }
-    Ok((dir, intake))
+    Ok(intake)
 }
 
 pub fn blank(build: &Build, part: &Part) -> TestResult {
@@ -33,7 +39,7 @@ pub fn blank(build: &Build, part: &Part) -> TestResult {
     )
 }
 
-pub fn run(build: &Build, part: &Part, dir: &WorkDir, sandbox: &Sandbox) -> (TestResult, Option<Stop>) {
+pub fn run(build: &Build, part: &Part, dir: &Path, sandbox: &Sandbox) -> (TestResult, Option<Stop>) {
     let command = Command::Shell(build.run.clone());
     let attempt = || {
         let request = sandbox.request(&command, &build.limits, dir)?;

@@ -1,7 +1,9 @@
 //! Grades one submission: take its files, build, check the source, run the tests.
 
 mod build;
+mod gates;
 mod job;
+pub mod record;
 pub mod sandbox;
 mod schedule;
 mod shell;
@@ -14,7 +16,6 @@ use runner::Request;
 use sandbox::{Sandbox, Stop};
 
 use crate::assignment::{Assignment, Part, Test};
-use crate::checks::StudentFiles;
 use crate::error::{Error, Result};
 use crate::results::{Ranking, Results, Status, TestResult};
 use crate::submission::Submission;
@@ -120,21 +121,6 @@ fn reference(part: &Part) -> Result<Submission> {
     Submission::open(part.reference.as_deref().ok_or_else(missing)?, &[])
 }
 
-/// Why what remains of a part is not run.
-enum Gate {
-    Closed(String),
-    Stopped(Stop),
-}
-
-impl Gate {
-    fn apply(&self, blank: TestResult) -> TestResult {
-        match self {
-            Self::Closed(sentence) => blank.with(Status::Skipped, sentence),
-            Self::Stopped(stop) => TestResult { staff_output: None, ..job::stopped(blank, stop) },
-        }
-    }
-}
-
 fn grade_part(
     part: &Part,
     submission: &mut Submission,
@@ -143,7 +129,6 @@ fn grade_part(
     results: &mut Results,
 ) -> Result<()> {
     let (dir, intake) = build::stage(part, submission, sandbox)?;
-    let mut gate = intake.refusal.clone().map(Gate::Closed);
     for note in intake.refusal.iter().chain(&intake.notes) {
         if !results.notes.contains(note) {
             results.notes.push(note.clone());
@@ -151,24 +136,8 @@ fn grade_part(
         }
     }
 
-    if let Some(step) = &part.build {
-        let (result, stop) = match &gate {
-            Some(gate) => (gate.apply(build::blank(step, part)), None),
-            None => build::run(step, part, &dir, sandbox),
-        };
-        let failed = (result.status == Status::Failed && !step.goes_on)
-            .then(|| Gate::Closed("Not run, because the build failed.".into()));
-        gate = gate.or(stop.map(Gate::Stopped)).or(failed);
-        results.tests.push(result);
-    }
-    let built = match gate {
-        Some(gate) => Err(gate),
-        None => StudentFiles(&dir)
-            .snapshot()?
-            .map_err(|problem| Gate::Closed(problem.message.replacen("command", "build", 1))),
-    };
-    //SOURCES
-
+    let built = gates::build(part, &dir, intake.refusal.clone(), sandbox, &mut results.tests)?;
+    let built = gates::sources(part, built, submission, sandbox, &mut results.tests)?;
     let mut built = match built {
         Ok(built) => built,
         Err(gate) => {

@@ -17,7 +17,7 @@ use crate::files::read_staff_text;
 
 type Node<'a> = Spanned<DeValue<'a>>;
 
-static SCHEMA: LazyLock<Value> = LazyLock::new(schema::json_schema);
+static SCHEMA: LazyLock<Value> = LazyLock::new(|| schema::json_schema(true));
 
 /// Keys that say the same thing, so that one in a test replaces the other in `[defaults]`.
 const ALTERNATIVES: [[&str; 2]; 3] = [["stdin", "stdin_file"], ["stdout", "stdout_file"], ["stderr", "stderr_file"]];

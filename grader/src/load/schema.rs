@@ -312,8 +312,8 @@ pub struct Package {
     pub setup: Option<PathBuf>,
 }
 
-/// The JSON Schema of the file, with nothing behind a reference.
-pub fn json_schema() -> serde_json::Value {
-    let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+/// The JSON Schema of the file. If it is `inline`, nothing is behind a reference.
+pub fn json_schema(inline: bool) -> serde_json::Value {
+    let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = inline);
     settings.into_generator().into_root_schema_for::<File>().to_value()
 }

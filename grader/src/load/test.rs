@@ -181,7 +181,8 @@ fn check_patterns(test: &Test, place: &Place) -> Result<()> {
         if matches!(content, Content::Unrecorded) {
             return Err(place.error("record", "recorded output is no regular expression", "choose another `compare`"));
         }
-        compare::regex(&content.bytes()?, &test.comparison).map_err(|problem| place.error(key, problem, ""))?;
+        compare::regex(&compare::expected(content, &test.comparison)?, &test.comparison)
+            .map_err(|problem| place.error(key, problem, ""))?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ mod junit;
 pub mod prairielearn;
 #[cfg(test)]
 mod tests;
-mod text;
+pub mod text;
 
 use serde_json::Value;
 

@@ -27,6 +27,13 @@ pub(super) fn render(results: &Results, colour: bool) -> String {
     page.text
 }
 
+/// Only the notes, and the tests that did not pass, indented.
+pub fn failures(results: &Results, colour: bool) -> String {
+    let mut page = Page { text: results.notes.iter().map(|note| format!("{note}\n")).collect(), colour };
+    page.tests(results.tests.iter().filter(|test| test.status != Status::Passed)).expect("a string takes anything");
+    page.text.lines().map(|line| format!("{INDENT}{line}\n")).collect()
+}
+
 impl Page {
     fn paint(&self, style: Style, text: impl fmt::Display) -> String {
         if self.colour { format!("{style}{text}{style:#}") } else { text.to_string() }
@@ -41,15 +48,7 @@ impl Page {
             writeln!(self.text, "{} {warning}", self.paint(YELLOW, "For staff:"))?;
         }
         self.text.push('\n');
-        let width =
-            results.tests.iter().map(|test| test.name.chars().count()).filter(|width| *width <= 60).max().unwrap_or(0);
-        let mut last_message = "";
-        for test in &results.tests {
-            // One failed build need not be named a hundred times.
-            let is_repeated = test.status == Status::Skipped && test.message == last_message;
-            last_message = &test.message;
-            self.test(test, width, is_repeated)?;
-        }
+        self.tests(results.tests.iter())?;
         if !self.text.ends_with("\n\n") {
             self.text.push('\n');
         }
@@ -58,6 +57,18 @@ impl Page {
             false => self.paint(BOLD, format_args!("Score: {}/{}", points(results.score), points(results.max_score))),
         };
         writeln!(self.text, "{score} ({})", tally(results))
+    }
+
+    fn tests<'a>(&mut self, tests: impl Iterator<Item = &'a TestResult> + Clone) -> fmt::Result {
+        let width = tests.clone().map(|test| test.name.chars().count()).filter(|width| *width <= 60).max().unwrap_or(0);
+        let mut last_message = "";
+        for test in tests {
+            // One failed build need not be named a hundred times.
+            let is_repeated = test.status == Status::Skipped && test.message == last_message;
+            last_message = &test.message;
+            self.test(test, width, is_repeated)?;
+        }
+        Ok(())
     }
 
     fn test(&mut self, test: &TestResult, width: usize, is_repeated: bool) -> fmt::Result {
