@@ -1,0 +1,73 @@
+//! Requests survive the command line, and reports survive JSON.
+
+use std::time::Duration;
+
+use clap::FromArgMatches;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use runner::{Report, Request, Size, Status, Stream, Time};
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_request_survives_the_command_line(
+        micros in 1u64..1 << 40,
+        bytes in prop::option::of((0u64..5000, 0u32..40).prop_map(|(number, shift)| number << shift)),
+        words in prop::collection::vec("[-=a ]{1,4}", 1..4),
+        [tty, passthrough, mpi] in any::<[bool; 3]>(),
+    ) {
+        let mut request = Request::new(&words);
+        (request.timeout, request.memory) = (Time(Some(Duration::from_micros(micros))), Size(bytes));
+        (request.tty, request.passthrough, request.mpi) = (tty, passthrough, mpi);
+        request.hide = words.iter().map(Into::into).collect();
+        let matches = runner::cli::command().no_binary_name(true).try_get_matches_from(request.to_args())?;
+        prop_assert_eq!(Request::from_arg_matches(&matches)?, request);
+    }
+
+    #[test]
+    fn a_report_keeps_its_bytes(stdout: Vec<u8>, stderr in "\\PC*") {
+        let mut report = Report::new(Status::Exited, "");
+        (report.stdout, report.stderr) = (Stream(stdout), Stream(stderr.into()));
+        let json = serde_json::to_value(&report)?;
+        prop_assert_eq!(&json["stdout"], &*report.stdout.text());
+        prop_assert!(json.get("stderr_base64").is_none());
+        prop_assert_eq!(serde_json::from_value::<Report>(json)?, report);
+    }
+
+    #[test]
+    fn no_text_panics_a_parser(text in "[0-9.]{0,20} ?[a-zA-Zéµ]{0,3}") {
+        if let Ok(size) = text.parse::<Size>() {
+            prop_assert_eq!(size.to_string().parse(), Ok(size));
+        }
+        if let Ok(time) = text.parse::<Time>() {
+            prop_assert_eq!(time.to_string().parse(), Ok(time));
+        }
+    }
+}
+
+#[test]
+fn units_as_people_type_them() {
+    for text in ["1.5G", "1.5GB", "1.5 GiB", "1536m", "1610612736", "1610612736B"] {
+        assert_eq!(text.parse(), Ok(Size(Some(3 << 29))), "{text}");
+    }
+    for text in ["90", "90s", "1.5m", "1.5 min", "90000MS"] {
+        assert_eq!(text.parse(), Ok(Time(Some(Duration::from_secs(90)))), "{text}");
+    }
+    for text in ["", "-5", "soon", "1e3", "1..2", "5x", "99999999999999999999"] {
+        assert!(text.parse::<Size>().is_err() && text.parse::<Time>().is_err(), "{text}");
+    }
+}
+
+/// Set `UPDATE_SCHEMAS=1` to write it anew.
+#[cfg(feature = "schemars")]
+#[test]
+fn the_published_schema_is_current() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/report.schema.json");
+    let schema = schemars::schema_for!(runner::report::Json);
+    if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+        std::fs::write(path, serde_json::to_string_pretty(&schema).unwrap() + "\n").unwrap();
+    }
+    let published: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert_eq!(published, schema.to_value());
+}
