@@ -13,8 +13,9 @@ use nix::errno::Errno;
 use nix::fcntl::AT_FDCWD;
 
 use crate::failure::{Result, Step, refuse};
-use crate::host::Host;
+
 use crate::node::Node;
+use crate::plan::Situation;
 use crate::plan::files::Grant;
 use crate::plan::rules::Access;
 
@@ -25,14 +26,16 @@ pub struct Domain {
 
 impl Domain {
     /// Opens the granted paths, which may take the caller's rights.
-    pub fn prepare(host: &Host, grants: &[Grant]) -> Result<Self> {
+    pub fn prepare(situation: &Situation, grants: &[Grant]) -> Result<Self> {
+        let host = situation.host;
         let abi = ABI::from(host.landlock as i32);
+        let scopes =
+            if situation.scopes_sockets() { Scope::Signal | Scope::AbstractUnixSocket } else { Scope::Signal.into() };
         let create = || {
             let ruleset = Ruleset::default()
                 .set_compatibility(CompatLevel::HardRequirement)
                 .handle_access(AccessFs::from_all(abi))?;
-            if host.landlock_has_scopes() { ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)? } else { ruleset }
-                .create()
+            if host.landlock_has_scopes() { ruleset.scope(scopes)? } else { ruleset }.create()
         };
         let mut domain = Self { ruleset: create().map_err(io::Error::other).step("make a Landlock ruleset")?, abi };
         for grant in grants {

@@ -10,7 +10,7 @@ pub mod seccomp;
 
 use std::ffi::{CString, OsStr, OsString};
 use std::io::IoSlice;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::{env, fs};
@@ -22,7 +22,7 @@ use nix::sys::socket::{AddressFamily, ControlMessage, MsgFlags, SockFlag, SockTy
 use nix::unistd::{Pid, chdir, chroot, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
 
 use crate::failure::{Failure, Result, Step};
-use crate::plan::{Plan, Situation, environment};
+use crate::plan::{Plan, Situation};
 use crate::{procfs, sys};
 
 pub enum Start {
@@ -32,8 +32,13 @@ pub enum Start {
     Failed(Errno),
 }
 
-/// Starts the command, with `streams` as its descriptors 0 to 2.
-pub fn start(situation: &Situation, plan: &Plan, streams: [OwnedFd; 3]) -> Result<Start> {
+/// All that the command inherits.
+pub struct Descriptors {
+    pub streams: [OwnedFd; 3],
+    pub launcher: Option<RawFd>,
+}
+
+pub fn start(situation: &Situation, plan: &Plan, descriptors: Descriptors) -> Result<Start> {
     let text = |text: OsString| CString::new(text.into_vec()).step("pass on an argument");
     let arguments: Vec<CString> = situation.request.command.iter().cloned().map(text).collect::<Result<_>>()?;
     let variables = plan.environment.iter().map(|(name, value)| text([name.as_os_str(), value].join(OsStr::new("="))));
@@ -48,7 +53,7 @@ pub fn start(situation: &Situation, plan: &Plan, streams: [OwnedFd; 3]) -> Resul
 
     let mut obstacle: Option<Result<Errno, Failure>> = None;
     let mut child = || {
-        let confined = confine(situation, plan, &streams, channel.as_ref().map(|(_, sender)| sender));
+        let confined = confine(situation, plan, &descriptors, channel.as_ref().map(|(_, sender)| sender));
         obstacle = Some(confined.map(|()| execute_first(&programs, &arguments, &variables)));
     };
     let command = sys::process::spawn(&mut child).step("start a process")?;
@@ -61,16 +66,17 @@ pub fn start(situation: &Situation, plan: &Plan, streams: [OwnedFd; 3]) -> Resul
 }
 
 /// Runs in the new process. The order matters: each step gives up what the ones before it needed.
-fn confine(situation: &Situation, plan: &Plan, streams: &[OwnedFd; 3], channel: Option<&OwnedFd>) -> Result<()> {
+fn confine(situation: &Situation, plan: &Plan, descriptors: &Descriptors, channel: Option<&OwnedFd>) -> Result<()> {
     let Situation { request, host, identity, .. } = situation;
+    let streams = &descriptors.streams;
     setsid().step("leave the caller's session")?;
     dup2_stdin(&streams[0])
         .and(dup2_stdout(&streams[1]))
         .and(dup2_stderr(&streams[2]))
         .step("connect the standard streams")?;
     close_inherited_descriptors().step("close the caller's descriptors")?;
-    if let Some(launcher) = environment::number(&plan.environment, "PMI_FD").filter(|fd| request.mpi && *fd > 2) {
-        let _ = sys::files::set_close_on_exec(launcher as i32, false);
+    if let Some(launcher) = descriptors.launcher {
+        sys::files::set_close_on_exec(launcher, false).step("pass on the MPI launcher's socket")?;
     }
     // When the machine runs out of memory, the kernel should end the command and not its supervisor.
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
@@ -82,7 +88,7 @@ fn confine(situation: &Situation, plan: &Plan, streams: &[OwnedFd; 3], channel: 
     if host.namespaces {
         chroot(mounts::ROOT).and_then(|()| chdir("/")).step("enter the new root directory")?;
     }
-    let domain = host.has_landlock().then(|| landlock::Domain::prepare(host, &plan.files.grants)).transpose()?;
+    let domain = host.has_landlock().then(|| landlock::Domain::prepare(situation, &plan.files.grants)).transpose()?;
     identity::assume(identity)?;
     // After the change of uid, which clears it.
     prctl::set_pdeathsig(Signal::SIGKILL).step("tie the command to its supervisor")?;

@@ -15,6 +15,8 @@ pub fn on_this_host(isolation: &Isolation, host: &Host) -> Vec<(Promise, &'stati
         (Files, !mounts, "the names and sizes of hidden files can be looked up, but not listed"),
         (Files, !mounts, "/dev/shm is shared with the host"),
         (Files, !mounts, "--hide and --ro inside a writable directory are refused"),
+        (Files, !mounts && landlock, "inotify is off, because it would reveal hidden names"),
+        (Files, !mounts && !uid, "what the command leaves in /dev/shm is not removed"),
         (Files, !mounts && uid, "/tmp is shared with the host, and the command's uid has no entry in /etc/passwd"),
         (Files, !mounts && !uid, "/tmp is closed, so programs that ignore $TMPDIR need --rw /tmp"),
         (Files, !mounts && !uid, "the command cannot make terminals of its own, or set extended attributes"),

@@ -36,7 +36,7 @@ const SECRET_WORDS: [&str; 7] = ["JWT", "TOKEN", "SECRET", "PASSW", "_KEY", "CRE
 
 /// Ranks cannot trace each other, so they must copy through shared memory instead.
 const MPI_DEFAULTS: [(&str, &str); 4] = [
-    ("UCX_TLS", "^cma,knem,sysv"),
+    ("UCX_TLS", "^cma"),
     ("UCX_POSIX_USE_PROC_LINK", "n"),
     ("OMPI_MCA_btl_vader_single_copy_mechanism", "none"),
     ("OMPI_MCA_smsc", "^cma"),
@@ -53,6 +53,8 @@ pub fn for_command(situation: &Situation, rules: &Rules, home: &Path) -> Variabl
         MPI_DEFAULTS.iter().filter(|_| mpi).map(|(name, value)| (name.into(), value.into())).collect();
     let inherited = situation.variables.iter().filter(|(name, _)| name.to_str().is_some_and(is_passed));
     variables.extend(inherited.map(|(name, value)| (name.clone(), value.clone())));
+    // Its other mode needs munge.
+    variables.entry("PMIX_SECURITY_MODE".into()).and_modify(|mode| *mode = "native".into());
 
     // A shell stops at a program that it can see but not execute, so closed directories leave the search.
     let entries = situation.places.search_path.iter();

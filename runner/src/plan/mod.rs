@@ -36,6 +36,11 @@ impl Situation<'_> {
         self.places.roles.iter().filter(move |(its, _)| *its == role).map(|(_, path)| path.as_path())
     }
 
+    /// Whether Landlock closes abstract sockets outside the run. MPI ranks wake each other through those.
+    pub fn scopes_sockets(&self) -> bool {
+        self.host.landlock_has_scopes() && !self.request.mpi
+    }
+
     fn workdir(&self) -> &Path {
         self.paths(Role::Workdir).next().unwrap_or(Path::new("/"))
     }
@@ -79,6 +84,8 @@ pub struct Syscalls {
     /// Changing a file's mode, group, times or attributes.
     pub metadata: Guard,
     pub truncation: Guard,
+    /// inotify, through which Landlock would let a hidden directory give away its names.
+    pub watching: bool,
     /// System V objects and POSIX message queues.
     pub ipc: Guard,
 }
@@ -171,7 +178,7 @@ fn syscalls(situation: &Situation) -> Syscalls {
     // Other processes and files have the command's uid, and no namespace puts them out of sight.
     let shares_uid = identity.kind != Kind::Random && !host.namespaces && host.listener;
     let tells_sockets_apart = (host.namespaces || host.landlock_covers_socket_paths())
-        && (host.network_namespace || host.landlock_has_scopes());
+        && (host.network_namespace || situation.scopes_sockets());
     let unix_streams = match identity.kind {
         Kind::Caller if !tells_sockets_apart && shares_uid && host.copies_descriptors => Guard::Checked,
         Kind::Caller if !tells_sockets_apart => Guard::Denied,
@@ -192,6 +199,7 @@ fn syscalls(situation: &Situation) -> Syscalls {
         tuning: checked_if(shares_uid),
         metadata: checked_if(shares_uid && host.has_landlock()),
         truncation,
+        watching: host.namespaces || !host.has_landlock(),
         ipc: checked_if(shares_uid && identity.kind == Kind::Caller && !request.mpi),
     }
 }
@@ -213,7 +221,7 @@ fn isolation(situation: &Situation, files: &Files, syscalls: &Syscalls) -> Isola
     ]);
     isolation.network = applied(&[
         (Layer::Seccomp, true),
-        (Layer::Landlock, situation.identity.kind == Kind::Caller && host.landlock_has_scopes()),
+        (Layer::Landlock, situation.identity.kind == Kind::Caller && situation.scopes_sockets()),
         (Layer::Namespace, host.network_namespace),
     ]);
     isolation.processes = applied(&[

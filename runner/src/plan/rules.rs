@@ -116,21 +116,16 @@ impl Rules {
         if rule.access == Access::Hidden || rule.access == Access::Fresh {
             return;
         }
-        let Some(private) = path
-            .ancestors()
-            .skip(1)
-            .take_while(|above| self.get(above).is_none())
-            .filter(|above| situation.is_private(above))
-            .last()
-        else {
-            return;
-        };
-        let opened_anyway = self.above(private).next().is_some_and(|(top, around)| match around.access {
-            Access::Hidden | Access::Write => true,
-            _ => around.role == Role::ReadOnly && situation.is_private(top),
-        });
-        if !opened_anyway {
-            self.0.insert(private.into(), Rule { access: Access::Hidden, role: Role::Private, is_directory: true });
+        let ancestors: Vec<&Path> = path.ancestors().skip(1).filter(|above| situation.is_private(above)).collect();
+        for private in ancestors.into_iter().rev() {
+            let is_settled = self.get(private).is_some()
+                || self.above(private).next().is_some_and(|(top, around)| match around.access {
+                    Access::Hidden | Access::Write => true,
+                    _ => around.role == Role::ReadOnly && situation.is_private(top),
+                });
+            if !is_settled {
+                self.0.insert(private.into(), Rule { access: Access::Hidden, role: Role::Private, is_directory: true });
+            }
         }
     }
 }

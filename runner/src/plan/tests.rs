@@ -50,7 +50,7 @@ prop_compose! {
         mpi in prop::bool::weighted(0.1),
         workdir in select(&DIRECTORIES[..]),
         asked in prop::collection::vec((select(vec![Role::Hide, Role::ReadOnly, Role::ReadWrite, Role::Software]), select(&DIRECTORIES[..])), 0..4),
-        private in prop::collection::vec(select(&DIRECTORIES[..]), 0..3),
+        private in prop::collection::vec(select(&DIRECTORIES[..]).prop_filter("open on any host", |path| !["/opt", "/tmp", "/dev/shm"].contains(path)), 0..3),
     ) -> Case {
         let mut request = Request::new(["true"]);
         (request.net, request.mpi) = (net, mpi);
@@ -156,7 +156,7 @@ impl Case {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 20_000, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 20_000, max_shrink_iters: 500, max_local_rejects: 1 << 20, ..crate::seeded() })]
 
     #[test]
     fn a_plan_keeps_every_promise_or_is_refused(case in cases()) {

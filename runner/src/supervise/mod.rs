@@ -3,6 +3,7 @@
 mod broker;
 mod diagnosis;
 mod input;
+mod launcher;
 mod output;
 pub mod teardown;
 mod usage;
@@ -21,18 +22,22 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, setsid};
 
 use self::broker::Broker;
+use self::launcher::Launcher;
 use self::output::Capture;
 use self::usage::Usage;
 use self::watch::{Ending, Watch, wait_for_cancellation};
 use crate::FAILED;
 use crate::confine::borrow::{Borrowed, Hindrance};
-use crate::confine::{self, Start, mounts, scratch};
+use crate::confine::{self, Descriptors, Start, mounts, scratch};
 use crate::delivery::{Destination, Outcome};
 use crate::failure::{Result, Step, refuse};
 use crate::front::{CLEANED_UP, NO_NAMESPACES};
 use crate::host::account::{Caller, Kind};
 use crate::host::namespaces;
 use crate::plan::{self, Plan, Situation};
+
+const WAITED: &str = "This run first waited for another to end. Runs take turns where they could not be kept apart: under one \
+    --user, or on a file system without access lists.";
 
 pub struct Job<'a> {
     pub caller: Caller,
@@ -96,11 +101,13 @@ fn borrow_and_run<'a>(job: &'a Job, situation: &'a Situation, plan: &'a Plan, ca
     if !host.namespaces {
         become_subreaper()?;
     }
+    let mut has_waited = false;
     let borrowed = loop {
         match (identity.kind != Kind::Caller).then(|| Borrowed::take(situation, plan)).transpose() {
             Ok(borrowed) => break borrowed,
             Err(Hindrance::Failure(failure)) => return Err(failure),
             Err(Hindrance::AnotherRun) => {
+                has_waited = true;
                 if let Some(signal) = wait_for_cancellation(&job.front, Duration::from_millis(10)) {
                     return Ok(verdict::outcome(Ending::Cancelled(signal), situation.request, false).into());
                 }
@@ -121,6 +128,7 @@ fn borrow_and_run<'a>(job: &'a Job, situation: &'a Situation, plan: &'a Plan, ca
     let report = &mut run.outcome.report;
     report.isolation = plan.isolation.clone();
     report.warnings.extend(plan.warnings.iter().cloned());
+    report.warnings.extend(has_waited.then(|| WAITED.into()));
     report.warnings.extend([removed, returned].into_iter().filter_map(|step| Some(step.err()?.0)));
     Ok(run)
 }
@@ -155,11 +163,20 @@ fn start_and_watch<'a>(
     let child_signals = SignalFd::with_flags(&Signal::SIGCHLD.into(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
         .step("catch signals")?;
 
+    let launcher =
+        if request.mpi { Launcher::intercept(&situation.variables).step("reach the MPI launcher")? } else { None };
+    if request.mpi && host.namespaces {
+        launcher::use_up_process_ids(&situation.variables).step("give the rank a process id of its own")?;
+    }
+    let descriptors = Descriptors { streams: [stdin, stdout, stderr], launcher: launcher.as_ref().map(|it| it.number) };
+
     let started = Instant::now();
-    let (command, listener) = match confine::start(situation, plan, [stdin, stdout, stderr])? {
+    let (command, listener) = match confine::start(situation, plan, descriptors)? {
         Start::Running { command, listener } => (command, listener),
         Start::Failed(errno) => return diagnosis::failed_start(situation, plan, errno).map(Run::from),
     };
+    // From here to the teardown nothing may return early.
+    let last_words = launcher.map(Launcher::relay).transpose();
     let broker = listener.map(|listener| Broker::new(listener, situation, plan));
     let mut watch =
         Watch { situation, front: &job.front, child_signals, command, broker, relay, captures, usage: Usage::new() };
@@ -168,6 +185,7 @@ fn start_and_watch<'a>(
 
     let account = |child| watch.usage.add(&child);
     if host.namespaces { teardown::kill_namespace(account) } else { teardown::kill_descendants(&[], account) }?;
+    last_words.step("relay for the MPI launcher")?.into_iter().for_each(|wait| wait());
     watch.captures.iter_mut().for_each(Capture::drain);
     let ending = match ending {
         Ending::Finished(status) => {

@@ -1,7 +1,7 @@
 //! Directories, extended attributes, mounts and descriptors.
 
 use std::ffi::{CStr, c_int};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::Path;
 
 use nix::NixPath;
@@ -80,4 +80,17 @@ pub fn connect(socket: impl AsFd, address: &[u8]) -> nix::Result<()> {
     // SAFETY: the kernel copies `address.len()` bytes, at any alignment.
     let result = unsafe { libc::connect(socket.as_fd().as_raw_fd(), address.as_ptr().cast(), address.len() as u32) };
     Errno::result(result).map(drop)
+}
+
+/// Puts `replacement` in the place of an inherited descriptor, and returns what was there. `None` if `fd` was not
+/// inherited: all of runner's own are closed on exec.
+pub fn swap_inherited(fd: RawFd, replacement: BorrowedFd) -> nix::Result<Option<OwnedFd>> {
+    // SAFETY: these take only numbers. No Rust value owns an inherited descriptor above 2, so none is left stale.
+    unsafe {
+        if fd <= 2 || libc::fcntl(fd, libc::F_GETFD) != 0 {
+            return Ok(None);
+        }
+        let original = super::new_descriptor(libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 3).into())?;
+        Errno::result(libc::dup2(replacement.as_raw_fd(), fd)).map(|_| Some(original))
+    }
 }

@@ -165,6 +165,9 @@ impl Rules {
     }
 
     fn guard_files(&mut self, policy: &Syscalls) {
+        if !policy.watching {
+            self.set(&[SYS_inotify_add_watch], Fail(Errno::EACCES));
+        }
         if policy.metadata != Guard::Open {
             self.set(&[abi::SYS_chmod, SYS_fchmod, SYS_fchmodat, SYS_fchmodat2, SYS_utimensat], Ask);
             self.set(&[abi::SYS_chown, abi::SYS_lchown, SYS_fchown, SYS_fchownat], Ask);

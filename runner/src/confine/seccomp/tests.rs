@@ -37,7 +37,18 @@ fn evaluate(rule: &Rule, arguments: [u32; 6]) -> u32 {
 
 fn policy(internet: bool, guards: [Guard; 8]) -> Syscalls {
     let [unix_streams, unix_datagrams, datagram_pairs, signals, tuning, metadata, truncation, ipc] = guards;
-    Syscalls { internet, unix_streams, unix_datagrams, datagram_pairs, signals, tuning, metadata, truncation, ipc }
+    Syscalls {
+        internet,
+        watching: internet,
+        unix_streams,
+        unix_datagrams,
+        datagram_pairs,
+        signals,
+        tuning,
+        metadata,
+        truncation,
+        ipc,
+    }
 }
 
 proptest! {

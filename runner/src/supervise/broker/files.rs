@@ -33,7 +33,7 @@ pub fn change(call: &Call) -> nix::Result<Answer> {
         SYS_fchownat => (by_path_at(call.int(4))?, 2),
         _ => return Err(Errno::ENOSYS),
     };
-    if !is_writable(call, &real_path(&node)?) {
+    if !matches!(call.broker.plan.rules.access(&real_path(&node)?), Some(Access::Write | Access::Shared)) {
         return Err(if call.number == SYS_truncate { Errno::EACCES } else { Errno::EPERM });
     }
     let id = |argument| Some(call.int(argument) as u32).filter(|id| *id != u32::MAX);
@@ -72,14 +72,6 @@ pub fn find(call: &Call, directory: i32, path: &[u8], flags: i32) -> nix::Result
 
 pub fn real_path(node: &Node) -> nix::Result<PathBuf> {
     nix::fcntl::readlink(&node.handle()).map(PathBuf::from)
-}
-
-fn is_writable(call: &Call, path: &Path) -> bool {
-    match call.broker.plan.rules.access(path) {
-        Some(Access::Write) => true,
-        Some(Access::Shared) => call.broker.situation.identity.kind != Kind::Caller,
-        _ => false,
-    }
 }
 
 fn set_times(call: &Call, node: &Node) -> nix::Result<()> {
