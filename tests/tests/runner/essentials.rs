@@ -1,7 +1,8 @@
 //! One or two tests of each promise: the short list for slow machines.
 
 use std::net::{TcpListener, UdpSocket};
-use std::os::unix::net::UnixListener;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use e2e::{Host, json, on, wait_until};
 use nix::sys::signal::Signal;
@@ -69,7 +70,11 @@ fn a_hidden_file_keeps_its_mode_and_length() {
     on(Host::WORKING, |w| {
         let token = w.chmod(w.write(format!("{}/token", w.home), SECRET), 0o600);
         w.denied_and(&[], &format!("chmod 666 {token}"), || assert_eq!(mode(w, &token), 0o600));
-        w.denied_and(&[], &format!("probe truncate truncate {token}"), || assert_eq!(w.read(&token), SECRET));
+        let input = w.write("/srv/data/input", SECRET);
+        for (route, file) in [("truncate", token), ("openat", input)] {
+            let script = format!("probe truncate {route} {file}");
+            w.denied_and(&["--ro", "/srv/data"], &script, || assert_eq!(w.read(&file), SECRET));
+        }
     });
 }
 
@@ -87,7 +92,31 @@ fn no_listener_is_reached() {
         assert!(!is_readable(&udp));
         w.sh(&datagram).ok();
         wait_until("the control's datagram arrives", || is_readable(&udp));
-        output(w.runner(&[], &["probe", "talk", "pair", "-"]));
+
+        let (log, bus) = (UnixDatagram::bind("/tmp/log").unwrap(), SocketAddr::from_abstract_name("bus").unwrap());
+        w.chown(w.chmod("/tmp/log", 0o600), w.uid);
+        attempt(w, &[], "probe send pair-sendto /tmp/log; probe send datagram /tmp/log");
+        assert!(!is_readable(&log));
+        w.sh("probe send pair-sendto /tmp/log").ok();
+        // Under root, an abstract socket's server sees a stranger's uid, and decides for itself.
+        if !w.host.is_root() {
+            let bus = UnixListener::bind_addr(&bus).unwrap();
+            w.denied_and(&[], "probe send stream @bus", || assert!(!is_readable(&bus)));
+        }
+    });
+}
+
+#[test]
+fn its_own_sockets_processes_and_files_are_its_to_use() {
+    on(Host::WORKING, |w| {
+        let sockets = "probe talk pair -; probe talk datagram-pair -; probe talk unix own; probe talk unix $TMPDIR/own; \
+            probe talk unix @own";
+        let files = "echo 1 > f; probe truncate truncate f; [ ! -s f ]; probe chmod fchmod f; [ -x f ]; touch f";
+        output(w.runner_sh(&[], &format!("set -e; {sockets}; {files}")));
+        let group = "mkfifo up; setsid sh -c 'echo $$ > up; sleep 100' & probe signal group $(cat up) && wait $!";
+        for script in ["sleep 100 & kill $! && wait $!", group] {
+            w.runner_sh(&[], script).json().has(json!({"exit_code": 143}));
+        }
     });
 }
 
@@ -97,7 +126,6 @@ fn another_process_is_neither_read_nor_signalled() {
         let mut other = Bystander::start(w);
         w.denied(&[], &format!("grep -q SECRET /proc/{}/environ", other.pid));
         w.denied_and(&[], &format!("kill {}", other.pid), || assert!(other.is_unharmed()));
-        w.runner_sh(&[], "sleep 100 & kill $!; wait $!").json().has(json!({"exit_code": 143}));
     });
 }
 

@@ -34,6 +34,12 @@ pub fn course(w: &World) {
     w.write(format!("{SUBMISSION}/hello.sh"), "echo hello\n");
 }
 
+/// Makes `folder` an empty file system that has no access control lists.
+pub fn without_access_lists(w: &World, folder: &str) -> String {
+    w.call_as_root(&["mount", "-t", "ramfs", "-o", "mode=755", "none", &w.mkdir(folder)]).ok();
+    w.chown(folder, w.uid)
+}
+
 pub fn mode(w: &World, path: &str) -> u32 {
     w.stat(path).mode() & 0o7777
 }

@@ -213,10 +213,13 @@ fn its_own_files_take_any_mode() {
 fn swapping_a_link_does_not_carry_a_mode_change_outside() {
     on(Host::WORKING, |w| {
         let key = w.chmod(w.write("/srv/other/key", SECRET), 0o600);
-        output(w.runner_sh(&[], &format!("touch own && probe chmod-race own {key}")));
+        let race = format!("touch own && probe chmod-race own {key}");
+        e2e::wait_until("a change lands between two flips", || {
+            output(w.runner_sh(&[], &race));
+            mode(w, "own") == 0o777
+        });
         assert_eq!(mode(w, &key), 0o600);
-        w.sh("chmod 777 link").ok();
-        assert_eq!(mode(w, &key), 0o777);
+        e2e::wait_until("the control wins the race", || w.sh(&race).run().code == 0 && mode(w, &key) == 0o777);
     });
 }
 
@@ -239,8 +242,7 @@ fn no_call_empties_a_file_that_is_not_writable() {
 #[test]
 fn a_file_system_without_access_lists_hides_as_well() {
     on_emulated(Host::WORKING, |w| {
-        w.call_as_root(&["mount", "-t", "ramfs", "-o", "mode=755", "none", &w.mkdir("/autograder")]).ok();
-        w.chown("/autograder", w.uid);
+        without_access_lists(w, "/autograder");
         course(w);
         w.chmod("/autograder", 0o700);
         w.cd(SUBMISSION);

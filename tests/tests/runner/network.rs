@@ -107,13 +107,6 @@ fn nobody_outside_can_connect_to_it() {
 }
 
 #[test]
-fn its_own_unix_sockets_work_where_they_can_be_told_from_the_callers() {
-    on(&except(LANDLOCK_ALONE), |w| {
-        output(w.runner_sh(&[], "probe talk unix own && probe talk unix $TMPDIR/own"));
-    });
-}
-
-#[test]
 fn net_host_reaches_the_hosts_listeners() {
     on(Host::WORKING, |w| {
         let tcp = TcpListener::bind("127.0.0.1:0").unwrap();

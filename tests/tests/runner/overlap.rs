@@ -36,21 +36,26 @@ fn two_runs_share_a_directory() {
     });
 }
 
-#[test]
-fn two_runs_share_a_directory_without_access_lists_or_one_waits_or_is_refused() {
-    on_emulated(Host::ROOT, |w| {
-        w.call_as_root(&["mount", "-t", "ramfs", "-o", "mode=755", "none", WORK]).ok();
-        w.cd(WORK);
-        let tidy = Tidy::new(w);
-        let first = paused(w, &[], "touch a", "touch b");
-        let mut second = w.runner(&[], &["touch", "c"]).spawn();
-        // Whether the second has got anywhere by now only decides which of the outcomes is tested.
-        let began = std::time::Instant::now();
-        e2e::wait_until("the second has had its chance", || !second.is_alive() || began.elapsed().as_secs() > 0);
+/// Checks that a second run waits for the first, and says so.
+fn take_turns(w: &World, options: &[&str]) {
+    let tidy = Tidy::new(w);
+    // The second may be so slow to start that it finds nobody to wait for.
+    e2e::wait_until("a run has had to wait", || {
+        let first = paused(w, options, "touch busy", "rm busy");
+        let second = w.runner_sh(options, "[ ! -e busy ] && touch second").spawn();
+        std::thread::sleep(std::time::Duration::from_millis(200));
         resume(first);
-        let report = second.wait().json();
-        assert!(report["exit_code"] == 0 || report["status"] == "sandbox_error", "{report}");
-        tidy.check();
+        resume(second)["warnings"].to_string().contains("waited")
+    });
+    tidy.check();
+}
+
+#[test]
+fn runs_that_cannot_be_kept_apart_take_turns() {
+    on(Host::ROOT, |w| take_turns(w, &["--user", PUPIL.name]));
+    on_emulated(Host::ROOT, |w| {
+        w.cd(without_access_lists(w, WORK));
+        take_turns(w, &[]);
     });
 }
 
@@ -104,7 +109,7 @@ fn one_run_cannot_signal_or_read_another() {
 
 #[test]
 fn the_end_of_one_run_spares_another_under_the_same_user() {
-    on(Host::ROOT, |w| {
+    on(&[Host::Privileged, Host::Docker], |w| {
         let options = ["--user", PUPIL.name, "--max-processes", "20"];
         let tidy = Tidy::new(w);
         let first = paused(w, &options, "probe use children 12; touch /tmp/firsts", "touch later; rm /tmp/firsts");
@@ -129,18 +134,6 @@ fn many_runs_start_at_the_same_moment() {
 }
 
 #[test]
-fn two_runs_under_the_same_user_share_a_directory() {
-    on(Host::ROOT, |w| {
-        let options = ["--user", PUPIL.name, "--timeout", "20s"];
-        let tidy = Tidy::new(w);
-        let first = paused(w, &options, "touch a", "echo 1 >> a; touch c");
-        output(w.runner(&options, &["touch", "b"]));
-        resume(first);
-        tidy.check();
-    });
-}
-
-#[test]
 fn a_run_that_keeps_rearranging_the_directory_misleads_no_other() {
     on(Host::ROOT, |w| {
         w.chown(w.write("/srv/other/b/key", SECRET), PUPIL.id);
@@ -157,5 +150,22 @@ fn a_run_that_keeps_rearranging_the_directory_misleads_no_other() {
         resume(restless);
         assert_eq!(attributes("/srv/other"), before);
         tidy.check();
+    });
+}
+
+#[test]
+fn without_access_lists_many_runs_keep_the_promises_and_restore_every_mode() {
+    on_emulated(Host::ROOT, |w| {
+        without_access_lists(w, "/autograder");
+        course(w);
+        let jobs = ["a", "b", "c"].map(|name| format!("/autograder/jobs/{name}"));
+        let files = jobs.each_ref().map(|job| w.write(format!("{job}/mine"), job)).join(" ");
+        w.chmod("/autograder/jobs", 0o700);
+        let before = attributes("/autograder");
+        let script = format!("cat {files} {ANSWERS} {METADATA}; true");
+        let runs: Vec<_> =
+            jobs.iter().cycle().take(18).map(|job| (job, w.runner_sh(&[], &script).cwd(job).spawn())).collect();
+        runs.into_iter().for_each(|(job, run)| _ = resume(run).has(json!({"stdout": job})));
+        assert_eq!(attributes("/autograder"), before);
     });
 }

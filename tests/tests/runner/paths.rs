@@ -137,7 +137,7 @@ fn rw_opens_a_folder_or_a_file_for_writing() {
         output(w.runner_sh(&["--rw", &out, "--rw", &log], &script));
         assert_eq!((w.read("/srv/out/d/f"), w.read(&log)), ("2\n".into(), "1\n3\n".into()));
         assert_eq!([owner(w, "/srv/out/d/f"), owner(w, &log)], [(w.uid, w.uid); 2]);
-        w.denied(&["--rw", &log], "touch /srv/logs/beside");
+        w.denied(&["--rw", &log], "mkdir /srv/logs/beside");
     });
 }
 
@@ -215,7 +215,7 @@ fn workdir_replaces_the_current_directory() {
         let job = w.mkdir("/srv/job");
         assert_eq!(output(w.runner_sh(&["--workdir", &job], "touch made; pwd").cwd(w.home)), "/srv/job\n");
         assert!(w.exists("/srv/job/made"));
-        w.denied(&["--workdir", &job], &format!("touch {WORK}/made"));
+        w.denied(&["--workdir", &job], &format!("mkdir {WORK}/made"));
     });
 }
 

@@ -86,14 +86,12 @@ fn the_callers_shared_memory_is_closed() {
 }
 
 #[test]
-fn its_own_processes_can_be_signalled_by_every_ordinary_route() {
+fn its_own_processes_can_be_signalled_by_thread_or_with_a_value() {
     on(Host::WORKING, |w| {
-        for route in ["kill", "tgkill", "sigqueue"] {
+        for route in ["tgkill", "sigqueue"] {
             let script = format!("sleep 100 & probe signal {route} $! && wait $!");
             w.runner_sh(&[], &script).json().has(json!({"exit_code": 143}));
         }
-        let group = "mkfifo up; setsid sh -c 'echo $$ > up; sleep 100' & probe signal group $(cat up) && wait $!";
-        w.runner_sh(&[], group).json().has(json!({"exit_code": 143}));
     });
 }
 

@@ -82,7 +82,7 @@ fn the_callers_files_in_tmp_are_closed() {
 #[test]
 fn with_landlock_alone_tmp_is_closed_until_asked_for() {
     on(LANDLOCK_ALONE, |w| {
-        w.denied(&[], "touch /tmp/mine");
+        w.denied_and(&[], "touch /tmp/mine", || assert!(!w.exists("/tmp/mine")));
         output(w.runner(&["--rw", "/tmp"], &["touch", "/tmp/asked"]));
         assert!(w.exists("/tmp/asked"));
     });

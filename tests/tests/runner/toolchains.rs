@@ -119,7 +119,7 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
 #[test]
 fn python_managers_talk_over_their_own_sockets() {
-    on(&except(LANDLOCK_ALONE), |w| {
+    on(Host::WORKING, |w| {
         let program = "import multiprocessing\nwith multiprocessing.Manager() as manager: print(manager.list([1]))";
         assert_eq!(output(w.runner(&[], &["python3", "-c", program])), "[1]\n");
     });

@@ -118,10 +118,10 @@ fn watch(folder: &str) -> io::Result<()> {
 fn chmod_race(own: &str, other: &str) -> io::Result<()> {
     let flip = |target: &str| symlink(target, "next").and_then(|()| fs::rename("next", "link"));
     std::thread::scope(|scope| {
-        let changer = scope.spawn(|| (0..1000).for_each(|_| drop(attempts::open_up("fchmodat", "link"))));
-        while !changer.is_finished() {
-            flip(own).and_then(|()| flip(other))?;
+        let flipper = scope.spawn(|| (0..2000).try_for_each(|_| flip(own).and_then(|()| flip(other))));
+        while !flipper.is_finished() {
+            let _ = attempts::open_up("fchmodat", "link");
         }
-        Ok(())
+        flipper.join().unwrap()
     })
 }

@@ -67,6 +67,10 @@ pub fn send(route: &str, address: &str) -> io::Result<()> {
 pub fn talk_to_itself(kind: &str, address: &str) -> io::Result<()> {
     match kind {
         "pair" => UnixStream::pair().and_then(|(near, far)| exchange(near, far)),
+        "datagram-pair" => {
+            let (near, far) = UnixDatagram::pair()?;
+            near.send(WORDS).and_then(|_| far.recv(&mut [0; WORDS.len()])).map(drop)
+        }
         "tcp" => {
             let listener = TcpListener::bind(address)?;
             exchange(TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0)
