@@ -178,8 +178,14 @@ impl Repository {
 }
 
 fn amqp_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AMQPUri, D::Error> {
-    let parsed = String::deserialize(deserializer)?.parse();
-    parsed.map_err(|cause| D::Error::custom(format!("{cause}; expected amqp://USER:PASSWORD@HOST:PORT/VHOST")))
+    let mut url: AMQPUri = String::deserialize(deserializer)?
+        .parse()
+        .map_err(|cause| D::Error::custom(format!("{cause}; expected amqp://USER:PASSWORD@HOST:PORT/VHOST")))?;
+    // The standard reads a final slash as a virtual host with no name. autograd read it as the default one.
+    if url.vhost.is_empty() {
+        url.vhost = "/".into();
+    }
+    Ok(url)
 }
 
 fn queue_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ShortString, D::Error> {

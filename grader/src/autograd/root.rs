@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use super::log;
 use crate::error::{Context, Error, Result};
+use crate::tree;
 
 const JOB_PREFIX: &str = "job_";
 /// Long enough that no folder of staff's is taken for a job's.
@@ -88,7 +89,7 @@ fn is_scratch_name(name: &str) -> bool {
 }
 
 pub(super) fn remove(directory: &Path) {
-    if let Err(error) = fs::remove_dir_all(directory) {
+    if let Err(error) = tree::remove(directory) {
         log(format_args!("warning: cannot remove {}: {error}", directory.display()));
     }
 }
