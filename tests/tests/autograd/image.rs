@@ -1,0 +1,123 @@
+//! `images/autograd`, in a container with Docker's default rights.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use e2e::{Json, json, repository, wait_until};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::bed::{LOCAL_BROKER, worker_configuration};
+use crate::{JOB, assert_says, configuration, feedback};
+
+#[track_caller]
+fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim().into()
+}
+
+#[track_caller]
+fn docker(arguments: &[&str]) -> String {
+    run(Command::new("docker").args(arguments))
+}
+
+/// The image, its container and a scratch folder, all of one name. A broker joins the container's empty network.
+struct Bed {
+    name: String,
+    folder: PathBuf,
+    broker: Option<Child>,
+}
+
+impl Bed {
+    fn write(&self, name: &str, text: &str) -> String {
+        let path = self.folder.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        path.to_str().unwrap().into()
+    }
+
+    fn in_network(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new("nsenter");
+        command.args(["--net", "--target", &docker(&["inspect", "--format", "{{.State.Pid}}", &self.name])]);
+        command.arg(program.as_ref());
+        command
+    }
+
+    fn log(&self) -> String {
+        run(Command::new("sh").args(["-c", "docker logs \"$0\" 2>&1", &self.name]))
+    }
+}
+
+impl Drop for Bed {
+    fn drop(&mut self) {
+        if let Some(broker) = &mut self.broker {
+            let _ = kill(Pid::from_raw(broker.id() as i32), Signal::SIGTERM);
+            let _ = broker.wait();
+        }
+        for kind in ["container", "image"] {
+            let _ = Command::new("docker").args([kind, "rm", "--force", &self.name]).output();
+        }
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+}
+
+#[test]
+fn the_image_serves_a_course_written_for_autograd() {
+    let base = std::env::var("E2E_BASE_IMAGE").expect("scripts/suites/autograd names the base image");
+    let name = format!("autograd-test-{}", std::process::id());
+    let mut bed = Bed { folder: std::env::temp_dir().join(&name), name: name.clone(), broker: None };
+    let build = ["build", "--quiet", "--force-rm", "--tag", &name, "--build-arg", &format!("BASE={base}")];
+    run(Command::new("docker")
+        .args(build)
+        .args(["--file", "images/autograd/Dockerfile", "dist"])
+        .current_dir(repository()));
+
+    let peek = "cat /opt/autograd/_ssh/ssh-privatekey /opt/autograd/_grader/configuration.yml";
+    let drop_root = "chown -R autograd-user $AUTOGRAD_JOB_DIR\nsu -s /bin/bash autograd-user -c";
+    bed.write("course/grade.sh", &format!("{drop_root} 'id -un; {peek}; grep -q g1 job_data.json && exit 93'\n"));
+    let lines = [
+        "init_commands:",
+        r#"  - ["adduser", "--system", "--no-create-home", "autograd-user"]"#,
+        r#"  - ["chmod", "-R", "o-r", "$AUTOGRAD_ROOT"]"#,
+        "setup_commands:",
+        r#"grade_command: ["sh", "$AUTOGRAD_GRADER_ROOT/grade.sh"]"#,
+        "grade_timeout: 600",
+        "cleanup_commands:",
+        "sandbox: false",
+    ];
+    bed.write("course/configuration.yml", &configuration(&lines));
+    let commit =
+        "git init -b master && git add . && git -c user.name=Staff -c user.email=s@example.com commit -m Start";
+    run(Command::new("sh").args(["-c", commit]).current_dir(bed.folder.join("course")));
+    let worker = bed.write("worker.yml", &worker_configuration(LOCAL_BROKER, "/srv/course", "origin/master", ""));
+    let volumes = [
+        format!("--volume={worker}:/opt/autograd/_conf/configuration.yml"),
+        format!("--volume={}:/opt/autograd/_ssh/ssh-privatekey", bed.write("key", "SECRET")),
+        format!("--volume={}:/opt/autograd/_ssh/ssh-publickey:ro", bed.write("key.pub", "public")),
+        format!("--volume={}/course:/srv/course:ro", bed.folder.display()),
+    ];
+    run(Command::new("docker").args(["run", "--detach", "--network=none", "--name", &name]).args(volumes).arg(&name));
+
+    let mut broker = bed.in_network(repository().join("scripts/beds/rabbitmq"));
+    bed.broker = Some(broker.arg("serve").arg(bed.folder.join("broker")).spawn().unwrap());
+    wait_until("the broker is ready", || bed.folder.join("broker/ready").exists());
+    wait_until("the worker connects", || bed.log().contains("waiting for jobs"));
+    run(bed.in_network("amqp-publish").args(["--routing-key", "grade", "--body", JOB]));
+    let result =
+        run(bed.in_network("timeout").args(["60", "amqp-consume", "--queue", "result", "--count", "1", "cat"]));
+    let text = feedback(Json::parse(&result).has(json!({"gid": "g1", "grading": {"score": 93}})));
+    assert!(text.contains("autograd-user") && text.matches("Permission denied").count() == 2, "{text}");
+
+    // The same container grades in the sandbox, with no help from file modes.
+    let sandboxed = configuration(&[&format!(r#"grade_command: [sh, -c, "{peek}; exit 12"]"#)]);
+    let script = r#"printf %s "$0" >/opt/autograd/_grader/configuration.yml; chmod -fR o+r /opt/autograd
+        printf %s "$1" | grader autograd job"#;
+    let result = Json::parse(&docker(&["exec", &name, "sh", "-c", script, &sandboxed, JOB]));
+    assert_eq!(feedback(result.has(json!({"grading": {"score": 12}}))).matches("Permission denied").count(), 2);
+
+    docker(&["stop", "--time", "60", &name]);
+    assert_eq!(docker(&["inspect", "--format", "{{.State.ExitCode}}", &name]), "0");
+    assert_says(&bed.log(), "stopped");
+}
