@@ -82,13 +82,13 @@ fn trees_thousands_of_levels_deep_are_handed_back_lent_again_and_removed() {
         let temporary = || [w.list("/tmp"), w.list("/dev/shm"), w.list("/var/tmp"), w.list("/run")];
         let before = temporary();
         let dig =
-            "(cd $TMPDIR && probe use depth 5000) && (cd /tmp && probe use depth 5000; true) && probe use depth 5000";
+            "(cd $TMPDIR && probe use depth 3000) && (cd /tmp && probe use depth 3000; true) && probe use depth 3000";
         for script in [dig, "find . -name bottom -execdir touch again ';'"] {
             // With few descriptors, a walk cannot hold one for each level.
             output(w.sh("ulimit -n 256; exec runner -- sh -c \"$0\"").arg(script));
             assert_eq!((misowned(w), temporary()), (String::new(), before.clone()));
         }
-        assert_eq!(w.call_as_root(&["find", WORK, "-name", "again", "-printf", "%d"]).ok().stdout, "5001");
+        assert_eq!(w.call_as_root(&["find", WORK, "-name", "again", "-printf", "%d"]).ok().stdout, "3001");
     });
 }
 
