@@ -91,6 +91,9 @@ pub struct Ranking {
     pub value: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub order: Option<String>,
+    /// That of its test.
+    #[serde(skip)]
+    pub visibility: Visibility,
 }
 
 impl Results {
@@ -120,7 +123,13 @@ impl Results {
                 ..TestResult::new(&test.name, test.max_score, test.visibility)
             },
         });
-        Self { tests: tests.collect(), warnings: Vec::new(), ..self.clone() }
+        let leaderboard = self.leaderboard.iter().filter(|entry| entry.visibility == Visibility::Visible);
+        Self {
+            tests: tests.collect(),
+            leaderboard: leaderboard.cloned().collect(),
+            warnings: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// Each result counts once, but one that read a last line counts as that line said.

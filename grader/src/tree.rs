@@ -1,10 +1,11 @@
 //! Directories that students' code has written to. Nothing here follows a symlink, opens a FIFO or recurses.
 //!
-//! They are touched only after `runner` has ended the run, so nothing changes between a look and its use.
+//! They are touched only after `runner` has ended the run. It may have opened them to another run that goes on, so each
+//! directory is taken over before it is read, from the top down: then nothing changes between a look and its use.
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
@@ -29,15 +30,22 @@ pub fn make_private_dir(path: &Path) -> io::Result<()> {
 }
 
 /// Students' code can take its owner's permissions away, and that owner may be us.
-fn restore(path: &Path, metadata: &fs::Metadata, bits: u32) -> io::Result<()> {
-    if metadata.mode() & bits == bits {
-        return Ok(());
+fn make_readable(file: &Path, metadata: &fs::Metadata) -> io::Result<()> {
+    match metadata.mode() & 0o400 {
+        0 => fs::set_permissions(file, Permissions::from_mode(metadata.mode() & 0o777 | 0o400)),
+        _ => Ok(()),
     }
-    fs::set_permissions(path, Permissions::from_mode(metadata.mode() & 0o777 | bits))
 }
 
-fn open_up(dir: &Path) -> io::Result<()> {
-    restore(dir, &dir.symlink_metadata()?, 0o700)
+/// Makes a directory one that we can use and nobody else can change, given that its parent is one.
+pub fn take_over(dir: &Path) -> io::Result<()> {
+    let (metadata, us) = (dir.symlink_metadata()?, nix::unistd::geteuid().as_raw());
+    if metadata.uid() != us && us == 0 {
+        lchown(dir, Some(us), None)?;
+    } else if metadata.mode() & 0o722 == 0o700 {
+        return Ok(());
+    }
+    fs::set_permissions(dir, Permissions::from_mode(metadata.mode() & 0o055 | 0o700))
 }
 
 /// Opens `root/path` if that is a regular file, and is reached through no symlink.
@@ -48,14 +56,14 @@ pub fn open_regular(root: &Path, path: &Path) -> io::Result<File> {
         if !metadata.is_dir() {
             return Err(ErrorKind::InvalidInput.into());
         }
-        restore(&full, &metadata, 0o700)?;
+        take_over(&full)?;
         full.push(part);
         metadata = full.symlink_metadata()?;
     }
     if !metadata.is_file() {
         return Err(ErrorKind::InvalidInput.into());
     }
-    restore(&full, &metadata, 0o400)?;
+    make_readable(&full, &metadata)?;
     OpenOptions::new().read(true).custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK).open(full)
 }
 
@@ -74,11 +82,11 @@ pub fn read_regular(root: &Path, path: &Path, limit: u64) -> io::Result<Vec<u8>>
 /// Makes `root/path` a real directory, whatever is in the way.
 pub fn force_dir(root: &Path, path: &Path) -> io::Result<PathBuf> {
     let mut full = root.to_owned();
-    open_up(root)?;
+    take_over(root)?;
     for part in path {
         full.push(part);
         match full.symlink_metadata() {
-            Ok(metadata) if metadata.is_dir() => restore(&full, &metadata, 0o700)?,
+            Ok(metadata) if metadata.is_dir() => take_over(&full)?,
             _ => remove(&full).and_then(|()| fs::create_dir(&full))?,
         }
     }
@@ -113,7 +121,7 @@ fn create(path: &Path, mode: u32, fill: impl FnOnce(&mut File) -> io::Result<()>
 pub fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-        Ok(metadata) if metadata.is_dir() => restore(path, &metadata, 0o700)?,
+        Ok(metadata) if metadata.is_dir() => take_over(path)?,
         _ => return fs::remove_file(path),
     }
     let mut waiting = vec![path.to_owned()];
@@ -126,7 +134,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
                 fs::remove_file(inner)?;
                 continue;
             }
-            open_up(&inner)?;
+            take_over(&inner)?;
             if dir != path {
                 inner = spare_names.next().expect("numbers do not run out");
                 fs::rename(entry.path(), &inner)?;
@@ -160,7 +168,7 @@ impl Snapshot {
         let (mut entries, mut seen, mut bytes) = (Vec::new(), 0, 0u64);
         let mut waiting = vec![PathBuf::new()];
         while let Some(dir) = waiting.pop() {
-            open_up(&root.join(&dir))?;
+            take_over(&root.join(&dir))?;
             for entry in fs::read_dir(root.join(&dir))? {
                 let entry = entry?;
                 let (path, metadata) = (dir.join(entry.file_name()), entry.metadata()?);
@@ -180,7 +188,7 @@ impl Snapshot {
                 } else if metadata.is_symlink() {
                     entries.push((path, Kind::Link(entry.path())));
                 } else if metadata.is_file() {
-                    restore(&entry.path(), &metadata, 0o400)?;
+                    make_readable(&entry.path(), &metadata)?;
                     let (mode, modified) = (metadata.mode() & 0o755 | 0o400, metadata.modified()?);
                     entries.push((path, Kind::File { mode, modified, cached: None }));
                 }
@@ -251,6 +259,16 @@ mod tests {
             assert_eq!(read_regular(inside.path(), path, 100).unwrap(), b"new");
         }
         assert_eq!(fs::read(secret).unwrap(), b"answer");
+    }
+
+    #[test]
+    fn a_directory_is_closed_to_others_before_it_is_read() {
+        let top = tempfile::tempdir().unwrap();
+        let inner = top.path().join("inner");
+        fs::create_dir(&inner).unwrap();
+        [top.path(), &inner].iter().for_each(|dir| fs::set_permissions(dir, Permissions::from_mode(0o777)).unwrap());
+        _ = open_regular(top.path(), Path::new("inner/file"));
+        assert_eq!([top.path(), &inner].map(|dir| dir.metadata().unwrap().mode() & 0o777), [0o755; 2]);
     }
 
     #[test]

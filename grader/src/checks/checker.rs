@@ -46,10 +46,12 @@ pub fn run(
     drop(writer);
 
     let timeout = sandbox.time_left()?.map_or(checker.timeout, |left| left.min(checker.timeout));
+    let spare = sandbox.new_dir()?;
+    let line = runnable(&checker.command, home, &spare).unwrap_or_else(|| checker.command.clone());
     let mut start = || {
         stdin.rewind()?;
         let mut command = Command::new("bash");
-        command.args(["-c", &checker.command]).current_dir(home).env("GRADER_WORKDIR", &*copy);
+        command.args(["-c", &line]).current_dir(home).env("GRADER_WORKDIR", &*copy);
         command.stdin(stdin.try_clone()?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         staff::run_until(&mut command, timeout, &execute::INTERRUPTED)
     };
@@ -65,6 +67,25 @@ pub fn run(
     };
     let printed = text::excerpt([read(&stdout)?, read(&stderr)?].concat(), 30);
     Err(Error::Fault(format!("the checker `{}` failed: {problem}\n{printed}", checker.command)).into())
+}
+
+/// `command` in a form that works although its script has Windows line endings or, out of a zip, no execute bit.
+fn runnable(command: &str, home: &Path, spare: &Path) -> Option<String> {
+    let (shell, rest) =
+        command.split_once(' ').filter(|(first, _)| ["sh", "bash"].contains(first)).unwrap_or(("", command));
+    let (script, arguments) = rest.split_once(' ').unwrap_or((rest, ""));
+    let path =
+        Some(home.join(script)).filter(|_| !script.starts_with('/') && (script.contains('/') || !shell.is_empty()))?;
+    let saved = std::fs::read_to_string(&path).ok()?;
+    let text = crate::files::read_staff_text(&path).ok()?;
+    let interpreter = if shell.is_empty() { text.lines().next()?.strip_prefix("#!")?.trim() } else { shell };
+    // Other interpreters read such a file, and look for their modules beside it.
+    if text == saved || !interpreter.split(' ').any(|word| word.ends_with("sh")) {
+        return Some(format!("{interpreter} {rest}"));
+    }
+    let copy = spare.join(path.file_name()?);
+    std::fs::write(&copy, &text).ok()?;
+    Some(format!("{interpreter} {} {arguments}", shlex::try_quote(copy.to_str()?).ok()?))
 }
 
 fn read(mut file: &File) -> Result<Vec<u8>> {

@@ -169,9 +169,8 @@ fn changed_pair(old: (usize, &[u8]), new: (usize, &[u8]), how: &Comparison, blan
     }
     let unrelated = start == 0 && old_rest[old_rest.len() - end..].trim_ascii().is_empty();
     let is_edged = |changed: &[u8]| changed.trim_ascii() != changed;
-    let blanks = blanks
-        || (!unrelated && [old_rest, new_rest].iter().all(|rest| rest[..rest.len() - end].trim_ascii().is_empty()))
-        || (end == 0 && is_edged(old_rest) != is_edged(new_rest));
+    let is_blank = [old_rest, new_rest].iter().all(|rest| rest[..rest.len() - end].trim_ascii().is_empty());
+    let blanks = blanks || is_blank || (!unrelated && end == 0 && is_edged(old_rest) != is_edged(new_rest));
     [(Side::Expected, old), (Side::Actual, new)].map(|(side, (number, line))| {
         let (before, rest) = line.split_at(start);
         let (changed, after) = rest.split_at(rest.len() - end);

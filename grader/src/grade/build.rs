@@ -54,7 +54,8 @@ pub fn run(build: &Build, part: &Part, dir: &Path, sandbox: &Sandbox) -> (TestRe
                 output.code("Warnings", &report.stderr.0, 30);
                 return Ok(TestResult { output, ..result.with(Status::Passed, "The build succeeded.") });
             }
-            sandbox.check_installed(&command, &build.limits, &report)?;
+            let makefile_is_staffs = !part.submission.replaces_supplied && part.dir.join("supplied/Makefile").exists();
+            sandbox.check_installed(&command, &build.limits, makefile_is_staffs, &report)?;
             let problem = match (ending::abnormal(&report, Exit::Any), ending::first_error(&report)) {
                 (Some(problem), _) => Problem {
                     message: format!("The build did not finish: {}", lower_first(&problem.message)),

@@ -92,7 +92,7 @@ pub fn run_step<T: Send>(
     sandbox.run(request.clone(), step.stdin.as_ref(), |report| {
         let expects_127 = step.tests.iter().any(|test| test.exit == Exit::Code(127));
         if !expects_127 && !step.tests.is_empty() {
-            sandbox.check_installed(command, &step.limits, &report)?;
+            sandbox.check_installed(command, &step.limits, false, &report)?;
         }
         let near = near_limits(&request, &report);
         Ok(consume(report, near))
@@ -134,7 +134,7 @@ impl Judge<'_> {
         run_step(step, dir, self.sandbox, |report, _| {
             let mut shown = Feedback::default();
             if let (Some(command), false) = (&step.command, report.exit_code == Some(0)) {
-                self.sandbox.check_installed(command, &step.limits, &report)?;
+                self.sandbox.check_installed(command, &step.limits, false, &report)?;
                 let said = [format!("$ {}\n", command.text()).as_bytes(), &report.stderr.0, report.message.as_bytes()]
                     .concat();
                 shown.code("An earlier command failed", said, 18);

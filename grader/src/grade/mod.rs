@@ -3,6 +3,7 @@
 mod build;
 mod gates;
 mod job;
+mod missing;
 pub mod record;
 pub mod sandbox;
 mod schedule;
@@ -168,6 +169,7 @@ fn grade_part(
                 name: text::one_line(name),
                 value: seconds.into(),
                 order: Some("asc".into()),
+                visibility: test.visibility,
             });
         }
         results.tests.extend(own);

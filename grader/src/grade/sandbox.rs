@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use runner::{Report, Request, Status, Time};
 
-use super::{Adjust, Options, shell};
+use super::{Adjust, Options, missing, shell};
 use crate::assignment::{Assignment, Command, Content, Limits};
 use crate::error::{Context, Error, Result};
 use crate::execute;
@@ -136,6 +136,8 @@ impl<'a> Sandbox<'a> {
 
     /// What to ask of `runner`, for `command` in `dir`.
     pub fn request(&self, command: &Command, limits: &Limits, dir: &Path) -> Result<Request> {
+        // An earlier command in this directory may have locked it.
+        tree::take_over(dir).or_fault("cannot open a work directory")?;
         let mut request = match command {
             Command::Shell(text) => shell::request(text, dir),
             Command::Script(text) => {
@@ -203,26 +205,36 @@ impl<'a> Sandbox<'a> {
         fill().or_fault("cannot hold a test's input")
     }
 
-    /// A fault, if the run failed because a program that staff's command names is not installed.
-    pub fn check_installed(&self, command: &Command, limits: &Limits, report: &Report) -> Result<(), Stop> {
-        if report.status == Status::StartFailed
-            && !matches!(command, Command::Shell(text) if text.trim_start().starts_with("./"))
-        {
+    /// A fault, if the run failed because a tool that staff's command starts is not installed.
+    pub fn check_installed(
+        &self,
+        command: &Command,
+        limits: &Limits,
+        makefile_is_staffs: bool,
+        report: &Report,
+    ) -> Result<(), Stop> {
+        let is_students = matches!(command, Command::Shell(text) if text.trim_start().starts_with("./"));
+        if report.status == Status::StartFailed && !is_students {
             return Err(Error::Fault(report.message.clone()).into());
         }
-        let Some(program) = shell::missing_program(command.text(), report) else { return Ok(()) };
-        // The student could have printed that complaint, so look, from where nothing of the student's is.
+        let (Command::Shell(text) | Command::Script(text)) = command;
+        let is_shell =
+            matches!(command, Command::Shell(_)) || text.lines().next().is_some_and(|first| first.ends_with("sh"));
+        let sets_path = limits.env.iter().flat_map(|env| env.words()).any(|variable| variable.starts_with("PATH="));
+        let Some(tool) = missing::suspect(text, makefile_is_staffs, report).filter(|_| is_shell && !sets_path) else {
+            return Ok(());
+        };
         let empty = self.new_dir()?;
-        let mut request = Request::new(["bash", "-c", r#"command -v -- "$0""#, program]);
-        self.confine(
-            &mut request,
-            &Limits { env: limits.env.clone(), ro: limits.ro.clone(), ..Limits::default() },
-            &empty,
-        );
-        if self.run(request, None, |report| report.exit_code == Some(0))? {
+        let access = Limits { env: limits.env.clone(), ro: limits.ro.clone(), ..Limits::default() };
+        if self.run(self.request(&Command::Shell(tool.probe), &access, &empty)?, None, |report| {
+            report.exit_code == Some(0)
+        })? {
             return Ok(());
         }
-        Err(Error::Fault(format!("`{program}` was not found in the sandbox: install it, or name its folder in `ro`"))
-            .into())
+        Err(Error::Fault(format!(
+            "`{}` was not found in the sandbox: install it, or name its folder in `ro`",
+            tool.name
+        ))
+        .into())
     }
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use runner::{Report, Request};
+use runner::Request;
 
 use crate::tree;
 
@@ -33,21 +33,4 @@ fn is_compiled(dir: &Path, program: &Path) -> bool {
     file.read_exact(&mut magic).is_ok()
         && magic == *b"\x7fELF"
         && file.metadata().is_ok_and(|it| it.mode() & 0o100 != 0)
-}
-
-/// A program of the system that `text` starts, and that the shell says it could not find.
-pub fn missing_program<'a>(text: &'a str, report: &Report) -> Option<&'a str> {
-    let stderr = &report.stderr.0[..report.stderr.0.len().min(64 << 10)];
-    let complains = |of: &str| {
-        let says = |words: &str| memchr::memmem::find(stderr, format!(": {of}: {words}").as_bytes()).is_some();
-        says("command not found") || says("not found") || (of.starts_with('/') && says("No such file or directory"))
-    };
-    let mut programs = text.split(['\n', ';', '&', '|', '(']).filter_map(|command| {
-        command
-            .split_ascii_whitespace()
-            .find(|word| !word.contains('=') && !["exec", "time", "then", "do", "!"].contains(word))
-    });
-    programs.find(|program| {
-        !stderr.is_empty() && (program.starts_with('/') || !program.contains('/')) && complains(program)
-    })
 }

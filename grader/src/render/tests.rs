@@ -1,1 +1,58 @@
+use proptest::prelude::*;
 
+use super::*;
+
+fn results(tests: impl IntoIterator<Item = TestResult>) -> Results {
+    let mut results = Results { tests: tests.into_iter().collect(), ..Results::new("x") };
+    results.add_up();
+    results
+}
+
+fn json(results: &Results, format: Format) -> (usize, Value) {
+    let text = render(results, format, Style::default());
+    (text.len(), serde_json::from_str(&text).unwrap())
+}
+
+#[test]
+fn size_limits_count_after_escaping_and_cost_no_points() {
+    let test = |name: &str, output: String| TestResult {
+        output: output.into(),
+        ..TestResult::new(name, 1.0, Visibility::Visible).with(Status::Passed, "")
+    };
+    let wordy = results(vec![test("t", "\"\n".repeat(60_000)); 12]);
+    let many = results(vec![test(&"\"".repeat(500), String::new()); 2200]);
+    for results in [wordy, many] {
+        for (format, limit, points) in
+            [(Format::Prairielearn, 1 << 20, "points"), (Format::Gradescope, 2 << 20, "score")]
+        {
+            let (size, json) = json(&results, format);
+            let tests = json["tests"].as_array().unwrap();
+            assert!(size <= limit && tests.iter().all(|test| test["output"].as_str().unwrap().len() < 100_000));
+            assert_eq!(tests.iter().map(|test| test[points].as_f64().unwrap()).sum::<f64>(), results.score);
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn whole_scores_add_up_and_are_full_only_if_earned(tests in prop::collection::vec((1..40u8, any::<bool>()), 1..12)) {
+        let test = |(tenths, passed): &(u8, bool)| {
+            TestResult::new("t", f64::from(*tenths) / 10.0, Visibility::Visible).with(if *passed { Status::Passed } else { Status::Failed }, "")
+        };
+        let results = results(tests.iter().map(test));
+        let (_, json) = json(&results, Format::Classroom50);
+        let (score, max) = (json["score"].as_i64().unwrap(), json["max-score"].as_i64().unwrap());
+        prop_assert_eq!(json["tests"].as_array().unwrap().iter().map(|test| test["score"].as_i64().unwrap()).sum::<i64>(), score);
+        prop_assert!((max as f64 - results.max_score).abs() <= 0.5001 && (score as f64 - results.score).abs() <= 1.5);
+        prop_assert!(max == 0 || (score == max) == tests.iter().all(|(_, passed)| *passed));
+        prop_assert!(results.score > 0.0 || score == 0);
+    }
+
+    #[test]
+    fn shares_add_up_to_the_whole(points in 1..100u8, cases in 1..200usize) {
+        let share = TestResult::new("t", f64::from(points) / cases as f64, Visibility::Visible).with(Status::Passed, "");
+        prop_assert_eq!(results(vec![share; cases]).score, f64::from(points));
+    }
+}

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::Rules;
 use super::listing::Entry;
-use super::{Pattern, Rules};
 use crate::text;
 
 /// How deep a wrapper folder may lie.
@@ -14,8 +14,6 @@ pub struct Selection<'a> {
     /// By the name that each gets.
     pub files: BTreeMap<String, &'a Entry>,
     pub notes: Vec<String>,
-    /// The required patterns that nothing matches.
-    pub missing: Vec<&'a Pattern>,
 }
 
 /// `model` are the names of the reference's files.
@@ -72,9 +70,8 @@ pub fn select<'a>(entries: &'a [Entry], rules: &'a Rules, model: &[String]) -> S
             .notes
             .push(format!("Letter case matters in the names of files. The grader took {}.", text::list(&renamed)));
     }
-    selection.missing =
-        rules.required.iter().filter(|it| !selection.files.keys().any(|name| it.matches(name))).collect();
-    if !selection.missing.is_empty() && !unwanted.is_empty() {
+    let is_complete = rules.required.iter().all(|it| selection.files.keys().any(|name| it.matches(name)));
+    if !is_complete && !unwanted.is_empty() {
         selection.notes.push(format!("These files were not asked for, and were left out: {}.", text::list(&unwanted)));
     }
     selection
@@ -84,29 +81,30 @@ pub fn select<'a>(entries: &'a [Entry], rules: &'a Rules, model: &[String]) -> S
 fn wrapper<'a>(entries: &'a [Entry], rules: &Rules, model: &[String]) -> &'a str {
     let patterns = if rules.required.is_empty() && model.is_empty() { &rules.optional } else { &rules.required };
     let model: HashMap<String, usize> = model.iter().map(|name| name.to_lowercase()).zip(0..).collect();
-    // For each folder, which of the wanted paths it has.
-    let mut found: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
+    // For each folder, which of the patterns it has, and which of the reference's files. The patterns count first.
+    let mut has: BTreeMap<&str, [BTreeSet<usize>; 2]> = BTreeMap::new();
     for entry in entries {
         let starts = [0].into_iter().chain(entry.name.match_indices('/').map(|(at, _)| at + 1).take(MAX_WRAPPERS));
         for (folder, name) in starts.map(|at| entry.name.split_at(at)) {
-            let mut has: Vec<usize> = (0..patterns.len()).filter(|&i| patterns[i].spelling(name).is_some()).collect();
-            if patterns.is_empty() {
-                has.extend(model.get(&name.to_lowercase()));
+            for index in (0..patterns.len()).filter(|&index| patterns[index].spelling(name).is_some()) {
+                has.entry(folder).or_default()[0].insert(index);
             }
-            if !has.is_empty() {
-                found.entry(folder).or_default().extend(has);
+            if let Some(index) = model.get(&name.to_lowercase()) {
+                has.entry(folder).or_default()[1].insert(*index);
             }
         }
     }
-    let at_top = found.remove("").map_or(0, |has| has.len());
+    let mut found: BTreeMap<&str, [usize; 2]> =
+        has.into_iter().map(|(folder, has)| (folder, has.map(|it| it.len()))).collect();
+    let at_top = found.remove("").unwrap_or_default();
     let holds_everything =
         |folder: &str| [entries.first(), entries.last()].iter().flatten().all(|it| it.name.starts_with(folder));
     let is_part = |folder: &str| rules.folder_name.as_deref() == folder.trim_end_matches('/').rsplit('/').next();
     // With some of the files at the top, a fuller folder beside them is more likely the starter code or a backup.
     let mut better: Vec<_> = found
         .iter()
-        .filter(|(folder, has)| has.len() > at_top && (at_top == 0 || holds_everything(folder)))
-        .map(|(folder, has)| ((has.len(), is_part(folder), usize::MAX - folder.matches('/').count()), *folder))
+        .filter(|(folder, has)| **has > at_top && (at_top == [0, 0] || holds_everything(folder)))
+        .map(|(folder, has)| ((*has, is_part(folder), usize::MAX - folder.matches('/').count()), *folder))
         .collect();
     better.sort();
     match better[..] {

@@ -1,0 +1,54 @@
+use e2e::on;
+
+use crate::*;
+
+#[test]
+fn crashes_and_exceptions_point_at_the_students_line() {
+    on(ONE, |w| {
+        let list = [
+            ("crash", "run = './crash'\nhint = 'Mind the pointer.'"),
+            ("under a shell", "run = './crash | cat; ./crash; exit $?'"),
+            ("tty", "run = './crash'\ntty = true"),
+            ("sanitizer", "run = './overflow'"),
+            ("python", "run = 'python3 main.py'\nstdin = 'seven'"),
+            ("both", "run = 'echo 1; exit 3'\nstdout = \"2\\n\""),
+        ];
+        let build = "[build]\nrun = 'gcc -o crash crash.c && gcc -g -fsanitize=address -o overflow overflow.c'\n";
+        assignment(w, &(build.to_owned() + &tests(&list)), &[]);
+        let results = grade(
+            w,
+            &[
+                ("crash.c", "#include <stdio.h>\nint main(void) { puts(\"step 1\"); *(volatile int *)0 = 1; }"),
+                ("overflow.c", "#include <stdlib.h>\nint main(void) {\n  char *p = malloc(4);\n  return p[4];\n}"),
+                ("main.py", "import json\n\njson.loads(input())\n"),
+            ],
+        );
+        named(&results, "crash")
+            .says("message", "segmentation fault (SIGSEGV)")
+            .says("output", "buffer")
+            .says("output", "Hint: Mind the pointer.");
+        named(&results, "under a shell").says("message", "SIGSEGV").says("output", "exit code 139");
+        named(&results, "tty").says("output", "step 1");
+        named(&results, "sanitizer").says("message", "at overflow.c:4: heap-buffer-overflow");
+        named(&results, "python")
+            .says("message", "at main.py:3: json.decoder.JSONDecodeError")
+            .says("output", "Input:\n  seven");
+        named(&results, "both").says("message", "exit code 3, but 0").says("output", "+ 1 | 1");
+    });
+}
+
+#[test]
+fn huge_outputs_give_short_feedback_in_bounded_memory() {
+    on(ONE, |w| {
+        let keys = "run = 'head -c 4M /dev/zero | tr \"\\0\" \"\\377\" | tee /dev/stderr'\nstdout_file = 'numbers'\ntimeout = '5m'";
+        let numbers: String = (0..600_000).map(|n| format!("{n}\n")).collect();
+        assignment(w, &tests(&[("t", keys); 6]), &[("numbers", &numbers)]);
+        // What its waited-for children used is counted too, and runner holds both streams.
+        let measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print(resource.getrusage(-1).ru_maxrss)";
+        w.mkdir(HAND_IN);
+        let done =
+            w.call(&["python3", "-c", measure, "grader", "run", HW, HAND_IN, "--jobs", "6", "--output", "out"]).ok();
+        assert!(done.stdout.trim().parse::<u32>().unwrap() < 150_000, "{done}");
+        assert!(w.read("out").len() < 6 * 20_000 && w.read("out").contains("\\xFF"));
+    });
+}
