@@ -4,6 +4,7 @@
 ARG BASE=debian:stable-slim
 FROM $BASE
 
+# The package lists stay, because existing init commands install without an update.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
         adduser ca-certificates git openssh-client tini \

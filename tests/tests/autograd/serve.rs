@@ -158,8 +158,8 @@ fn two_workers_answer_200_jobs_through_a_kill_and_a_broker_restart() {
         collect(&broker, 40);
         let before = footprint(w, &survivor);
 
-        // Each worker is in the middle of a job when one is killed and the broker stops, with more jobs waiting.
-        broker.send(&(job(40, "held") + &job(41, "held") + &jobs(42..200)));
+        // When one worker is killed and the broker stops, results are unread, jobs wait, and each worker is in one.
+        broker.send(&(jobs(40..60) + &job(60, "held") + &job(61, "held") + &jobs(62..200)));
         wait_until("both are at the gate", || {
             ["sh /opt/autograd", "sh /opt/second"]
                 .iter()
@@ -169,11 +169,6 @@ fn two_workers_answer_200_jobs_through_a_kill_and_a_broker_restart() {
         wait_until("the killed worker's job is gone", || job_folders(w, "/opt/second").is_empty());
         broker.stop();
         release(w);
-        broker = Broker::start(w, &[]);
-
-        // Results that nobody has read yet survive a restart too.
-        survivor.wait_for("job \"100\" answered");
-        broker.stop();
         broker = Broker::start(w, &[]);
         collect(&broker, 200);
         assert!(answered.into_iter().eq(0..200));
