@@ -107,8 +107,9 @@ fn start_sshd(w: &World, host_key: &str) -> Running {
          StrictModes no\nPidFile none\n"
     );
     w.mkdir("/run/sshd");
-    let sshd = w.call_as_root(&["/usr/sbin/sshd", "-D", "-f", &w.write("sshd_config", settings)]).spawn();
-    wait_until("sshd listens", || TcpStream::connect("127.0.0.1:2222").is_ok());
+    let mut sshd = w.call_as_root(&["/usr/sbin/sshd", "-D", "-e", "-f", &w.write("sshd_config", settings)]).spawn();
+    wait_until("sshd listens", || !sshd.is_alive() || TcpStream::connect("127.0.0.1:2222").is_ok());
+    assert!(sshd.is_alive(), "{}", sshd.wait());
     sshd
 }
 
