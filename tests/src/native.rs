@@ -28,7 +28,9 @@ pub(crate) fn run(body: impl FnOnce() -> bool) -> bool {
     umask(Mode::from_bits_truncate(0o022));
     emulated::make_folders();
     for (path, text) in users::account_files() {
-        fs::write(path, text).unwrap();
+        // Never in place: the bed may have its machine's file mounted there, which must not be touched.
+        let copy = format!("{path}.e2e");
+        fs::write(&copy, text).and_then(|()| fs::rename(&copy, path)).expect("the bed needs an /etc of its own");
     }
     // Where this fails, the bed's init reaps the orphans instead.
     let _ = set_child_subreaper(true);
