@@ -1,12 +1,35 @@
 //! `grader class`.
 
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::error::{Error, Result};
+use crate::class::{self, Choices};
+use crate::error::Result;
 
+/// Grade a whole class, on this machine or SLURM, and write its leaderboard and gradebook
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The class's configuration
+    #[arg(default_value = "grader-config.yaml")]
+    config: PathBuf,
+    /// Grade on this machine, even the tasks that have a slurm_backend
+    #[arg(long)]
+    local: bool,
+    /// Grade again what has not changed
+    #[arg(long)]
+    regrade: bool,
+    /// How many students this machine grades at once [default: its cores]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Grade one student of the batch that CONFIG then names. Not for users: a run starts its own workers.
+    #[arg(long, hide = true, value_name = "INDEX")]
+    worker: Option<usize>,
+}
 
-pub fn run(_: Args) -> Result<ExitCode> {
-    Err(Error::Fault("grader class is not built yet".into()))
+pub fn run(args: Args) -> Result<ExitCode> {
+    match args.worker {
+        Some(index) => class::work(&args.config, index).map(|()| ExitCode::SUCCESS),
+        None => class::run(&args.config, &Choices { local: args.local, regrade: args.regrade, jobs: args.jobs }),
+    }
 }

@@ -1,0 +1,213 @@
+//! One task of an assignment: its tests, its limits and where it runs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use runner::{Net, Request, Size, Time};
+use serde::{Deserialize, Serialize};
+use serde_saphyr::Spanned;
+
+use super::sbatch::Sbatch;
+use super::{Place, file, script};
+use crate::class::token::TOKEN_VARIABLE;
+use crate::error::Result;
+use crate::files::unix_text;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+pub struct Task {
+    pub name: String,
+    pub blocking: bool,
+    /// The test script or the assignment folder.
+    pub path: PathBuf,
+    /// `None` for a task that is skipped.
+    pub tests: Option<Tests>,
+    pub options: Options,
+    pub slurm: Option<Sbatch>,
+    pub warning: Option<String>,
+}
+
+impl Task {
+    /// The files and folders that hold its tests.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let outside = if let Some(Tests::Assignment { outside }) = &self.tests { &outside[..] } else { &[] };
+        std::iter::once(&self.path).chain(outside).map(PathBuf::as_path)
+    }
+}
+
+pub enum Tests {
+    Script {
+        content: Vec<u8>,
+        confinement: Confinement,
+    },
+    /// With the files that it uses from outside its folder.
+    Assignment {
+        outside: Vec<PathBuf>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Confinement {
+    /// The whole script runs inside `runner`.
+    Whole,
+    /// The script is staff code, and puts the student's code into `runner` itself.
+    OwnCalls,
+    /// Staff said `sandbox: false` of a script that never calls `runner`.
+    Unconfined,
+}
+
+/// `runner`'s options. What a task leaves out keeps the value that it would otherwise have.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Options {
+    /// For all of one student's work.
+    pub timeout: Time,
+    cpu: Option<Time>,
+    memory: Option<Size>,
+    max_output: Option<Size>,
+    max_processes: Option<u32>,
+    max_file_size: Option<Size>,
+    hide: Vec<PathBuf>,
+    pub ro: Vec<PathBuf>,
+    pub rw: Vec<PathBuf>,
+    pub env: Vec<String>,
+    user: Option<String>,
+    net: Option<Net>,
+    mpi: Option<bool>,
+    gpu: Option<bool>,
+    tty: Option<bool>,
+}
+
+impl Options {
+    /// Applies all but `timeout`.
+    pub fn apply(&self, request: &mut Request) {
+        request.cpu = self.cpu.unwrap_or(request.cpu);
+        request.memory = self.memory.unwrap_or(request.memory);
+        request.max_output = self.max_output.unwrap_or(request.max_output);
+        request.max_processes = self.max_processes.unwrap_or(request.max_processes);
+        request.max_file_size = self.max_file_size.unwrap_or(request.max_file_size);
+        request.hide.extend_from_slice(&self.hide);
+        request.ro.extend_from_slice(&self.ro);
+        request.rw.extend_from_slice(&self.rw);
+        request.env.extend(self.env.iter().map(Into::into));
+        request.user = self.user.clone().or(request.user.take());
+        request.net = self.net.unwrap_or(request.net);
+        request.mpi = self.mpi.unwrap_or(request.mpi);
+        request.gpu = self.gpu.unwrap_or(request.gpu);
+        request.tty = self.tty.unwrap_or(request.tty);
+    }
+}
+
+pub fn check(task: file::Task, skipped: bool, place: &Place) -> Result<Task> {
+    let skipped = skipped || task.skip;
+    let mut slurm = None;
+    if let Some(backend) = &task.slurm_backend {
+        let sbatch = slurm.insert(Sbatch::default());
+        let mut entries: Vec<_> = backend.config.iter().flatten().collect();
+        // These override the named parameters, as in submitit.
+        entries.sort_by_key(|(key, _)| key.ends_with("additional_parameters"));
+        for (key, value) in entries {
+            sbatch.set(key, &value.value).map_err(|problem| place.error(value, problem))?;
+        }
+    }
+    let written = match (&task.test_script_path, &task.assignment) {
+        (Some(path), None) | (None, Some(path)) => path,
+        (Some(_), Some(second)) => return Err(place.error(second, "give test_script_path or assignment, not both")),
+        (None, None) => return Err(place.error(&task.name, "this task needs test_script_path or assignment")),
+    };
+    let (tests, warning) = match &task.assignment {
+        _ if skipped => (None, None),
+        Some(folder) => (Some(assignment(&task, folder, place)?), None),
+        None => test_script(&task, written, place).map(|(tests, warning)| (Some(tests), warning))?,
+    };
+    Ok(Task {
+        options: options(&task, slurm.as_ref(), skipped, place)?,
+        path: place.resolve(&written.value),
+        name: task.name.value,
+        blocking: task.blocking,
+        tests,
+        slurm,
+        warning,
+    })
+}
+
+fn assignment(task: &file::Task, folder: &Spanned<PathBuf>, place: &Place) -> Result<Tests> {
+    if let Some(sandbox) = task.sandbox.as_ref().filter(|sandbox| !sandbox.value) {
+        return Err(place.error(sandbox, "an assignment always runs inside runner; remove `sandbox: false`"));
+    }
+    let loaded = crate::load::load(&place.existing(folder)?).map_err(|problem| place.error(folder, problem))?;
+    Ok(Tests::Assignment { outside: loaded.parts.into_iter().flat_map(|part| part.outside).collect() })
+}
+
+fn test_script(task: &file::Task, path: &Spanned<PathBuf>, place: &Place) -> Result<(Tests, Option<String>)> {
+    let shown = path.value.display();
+    let mut content =
+        fs::read(place.existing(path)?).map_err(|cause| place.error(path, format!("cannot read {shown}: {cause}")))?;
+    let mut calls = script::Calls::default();
+    if !content.starts_with(b"\x7fELF") {
+        content = unix_text(content);
+        calls = script::calls(&String::from_utf8_lossy(&content));
+    }
+    let confinement = match (task.sandbox.as_ref().map(|sandbox| sandbox.value), calls.runner, calls.launcher) {
+        (Some(true), ..) | (None, false, None) => Confinement::Whole,
+        (_, true, _) => Confinement::OwnCalls,
+        // It may call runner in a way that cannot be seen from here.
+        (Some(false), ..) if content.windows(6).any(|word| word == b"runner") => Confinement::OwnCalls,
+        (Some(false), ..) => Confinement::Unconfined,
+        (None, false, Some(launcher)) => {
+            let start = if launcher == "sbatch" { "srun" } else { launcher };
+            let problem = format!(
+                "{shown} calls {launcher} and never runner, so students' code would run outside the sandbox. Either\n  \
+                 - start their code, the build too, as `{start} runner -- ./student`; or\n  \
+                 - say `sandbox: true` in the task, to run the whole script inside runner, where it cannot reach SLURM.\n\
+                 With `sandbox: false` it runs as it is, and students' code can do all that you can."
+            );
+            return Err(place.error(path, problem));
+        }
+    };
+    let warning = match confinement {
+        Confinement::Unconfined => Some(format!("{shown} runs students' code with no sandbox")),
+        Confinement::OwnCalls if calls.runner_by_path => Some(format!(
+            "{shown} calls runner by its path, so the task's options and hidden paths do not apply; write plain `runner`"
+        )),
+        _ => None,
+    };
+    Ok((Tests::Script { content, confinement }, warning))
+}
+
+fn options(task: &file::Task, slurm: Option<&Sbatch>, skipped: bool, place: &Place) -> Result<Options> {
+    let paths = |words: &Option<Spanned<file::Words>>| -> Result<Vec<PathBuf>> {
+        let Some(words) = words.as_ref().filter(|_| !skipped) else { return Ok(Vec::new()) };
+        let spanned = |word| Spanned::new(PathBuf::from(word), words.referenced, words.defined);
+        words.value.0.iter().map(|word| place.existing(&spanned(word))).collect()
+    };
+    if let Some(env) = &task.env {
+        let names = || env.value.0.iter().map(|variable| variable.split('=').next().unwrap_or_default());
+        if names().any(|name| name == TOKEN_VARIABLE) {
+            return Err(place.error(env, format!("{TOKEN_VARIABLE} is never given to a job or a student; remove it")));
+        } else if names().any(str::is_empty) {
+            return Err(place.error(env, "write each variable as NAME or NAME=VALUE"));
+        }
+    }
+    if let Some(count) = task.max_processes.as_ref().filter(|count| !(1..=4_000_000).contains(&count.value)) {
+        return Err(place.error(count, "max_processes must be from 1 to 4000000"));
+    }
+    let time_limit = slurm.and_then(|sbatch| sbatch.time_limit);
+    Ok(Options {
+        timeout: task.timeout.unwrap_or(Time(Some(time_limit.unwrap_or(DEFAULT_TIMEOUT)))),
+        cpu: task.cpu,
+        memory: task.memory,
+        max_output: task.max_output,
+        max_processes: task.max_processes.as_ref().map(|count| count.value),
+        max_file_size: task.max_file_size,
+        hide: paths(&task.hide)?,
+        ro: paths(&task.ro)?,
+        rw: paths(&task.rw)?,
+        env: task.env.iter().flat_map(|env| env.value.0.clone()).collect(),
+        user: task.user.clone(),
+        net: task.net,
+        mpi: task.mpi,
+        gpu: task.gpu,
+        tty: task.tty,
+    })
+}

@@ -1,0 +1,158 @@
+//! A class's results, summed over its tasks and ranked.
+
+use std::cmp::Ordering;
+use std::path::PathBuf;
+
+use crate::class::record::{Summary, Tally};
+use crate::class::state::{Problem, Register, State};
+use crate::error::Result;
+use crate::text;
+
+/// One assignment. Its entries are in the order of rank.
+pub struct Standing {
+    pub name: String,
+    pub tasks: Vec<String>,
+    pub entries: Vec<Entry>,
+}
+
+pub struct Entry {
+    pub name: String,
+    pub id: String,
+    pub commit: String,
+    pub parts: Vec<Part>,
+}
+
+/// One task. With both a result and a problem, the result is an earlier run's, and stands.
+pub struct Part {
+    pub task: String,
+    pub path: PathBuf,
+    pub result: Option<Summary>,
+    pub problem: Option<Problem>,
+}
+
+impl Part {
+    pub fn error(&self) -> Option<&str> {
+        match &self.result {
+            Some(result) => result.error.as_deref(),
+            None => self.problem.as_ref().map(Problem::message),
+        }
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        self.result
+            .as_ref()
+            .and(self.problem.as_ref())
+            .map(|problem| format!("This is an earlier result. {}", problem.message()))
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.result.as_ref().map(|result| result.all).unwrap_or_default()
+    }
+}
+
+impl Entry {
+    pub fn tally(&self) -> Tally {
+        self.parts.iter().map(Part::tally).fold(Tally::default(), Tally::plus)
+    }
+
+    pub fn visible_tally(&self) -> Tally {
+        self.parts.iter().filter_map(|part| Some(part.result.as_ref()?.visible)).fold(Tally::default(), Tally::plus)
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.parts.iter().any(|part| part.error().is_some())
+    }
+
+    /// `None` while a task has no result, so that a fault is never written down as a low score.
+    pub fn score(&self) -> Option<f64> {
+        self.parts.iter().all(|part| part.result.is_some()).then(|| self.tally().score)
+    }
+
+    /// As the list of changes shows it.
+    pub fn score_text(&self) -> Option<String> {
+        let of = format!("{}/{}", text::points(self.score()?), text::points(self.tally().max_score));
+        Some(if self.has_error() { format!("{of} (error)") } else { of })
+    }
+
+    /// Each part's text, after its task's name where there are several.
+    pub fn joined(&self, text: impl Fn(&Part) -> Option<String>) -> String {
+        let label = |part: &Part| if self.parts.len() > 1 { format!("{}: ", part.task) } else { String::new() };
+        self.parts.iter().filter_map(|part| Some(label(part) + &text(part)?)).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn error(&self) -> String {
+        self.joined(|part| part.error().map(Into::into))
+    }
+}
+
+/// Errors last; then most tests passed; then lowest mean time, with those that have none after their equals.
+pub fn compare((has_error, tally): (bool, Tally), (other_has_error, other): (bool, Tally)) -> Ordering {
+    let time = |tally: Tally| tally.runtime().unwrap_or(f64::INFINITY);
+    has_error.cmp(&other_has_error).then(other.passed.cmp(&tally.passed)).then(time(tally).total_cmp(&time(other)))
+}
+
+impl Standing {
+    pub fn read(state: &State, register: &Register) -> Result<Self> {
+        let tasks: Vec<String> = register.tasks.iter().map(|(name, _)| name.clone()).collect();
+        let mut entries = Vec::new();
+        for student in &register.students {
+            let mut parts = Vec::new();
+            for task in &tasks {
+                let path = state.result(&register.name, task, &student.name);
+                let (result, problem) = (Summary::read(&path)?, student.problems.get(task).cloned());
+                if result.is_some() || problem.is_some() {
+                    parts.push(Part { task: task.clone(), path, result, problem });
+                }
+            }
+            let newest = parts.iter().filter_map(|part| part.result.as_ref()).max_by_key(|result| result.graded_at);
+            let commit = newest.map(|result| &result.commit).or(student.pin.as_ref().map(|pin| &pin.commit));
+            let commit = commit.cloned().unwrap_or_default();
+            if !parts.is_empty() {
+                entries.push(Entry { name: student.name.clone(), id: student.id.clone(), commit, parts });
+            }
+        }
+        let merit = |entry: &Entry| (entry.has_error(), entry.tally());
+        entries.sort_by(|one, other| compare(merit(one), merit(other)).then_with(|| one.name.cmp(&other.name)));
+        Ok(Self { name: register.name.clone(), tasks, entries })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::last_line::LastLine;
+
+    fn tally(passed: u32, times: &[f64]) -> Tally {
+        Tally::new(&LastLine { passed, total: 9, times: times.into() })
+    }
+
+    #[test]
+    fn passing_counts_before_speed_and_errors_come_last() {
+        let order = [
+            (false, tally(2, &[0.0])),
+            (false, tally(2, &[90.0])),
+            (false, tally(2, &[])),
+            (false, tally(1, &[1.0])),
+            (false, tally(0, &[])),
+            (true, tally(9, &[1.0])),
+        ];
+        assert!(order.is_sorted_by(|one, other| compare(*one, *other).is_lt()));
+    }
+
+    proptest! {
+        #![proptest_config(crate::class::seeded())]
+
+        #[test]
+        fn tasks_add_up_like_one_list_of_times(
+            one in prop::collection::vec(0.0..1e6, 0..5),
+            other in prop::collection::vec(0.0..1e6, 0..5),
+        ) {
+            let (sum, whole) = (tally(1, &one).plus(tally(2, &other)), tally(3, &[one.clone(), other].concat()));
+            prop_assert_eq!((sum.passed, sum.total, sum.timed), (3, 18, whole.timed));
+            prop_assert!((sum.total_ms - whole.total_ms).abs() < 1e-6);
+            prop_assert_eq!(Tally::default().plus(tally(1, &one)), tally(1, &one));
+        }
+    }
+}

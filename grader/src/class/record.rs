@@ -1,0 +1,131 @@
+//! The result of one student in one task, as it is stored.
+//!
+//! The file has two lines of JSON, so that a class can be ranked without reading anyone's output.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::{Context, Result};
+use crate::files::write_atomically_with;
+use crate::last_line::LastLine;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Summary {
+    /// Stands for the commit and the tests: while it is the same, there is nothing to grade again.
+    pub key: String,
+    pub commit: String,
+    pub graded_at: Timestamp,
+    pub files_preserved: bool,
+    /// Why the student's work gave no score.
+    pub error: Option<String>,
+    pub all: Tally,
+    /// Less the tests that students may not see.
+    pub visible: Tally,
+    pub tests: Vec<Mark>,
+    /// For staff: what went wrong, cut short.
+    pub excerpt: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Details {
+    pub stdout: String,
+    pub data: Value,
+}
+
+#[derive(Default)]
+pub struct Record {
+    pub summary: Summary,
+    pub details: Details,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Mark {
+    pub name: String,
+    pub passed: bool,
+    pub visible: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub passed: u64,
+    pub total: u64,
+    pub score: f64,
+    pub max_score: f64,
+    pub total_ms: f64,
+    /// How many times `total_ms` is the sum of.
+    pub timed: u64,
+}
+
+impl Tally {
+    /// One point for each test.
+    pub fn new(LastLine { passed, total, times }: &LastLine) -> Self {
+        let (passed, total) = (u64::from(*passed), u64::from(*total));
+        let (total_ms, timed) = (times.iter().sum(), times.len() as u64);
+        Self { passed, total, score: passed as f64, max_score: total as f64, total_ms, timed }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            passed: self.passed + other.passed,
+            total: self.total + other.total,
+            score: self.score + other.score,
+            max_score: self.max_score + other.max_score,
+            total_ms: self.total_ms + other.total_ms,
+            timed: self.timed + other.timed,
+        }
+    }
+
+    pub fn runtime(&self) -> Option<f64> {
+        (self.timed > 0).then(|| self.total_ms / self.timed as f64)
+    }
+}
+
+impl Record {
+    pub fn failed(error: impl Into<String>) -> Self {
+        Self { summary: Summary { error: Some(error.into()), ..Summary::default() }, ..Self::default() }
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        write_atomically_with(path, 0o600, |out| {
+            serde_json::to_writer(&mut *out, &self.summary)?;
+            out.write_all(b"\n")?;
+            serde_json::to_writer(&mut *out, &self.details)?;
+            out.write_all(b"\n")
+        })
+    }
+}
+
+impl Summary {
+    /// A file that a power cut has left incomplete counts as absent, and is made again.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let read = || -> io::Result<_> {
+            let (mut reader, mut line) = (BufReader::new(File::open(path)?), Vec::new());
+            reader.read_until(b'\n', &mut line)?;
+            let is_whole = !reader.fill_buf()?.is_empty() && ends_a_line(reader.get_ref())?;
+            Ok(serde_json::from_slice(&line).ok().filter(|_| is_whole))
+        };
+        match read() {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read.or_fault(format_args!("cannot read {}", path.display())),
+        }
+    }
+}
+
+fn ends_a_line(file: &File) -> io::Result<bool> {
+    let mut last = [0];
+    std::os::unix::fs::FileExt::read_exact_at(file, &mut last, file.metadata()?.len().saturating_sub(1))?;
+    Ok(last == *b"\n")
+}
+
+impl Details {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let mut reader = BufReader::new(File::open(path)?);
+        reader.skip_until(b'\n')?;
+        Ok(serde_json::from_reader(reader)?)
+    }
+}

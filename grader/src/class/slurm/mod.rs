@@ -1,0 +1,236 @@
+//! Runs a batch as SLURM job arrays, with one job for each student.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+pub use self::cluster::is_installed;
+use self::cluster::{Array, Cluster, Status};
+use super::batch::{Batch, Ending, last_words, shell_words, write_program};
+use super::config::Sbatch;
+use super::record::Summary;
+use super::token::TOKEN_VARIABLE;
+use super::{Run, interrupt, state};
+use crate::error::{Error, Result};
+
+mod cluster;
+
+const QUICKEST_POLL: Duration = Duration::from_millis(250);
+const SLOWEST_POLL: Duration = Duration::from_secs(30);
+/// NFS may show a node's new file this much later.
+const FILE_DELAY: Duration = Duration::from_secs(65);
+const LONGEST_OUTAGE: Duration = Duration::from_secs(30 * 60);
+
+struct Jobs<'a> {
+    run: &'a Run<'a>,
+    batch: &'a Batch,
+    cluster: Cluster<'a>,
+    arrays: Vec<Array>,
+    /// The students whose jobs have not ended, and since when a result has been overdue.
+    open: BTreeMap<usize, Option<Instant>>,
+    reasons_told: HashSet<String>,
+    began: Instant,
+    last_answer: Instant,
+}
+
+pub fn grade(run: &Run, batch: &Batch, sbatch: &Sbatch) -> Result<()> {
+    let mut jobs = Jobs::new(run, batch, Vec::new());
+    let done = jobs.submit_all(sbatch).and_then(|()| jobs.wait());
+    jobs.cancel_if(done)
+}
+
+/// Collects the jobs of a run that was killed, which have carried on without it.
+pub fn adopt(run: &Run) -> Result<()> {
+    for folder in state::subfolders(&run.state.run_folder().join("batches")) {
+        let Some(arrays) = state::load(&folder.join("jobs.json"))? else { continue };
+        let batch = Batch::open(&folder)?;
+        let mut jobs = Jobs::new(run, &batch, arrays);
+        jobs.open.retain(|index, _| !batch.file(*index, "ended").exists());
+        if !jobs.open.is_empty() {
+            if !is_installed() {
+                let mend = format!("put sbatch on the PATH, or cancel them and remove {}", folder.display());
+                return Err(Error::Fault(format!("an earlier run left SLURM jobs; {mend}")));
+            }
+            run.progress
+                .say(format!("{} / {}: waiting for the SLURM jobs of an earlier run", batch.assignment, batch.task));
+            run.progress.begin("resuming", jobs.open.len());
+            let done = jobs.wait();
+            jobs.cancel_if(done)?;
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Jobs<'a> {
+    fn new(run: &'a Run<'a>, batch: &'a Batch, arrays: Vec<Array>) -> Self {
+        let open =
+            arrays.iter().flat_map(|array| array.first..array.first + array.size).map(|index| (index, None)).collect();
+        let (cluster, now) = (Cluster { token: &run.config.token }, Instant::now());
+        Self { run, batch, cluster, arrays, open, reasons_told: HashSet::new(), began: now, last_answer: now }
+    }
+
+    fn submit_all(&mut self, sbatch: &Sbatch) -> Result<()> {
+        let mut largest = self.cluster.largest_array();
+        let mut first = 0;
+        while first < self.batch.size {
+            // Each array has its own allowance, so a limit on all of them means one array at a time.
+            if sbatch.parallelism.is_some() {
+                self.wait()?;
+            }
+            interrupt::check()?;
+            let size = largest.clamp(1, self.batch.size - first);
+            match self.submit(sbatch, first, size, largest > 0) {
+                Ok(array) => {
+                    self.say(format!("submitted SLURM job {} for {size} of {} students", array.id, self.batch.size));
+                    self.open.extend((first..first + size).map(|index| (index, None)));
+                    self.arrays.push(array);
+                    state::store(&self.batch.folder.join("jobs.json"), &self.arrays)?;
+                    first += size;
+                }
+                // The site limits how many jobs a user may queue.
+                Err(error) if error.to_string().contains("MaxSubmit") && !self.open.is_empty() => self.wait()?,
+                Err(error) if error.to_string().contains("MaxSubmit") && size > 1 => largest = size / 2,
+                Err(error) => {
+                    let fail = |index| self.batch.conclude(self.run, index, Ending::Fault(error.to_string()));
+                    return (first..self.batch.size).try_for_each(fail);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn submit(&self, sbatch: &Sbatch, first: usize, size: usize, as_array: bool) -> Result<Array> {
+        let script = [
+            b"#!/bin/bash\ncd ".as_slice(),
+            &shell_words(&[self.run.config.folder.clone().into()])?,
+            format!("\n{}\nunset {TOKEN_VARIABLE}\nexec ", sbatch.setup.join("\n")).as_bytes(),
+            &shell_words(&self.batch.worker_command()?)?,
+            format!(" $(({first} + {})) </dev/null\n", if as_array { "SLURM_ARRAY_TASK_ID" } else { "0" }).as_bytes(),
+        ]
+        .concat();
+        let path = self.batch.file(first, "sbatch");
+        write_program(&path, &script)?;
+
+        let mut options = sbatch.arguments(&self.batch.task, self.batch.options.timeout.0);
+        let folder = self.batch.folder.display().to_string();
+        options.push(format!("--chdir={folder}"));
+        options.push(format!(
+            "--output={}/{first}_{}.log",
+            folder.replace('%', "%%"),
+            if as_array { "%a" } else { "0" }
+        ));
+        if as_array {
+            let throttle = sbatch.parallelism.map(|most| format!("%{most}")).unwrap_or_default();
+            options.push(format!("--array=0-{}{throttle}", size - 1));
+        }
+        self.cluster.submit(&options, &path, first, size)
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        while !self.open.is_empty() {
+            interrupt::sleep((self.began.elapsed() / 20).clamp(QUICKEST_POLL, SLOWEST_POLL))?;
+            self.poll()?;
+        }
+        Ok(())
+    }
+
+    fn live_arrays(&self) -> Vec<Array> {
+        let is_live = |array: &&Array| self.open.range(array.first..array.first + array.size).next().is_some();
+        self.arrays.iter().filter(is_live).cloned().collect()
+    }
+
+    fn poll(&mut self) -> Result<()> {
+        let arrays = self.live_arrays();
+        let indices: Vec<usize> = self.open.keys().copied().collect();
+        let mut statuses = match self.cluster.queue(&arrays) {
+            Ok(statuses) => statuses,
+            Err(error) if self.last_answer.elapsed() > LONGEST_OUTAGE => return Err(error),
+            Err(error) => {
+                self.say_once(format!("{error}; still trying"));
+                let batch = self.batch;
+                let mut finished = indices.into_iter().filter(|index| batch.has_result(*index));
+                return finished.try_for_each(|index| self.end(index, Ending::Finished));
+            }
+        };
+        self.last_answer = Instant::now();
+        if indices.iter().any(|index| !statuses.contains_key(index)) {
+            statuses = self.cluster.history(&arrays).into_iter().chain(statuses).collect();
+        }
+        for index in indices {
+            if let Some(ending) = self.ending(index, statuses.get(&index))? {
+                self.end(index, ending)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` while the job may still give a result.
+    fn ending(&mut self, index: usize, status: Option<&Status>) -> Result<Option<Ending>> {
+        let with_log =
+            |what: &str| Ending::Fault(format!("{what}. {}", last_words(&self.log(index))).trim_end().into());
+        let is_graded =
+            || Ok(Summary::read(&self.batch.file(index, "result"))?.is_some_and(|result| result.error.is_none()));
+        Ok(Some(match status.map(|status| status.state.as_str()) {
+            Some("COMPLETED") | None if self.batch.has_result(index) => Ending::Finished,
+            Some("COMPLETED") | None => {
+                let fault = with_log("the SLURM job ended without a result; perhaps it was cancelled");
+                let overdue = self.open.entry(index).or_default().get_or_insert_with(Instant::now).elapsed();
+                return Ok((overdue > FILE_DELAY).then_some(fault));
+            }
+            // The test script may have outlived, and counted, the one program that was killed.
+            Some("OUT_OF_MEMORY") if is_graded()? => Ending::Finished,
+            Some("OUT_OF_MEMORY") => {
+                Ending::Exhausted("SLURM ended the job at its memory limit (OUT_OF_MEMORY).".into())
+            }
+            Some("TIMEOUT") => Ending::Exhausted("SLURM ended the job at its time limit (TIMEOUT).".into()),
+            Some("FAILED") => with_log("the SLURM job failed"),
+            Some(state @ ("BOOT_FAIL" | "CANCELLED" | "DEADLINE" | "NODE_FAIL" | "PREEMPTED")) => {
+                Ending::Fault(format!("SLURM ended the job ({state})."))
+            }
+            Some(state) => {
+                let reason = status.map_or("", |status| &status.reason);
+                if state == "PENDING" && !["", "None", "JobArrayTaskLimit"].contains(&reason) {
+                    self.say_once(format!("SLURM jobs are waiting ({reason})"));
+                }
+                return Ok(None);
+            }
+        }))
+    }
+
+    fn log(&self, index: usize) -> PathBuf {
+        let first = self.arrays.iter().map(|array| array.first).filter(|first| *first <= index).max().unwrap_or(0);
+        self.batch.folder.join(format!("{first}_{}.log", index - first))
+    }
+
+    fn end(&mut self, index: usize, ending: Ending) -> Result<()> {
+        self.open.remove(&index);
+        self.batch.conclude(self.run, index, ending)?;
+        // Without this mark, a run that adopts the batch only waits a little longer.
+        let _ = std::fs::write(self.batch.file(index, "ended"), "");
+        Ok(())
+    }
+
+    /// After Ctrl-C or a fault, takes what has finished and leaves no job behind.
+    fn cancel_if(mut self, done: Result<()>) -> Result<()> {
+        if done.is_err() && !self.open.is_empty() {
+            let _ = self.poll();
+            let arrays = self.live_arrays();
+            if !arrays.is_empty() {
+                self.cluster.cancel(&arrays)?;
+                self.say(format!("cancelled the SLURM jobs of {} students", self.open.len()));
+            }
+            let _ = std::fs::remove_file(self.batch.folder.join("jobs.json"));
+        }
+        done
+    }
+
+    fn say(&self, text: String) {
+        self.run.progress.say(format!("{} / {}: {text}", self.batch.assignment, self.batch.task));
+    }
+
+    fn say_once(&mut self, text: String) {
+        if self.reasons_told.insert(text.clone()) {
+            self.say(text);
+        }
+    }
+}

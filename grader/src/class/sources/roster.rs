@@ -1,0 +1,32 @@
+//! `roster:`, a CSV of names and repositories.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::table::{self, Column, Row};
+use super::{Listing, Student, repository};
+use crate::error::{Error, Result};
+
+const NAME: Column = &["name", "student_name", "full_name", "student"];
+const REPOSITORY: Column = &["repository", "repository_url", "repo", "repo_url"];
+const ID: Column = &["id", "student_id", "sid"];
+
+pub fn read(path: &Path, folder: &Path) -> Result<Listing> {
+    let mut listing = Listing::default();
+    let mut seen = HashMap::new();
+    for Row { line, cells: [name, url, id] } in table::read(path, [NAME, REPOSITORY, ID])? {
+        let invalid = |problem: String| Err(Error::Invalid(format!("{}:{line}: {problem}", path.display())));
+        let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
+        if name.is_empty() {
+            return invalid("this row has a repository and no name".into());
+        }
+        match seen.insert(name.clone(), (line, url.clone())) {
+            Some((_, earlier)) if earlier == url => {}
+            Some((earlier, _)) => {
+                return invalid(format!("`{name}` has another repository on line {earlier}; rename or remove one"));
+            }
+            None => listing.students.push(Student { name, id, origin: repository(&url, folder) }),
+        }
+    }
+    Ok(listing)
+}

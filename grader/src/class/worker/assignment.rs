@@ -1,0 +1,58 @@
+//! A task whose tests are an assignment folder.
+
+use std::path::Path;
+
+use runner::Request;
+
+use crate::class::batch::Batch;
+use crate::class::record::{Details, Mark, Record, Summary, Tally};
+use crate::error::{Context, Error, Result};
+use crate::render::{Format, Style, render};
+use crate::results::{Results, Status, Visibility};
+use crate::{grade, load, text};
+
+pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Result<Record> {
+    let assignment = load::load(folder)?;
+    let own_budget = assignment.time_budget.and_then(|budget| budget.0);
+    let adjust = |request: &mut Request| batch.confine(request);
+    let options = grade::Options {
+        // One test at a time, so that run times can be compared.
+        jobs: 1,
+        time_budget: own_budget.into_iter().chain(batch.options.timeout.0).min(),
+        scratch: Some(scratch.into()),
+        adjust: Some(&adjust),
+        ..Default::default()
+    };
+    let results = grade::grade(&assignment, files, &options)?;
+    if let Some(test) = results.tests.iter().find(|test| test.status == Status::Error) {
+        return Err(Error::Fault(format!("{}: {}", test.name, test.message)));
+    }
+    let mut visible = results.clone();
+    visible.tests.retain(|test| test.visibility == Visibility::Visible);
+    visible.add_up();
+
+    let as_text = |results, student| render(results, Format::Text, Style { student, colour: false });
+    let mut data = serde_json::to_value(results.last_line()).or_fault("cannot store the result")?;
+    data["score"] = results.score.into();
+    data["max_score"] = results.max_score.into();
+    let marks = results.tests.iter().map(|test| Mark {
+        name: test.name.clone(),
+        passed: test.status == Status::Passed,
+        visible: test.visibility == Visibility::Visible,
+    });
+    let mut failures = results.clone();
+    failures.tests.retain(|test| test.status != Status::Passed);
+    let summary = Summary {
+        all: tally(&results),
+        visible: tally(&visible),
+        tests: marks.collect(),
+        excerpt: if failures.tests.is_empty() { String::new() } else { text::excerpt(as_text(&failures, false), 60) },
+        ..Summary::default()
+    };
+    // grades_file often ends up on a web site, so it gets what the student may see.
+    Ok(Record { summary, details: Details { stdout: as_text(&results, true), data } })
+}
+
+fn tally(results: &Results) -> Tally {
+    Tally { score: results.score, max_score: results.max_score, ..Tally::new(&results.last_line()) }
+}
