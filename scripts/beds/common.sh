@@ -36,12 +36,12 @@ await() {
     done
 }
 
-# unpack PACKAGE PATTERN FILE: saves the one file of a package that matches, without installing the package.
+# unpack PACKAGE PATTERN FILE [APT OPTION...]: saves the file of a package that matches, without installing anything.
 unpack() {
     local folder
     folder=$(mktemp -d "$cache/unpack.XXXXXX")
     chmod 755 "$folder"
-    (cd "$folder" && apt-get -qq -o APT::Sandbox::User=root download "$1")
+    (cd "$folder" && apt-get -qq -o APT::Sandbox::User=root "${@:4}" download "$1")
     dpkg-deb --fsys-tarfile "$folder"/*.deb | tar -xO --wildcards "$2" >"$folder/file"
     mv "$folder/file" "$3"
     rm -r "$folder"

@@ -60,5 +60,5 @@ promises() {
     start "$1" "scripts/beds/$3" run "${@:4}" --env "E2E_NATIVE=$2" \
         --share "$promise_tests" --share "$built/debug/probe" -- \
         sh -c ': >/.e2e-throwaway && PATH=$PATH:/opt/bed/share exec "$@"' sh \
-        "/opt/bed/share/$(basename "$promise_tests")" --quiet "${selection[@]}"
+        "/opt/bed/share/$(basename "$promise_tests")" --quiet --color never "${selection[@]}"
 }
