@@ -28,13 +28,24 @@ launch() {
     return $status
 }
 
-launch true || exit 1
+# compile NAME: builds NAME.c, and shows the compiler's messages if that fails.
+compile() {
+    runner --workdir "$build" --report "$scratch/$1.json" -- "${MPICC:-mpicc}" -O2 -o "$1" "$1.c" </dev/null && return
+    check_sandbox "$scratch/$1.json"
+    jq -r '.stderr, .message' "$scratch/$1.json"
+    return 1
+}
+
+# First a program of our own, so that a missing module or the wrong SLURM_MPI_TYPE is not blamed on the student.
+echo '#include <mpi.h>
+int main(void) { int n; MPI_Init(0, 0); MPI_Comm_size(MPI_COMM_WORLD, &n); MPI_Finalize(); return n != 2; }' >"$build/pair.c"
+if ! compile pair || ! launch ./pair; then
+    echo "Two MPI ranks do not run here. Check MPICC and SLURM_MPI_TYPE." >&2
+    exit 1
+fi
 
 cp --no-dereference sum.c "$build" || true
-runner --workdir "$build" --report "$scratch/build.json" -- "${MPICC:-mpicc}" -O2 -o sum sum.c </dev/null || true
-[ -s "$scratch/build.json" ] || exit 1
-check_sandbox "$scratch/build.json"
-jq -r .stderr "$scratch/build.json"
+compile sum || true
 
 times=()
 for n in "${sizes[@]}"; do

@@ -71,6 +71,12 @@ fn a_refusal_is_no_score() {
 }
 
 #[test]
+fn the_wrong_interface_is_no_score() {
+    let (status, log) = submit(&Folder::new(), Mpi { interface: OPEN_MPI.interface, ..MPICH }, "");
+    assert!(status == 1 && log.contains("SLURM_MPI_TYPE") && !log.contains("\"passed\""), "{log}");
+}
+
+#[test]
 fn the_manual_shows_this_script() {
     assert!(include_str!("../../../docs/slurm.md").contains(include_str!("../../../examples/slurm/test.sh")));
 }
