@@ -99,7 +99,7 @@ impl Test {
     fn write(&self, toml: &mut Toml, has_points: bool, installs: &mut Installs, draft: &mut Draft) {
         let name = &self.name;
         for key in &self.unknown_keys {
-            draft.note(format!("{name:?}: the key {key:?} is ignored, as Classroom ignored it."));
+            draft.note(format!("The key {key:?} is ignored, as Classroom ignored it."));
         }
         let command = self.command(installs, draft);
         let mut test = Toml::default();
