@@ -164,7 +164,7 @@ fn bare_and_empty_repositories_are_understood() {
         class(w).ok();
         entry(w, "ann").says("error", "no commits");
         w.sh("git -C /srv/repos/source push -q /srv/repos/ann.git main").ok();
-        says(&class(w).ok().stdout, "ann: 0/0 (error) -> 2/2");
+        says(&class(w).ok().stdout, "ann: 0 (error) -> 2/2");
         assert_eq!(graded(&class(w).ok()), [""; 0]);
     });
 }

@@ -92,6 +92,8 @@ fn tasks_add_up_in_both_formats() {
         );
         entry(w, "bo").has(json!({"status": "error", "by_task": {"io": {"status": "graded"}}})).says("error", "cpu: ");
 
+        says(&w.read("leaderboard-gradebook.csv"), "\nbo,,hw,1,4,");
+
         configure(w, "grades_format: per_task", ROSTER, &tasks);
         assert_eq!(graded(&class(w).ok()), [""; 0]);
         entry(w, "bo")

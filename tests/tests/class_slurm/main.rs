@@ -151,6 +151,21 @@ fn a_cancelled_job_is_an_error_for_its_student_alone_and_is_tried_again() {
 }
 
 #[test]
+fn a_job_that_is_cancelled_in_the_queue_is_noticed() {
+    let class = Class::new(&[("a", WAITS), ("b", QUICK), ("c", QUICK)]);
+    class.configure(&[("cpu", "slurm_array_parallelism: 1")]);
+    let running = class.grade().spawn();
+    wait_until("the first job runs", || class.path.join("gate/reached").exists());
+    let queued = class.jobs("PD");
+    assert_eq!(queued.len(), 2);
+    class.sh(&format!("scancel {}", queued.iter().min().unwrap())).ok();
+    class.write("gate/open", "");
+    let done = running.wait();
+    assert!(done.code == 1 && done.stdout.to_lowercase().contains("cancelled"), "{done}");
+    class.grades().has(json!({"hw": [{"name": "c"}, {"name": "a"}, {"name": "b", "status": "error"}]}));
+}
+
+#[test]
 fn a_job_at_its_time_limit_is_its_students_error() {
     let class = Class::new(&[("a", QUICK), ("b", WAITS)]);
     let running = class.start_stuck();

@@ -70,8 +70,8 @@ impl Entry {
 
     /// As the list of changes shows it.
     pub fn score_text(&self) -> Option<String> {
-        let of = format!("{}/{}", text::points(self.score()?), text::points(self.tally().max_score));
-        Some(if self.has_error() { format!("{of} (error)") } else { of })
+        let (score, of) = (text::points(self.score()?), text::points(self.tally().max_score));
+        Some(if self.has_error() { format!("{score} (error)") } else { format!("{score}/{of}") })
     }
 
     /// Each part's text, after its task's name where there are several.
@@ -89,6 +89,20 @@ impl Entry {
 pub fn compare((has_error, tally): (bool, Tally), (other_has_error, other): (bool, Tally)) -> Ordering {
     let time = |tally: Tally| tally.runtime().unwrap_or(f64::INFINITY);
     has_error.cmp(&other_has_error).then(other.passed.cmp(&tally.passed)).then(time(tally).total_cmp(&time(other)))
+}
+
+/// A script that fails says nothing of what it was worth, so that is taken from the class. Otherwise full marks in one
+/// task and an error in another would look like full marks.
+fn fill_in_max_score(entries: &mut [Entry], task: &str) {
+    let parts = entries.iter_mut().flat_map(|entry| &mut entry.parts).filter(|part| part.task == task);
+    let (failed, mut graded): (Vec<_>, Vec<_>) =
+        parts.filter_map(|part| part.result.as_mut()).partition(|result| result.error.is_some());
+    graded.sort_by(|one, other| one.all.max_score.total_cmp(&other.all.max_score));
+    if let Some(usual) = graded.get(graded.len() / 2) {
+        for result in failed {
+            (result.all.max_score, result.visible.max_score) = (usual.all.max_score, usual.visible.max_score);
+        }
+    }
 }
 
 impl Standing {
@@ -111,6 +125,7 @@ impl Standing {
                 entries.push(Entry { name: student.name.clone(), id: student.id.clone(), commit, parts });
             }
         }
+        tasks.iter().for_each(|task| fill_in_max_score(&mut entries, task));
         let merit = |entry: &Entry| (entry.has_error(), entry.tally());
         entries.sort_by(|one, other| compare(merit(one), merit(other)).then_with(|| one.name.cmp(&other.name)));
         Ok(Self { name: register.name.clone(), tasks, entries })

@@ -28,6 +28,8 @@ struct Jobs<'a> {
     arrays: Vec<Array>,
     /// The students whose jobs have not ended, and since when a result has been overdue.
     open: BTreeMap<usize, Option<Instant>>,
+    /// Those whose jobs were waiting in the queue at the last look.
+    queued: HashSet<usize>,
     reasons_told: HashSet<String>,
     began: Instant,
     last_answer: Instant,
@@ -66,7 +68,17 @@ impl<'a> Jobs<'a> {
         let open =
             arrays.iter().flat_map(|array| array.first..array.first + array.size).map(|index| (index, None)).collect();
         let (cluster, now) = (Cluster { token: &run.config.token }, Instant::now());
-        Self { run, batch, cluster, arrays, open, reasons_told: HashSet::new(), began: now, last_answer: now }
+        Self {
+            run,
+            batch,
+            cluster,
+            arrays,
+            open,
+            queued: HashSet::new(),
+            reasons_told: HashSet::new(),
+            began: now,
+            last_answer: now,
+        }
     }
 
     fn submit_all(&mut self, sbatch: &Sbatch) -> Result<()> {
@@ -161,6 +173,8 @@ impl<'a> Jobs<'a> {
                 self.end(index, ending)?;
             }
         }
+        self.queued =
+            statuses.iter().filter(|(_, status)| status.state == "PENDING").map(|(index, _)| *index).collect();
         Ok(())
     }
 
@@ -172,6 +186,10 @@ impl<'a> Jobs<'a> {
             || Ok(Summary::read(&self.batch.file(index, "result"))?.is_some_and(|result| result.error.is_none()));
         Ok(Some(match status.map(|status| status.state.as_str()) {
             Some("COMPLETED") | None if self.batch.has_result(index) => Ending::Finished,
+            // SLURM keeps no record of an array's task that is cancelled before it starts.
+            None if self.queued.contains(&index) && !self.log(index).exists() => {
+                Ending::Fault("the SLURM job left the queue before it started (CANCELLED).".into())
+            }
             Some("COMPLETED") | None => {
                 let fault = with_log("the SLURM job ended without a result; perhaps it was cancelled");
                 let overdue = self.open.entry(index).or_default().get_or_insert_with(Instant::now).elapsed();

@@ -17,7 +17,10 @@ pub fn read(path: &Path, folder: &Path) -> Result<Listing> {
     for Row { line, cells: [name, url, id] } in table::read(path, [NAME, REPOSITORY, ID])? {
         let invalid = |problem: String| Err(Error::Invalid(format!("{}:{line}: {problem}", path.display())));
         let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-        if name.is_empty() {
+        if url.is_empty() && !name.contains(char::is_alphanumeric) {
+            // A rule such as `---`.
+            continue;
+        } else if name.is_empty() {
             return invalid("this row has a repository and no name".into());
         }
         match seen.insert(name.clone(), (line, url.clone())) {
