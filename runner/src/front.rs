@@ -62,14 +62,17 @@ fn start(request: &Request, destination: &Destination) -> Result<u8> {
             Ok(None) => {
                 drop((line, signals));
                 let job = Job { caller, destination, front: far_end, reads_stdin };
-                sys::process::exit(supervise::run(job, situation, !flags.is_empty()))
+                supervise::run(job, situation, !flags.is_empty())
             }
             Err(_) if !flags.is_empty() => continue,
             Err(cause) => return Err(cause).step("start its supervisor"),
         };
         match wait(supervisor, &signals, &mut line)? {
             (_, Some(NO_NAMESPACES)) => continue,
-            (Ended::By(status), Some(CLEANED_UP)) => return Ok(status.code().map_or(FAILED, |code| code as u8)),
+            // Freeing memory would only make the kernel copy the pages that the fork shared.
+            (Ended::By(status), Some(CLEANED_UP)) => {
+                sys::process::exit(status.code().map_or(FAILED, |code| code as u8))
+            }
             (Ended::Not(signal), _) => return Ok(request.abnormal_exit.unwrap_or(128 + signal as u8)),
             (Ended::By(status), _) => {
                 teardown::kill_descendants(&inherited_children, |_| ())?;

@@ -6,13 +6,8 @@ use std::time::Duration;
 
 use crate::units::{Size, Time};
 
-const TIMEOUT: Time = Time(Some(Duration::from_secs(60)));
-const MAX_OUTPUT: Size = Size(Some(8 << 20));
-const MAX_FILE_SIZE: Size = Size(Some(1 << 30));
-const MAX_PROCESSES: u32 = 512;
-
 /// What the command can reach over the network.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Net {
@@ -25,73 +20,71 @@ pub enum Net {
     Host,
 }
 
+impl Net {
+    fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Loopback => "loopback",
+            Self::Host => "host",
+        }
+    }
+}
+
+impl std::str::FromStr for Net {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut all = [Self::None, Self::Loopback, Self::Host].into_iter();
+        all.find(|net| net.name().eq_ignore_ascii_case(text)).ok_or("expected none, loopback or host")
+    }
+}
+
 /// One command, with its limits and what it may reach. Start from [`Request::new`].
-#[derive(Clone, Debug, PartialEq, clap::Args)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Request {
-    /// Wall-clock time: 500ms, 2s, 1.5m or none
-    #[arg(long, value_name = "TIME", default_value_t = TIMEOUT, help_heading = "Limits")]
+    /// Wall-clock time
     pub timeout: Time,
     /// CPU time of all its processes together
-    #[arg(long, value_name = "TIME", default_value = "none", help_heading = "Limits")]
     pub cpu: Time,
-    /// Memory that all its processes really use: 64M, 1.5G or none
-    #[arg(long, value_name = "SIZE", default_value = "none", help_heading = "Limits")]
+    /// Memory that all its processes really use
     pub memory: Size,
     /// Output on each stream; past it the run ends
-    #[arg(long, value_name = "SIZE", default_value_t = MAX_OUTPUT, help_heading = "Limits")]
     pub max_output: Size,
     /// Processes and threads
-    #[arg(long, value_name = "N", default_value_t = MAX_PROCESSES, help_heading = "Limits",
-        value_parser = clap::value_parser!(u32).range(1..=4_000_000))]
     pub max_processes: u32,
     /// Size of each file that it writes
-    #[arg(long, value_name = "SIZE", default_value_t = MAX_FILE_SIZE, help_heading = "Limits")]
     pub max_file_size: Size,
 
-    /// Where the command starts and may write [default: the current directory]
-    #[arg(long, value_name = "DIR", help_heading = "Access")]
+    /// Where the command starts and may write; by default the current directory
     pub workdir: Option<PathBuf>,
-    /// Hide this path too (repeatable)
-    #[arg(long, value_name = "PATH", help_heading = "Access")]
+    /// Hide this path too
     pub hide: Vec<PathBuf>,
-    /// Let it read this path (repeatable)
-    #[arg(long, value_name = "PATH", help_heading = "Access")]
+    /// Let it read this path
     pub ro: Vec<PathBuf>,
-    /// Let it read and write this path (repeatable)
-    #[arg(long, value_name = "PATH", help_heading = "Access")]
+    /// Let it read and write this path
     pub rw: Vec<PathBuf>,
-    /// Pass on or set an environment variable (repeatable)
-    #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Access")]
+    /// Pass on or set an environment variable
     pub env: Vec<OsString>,
-    /// Whom it runs as, for a root caller [default: an unused uid, at random]
-    #[arg(long, value_name = "NAME|UID[:GID]", help_heading = "Access")]
+    /// Whom it runs as, for a root caller; by default an unused uid, at random
     pub user: Option<String>,
     /// What it can reach over the network
-    #[arg(long, value_name = "MODE", value_enum, default_value_t, help_heading = "Access")]
     pub net: Net,
     /// Open what an MPI rank under srun needs
-    #[arg(long, help_heading = "Access")]
     pub mpi: bool,
-    /// Open the GPUs [default: on if SLURM gave the step any]
-    #[arg(long, help_heading = "Access")]
+    /// Open the GPUs; by default on if SLURM gave the step any
     pub gpu: bool,
 
     /// Make stdout a terminal, so that lines printed before a crash are not lost in a buffer
-    #[arg(long, help_heading = "Output")]
     pub tty: bool,
     /// Forward stdout and stderr live, and print no report
-    #[arg(long, help_heading = "Output")]
     pub passthrough: bool,
     /// Write the report here, atomically; %t stands for the SLURM task number
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub report: Option<PathBuf>,
     /// Exit with this status whenever the command did not exit by itself
-    #[arg(long, value_name = "CODE", help_heading = "Output")]
     pub abnormal_exit: Option<u8>,
 
     /// The program and its arguments; no shell is involved
-    #[arg(last = true, required = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
 }
 
@@ -99,12 +92,12 @@ impl Request {
     /// `command`, with every option at its default.
     pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self {
-            timeout: TIMEOUT,
+            timeout: Time(Some(Duration::from_secs(60))),
             cpu: Time(None),
             memory: Size(None),
-            max_output: MAX_OUTPUT,
-            max_processes: MAX_PROCESSES,
-            max_file_size: MAX_FILE_SIZE,
+            max_output: Size(Some(8 << 20)),
+            max_processes: 512,
+            max_file_size: Size(Some(1 << 30)),
             workdir: None,
             hide: Vec::new(),
             ro: Vec::new(),
@@ -130,11 +123,6 @@ impl Request {
             word.push(value);
             word
         }
-        let net = match self.net {
-            Net::None => "none",
-            Net::Loopback => "loopback",
-            Net::Host => "host",
-        };
         let mut args = vec![
             option("timeout", self.timeout.to_string()),
             option("cpu", self.cpu.to_string()),
@@ -142,7 +130,7 @@ impl Request {
             option("max-output", self.max_output.to_string()),
             option("max-processes", self.max_processes.to_string()),
             option("max-file-size", self.max_file_size.to_string()),
-            option("net", net),
+            option("net", self.net.name()),
         ];
         args.extend(self.workdir.iter().map(|path| option("workdir", path)));
         for (name, paths) in [("hide", &self.hide), ("ro", &self.ro), ("rw", &self.rw)] {

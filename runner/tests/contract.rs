@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use clap::FromArgMatches;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use runner::cli::{self, Call};
 use runner::{Report, Request, Size, Status, Stream, Time};
 
 proptest! {
@@ -21,8 +21,7 @@ proptest! {
         (request.timeout, request.memory) = (Time(Some(Duration::from_micros(micros))), Size(bytes));
         (request.tty, request.passthrough, request.mpi) = (tty, passthrough, mpi);
         request.hide = words.iter().map(Into::into).collect();
-        let matches = runner::cli::command().no_binary_name(true).try_get_matches_from(request.to_args())?;
-        prop_assert_eq!(Request::from_arg_matches(&matches)?, request);
+        prop_assert_eq!(cli::parse(&request.to_args()), Ok(Call::Run(request.into())));
     }
 
     #[test]

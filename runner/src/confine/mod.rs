@@ -78,8 +78,6 @@ fn confine(situation: &Situation, plan: &Plan, descriptors: &Descriptors, channe
     if let Some(launcher) = descriptors.launcher {
         sys::files::set_close_on_exec(launcher, false).step("pass on the MPI launcher's socket")?;
     }
-    // When the machine runs out of memory, the kernel should end the command and not its supervisor.
-    let _ = fs::write("/proc/self/oom_score_adj", "1000");
     limits::apply(request, identity.kind).step("set resource limits")?;
     // Memory is shared until the exec, so this also keeps the same uid from tracing the supervisor.
     prctl::set_dumpable(false).step("forbid tracing")?;

@@ -5,6 +5,8 @@ pub mod namespaces;
 pub mod places;
 pub mod sockets;
 
+use std::os::unix::fs::MetadataExt;
+
 use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
 use nix::net::if_::InterfaceFlags;
 
@@ -26,6 +28,8 @@ pub struct Host {
     pub namespaces: bool,
     /// It has an empty network namespace too.
     pub network_namespace: bool,
+    /// Reading a process's environment takes the right to trace it. Under gVisor it does not.
+    pub guards_environments: bool,
     /// No interface but loopback is up.
     pub offline: bool,
 }
@@ -39,6 +43,7 @@ impl Host {
             listener: sys::seccomp::can_listen(),
             copies_descriptors: sys::process::can_copy_descriptors(),
             landlock: working_landlock_abi(),
+            guards_environments: std::fs::metadata("/proc/self/environ").is_ok_and(|file| file.mode() & 0o044 == 0),
             namespaces: false,
             network_namespace: false,
             offline: ask_offline && is_offline(),

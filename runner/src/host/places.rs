@@ -12,6 +12,7 @@ use runner::{Net, Request};
 use super::Host;
 use super::account::Caller;
 use crate::failure::{Failure, Result};
+use crate::paths::PathMap;
 use crate::plan::layout;
 
 /// Why a path matters. Where one path has several roles, the last of them here decides.
@@ -58,7 +59,7 @@ pub struct Places {
     /// The paths here are absolute, and hold no symlink.
     pub roles: Vec<(Role, PathBuf)>,
     /// About each of those paths, and each directory above one.
-    pub facts: BTreeMap<PathBuf, Facts>,
+    pub facts: PathMap<Facts>,
     /// The symlinks that were followed on the way to them, with their text.
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// The `--hide` paths whose permissions cannot be changed, because their file system is read-only.
@@ -84,12 +85,7 @@ impl Places {
         for (role, option, paths) in asked {
             for path in paths {
                 let absolute = if path.is_absolute() { path.clone() } else { current()?.join(path) };
-                let found = if path.as_os_str().is_empty() {
-                    Err(io::ErrorKind::NotFound.into())
-                } else {
-                    places.resolve(&absolute)
-                };
-                let real = found.map_err(|cause| {
+                let real = places.resolve(&absolute).map_err(|cause| {
                     Failure(format!(
                         "The path {} cannot be used for {option}: {cause}. Correct it, or create it first.",
                         path.display()
@@ -152,11 +148,12 @@ impl Places {
     fn add_software(&mut self, caller: &Caller) {
         for variable in ["PATH", "LD_LIBRARY_PATH"] {
             for entry in env::var_os(variable).iter().flat_map(env::split_paths) {
-                let usual = env::split_paths(layout::DEFAULT_PATH).any(|usual| usual == entry);
+                let usual = layout::DEFAULT_PATH.split(':').any(|usual| entry.as_os_str() == usual);
                 let real = if usual { None } else { self.resolve(&entry).ok() };
                 if let Some(real) = &real {
-                    let is_own =
-                        |places: &Self, path: &Path| !caller.is_root() && places.facts[path].owner == caller.uid;
+                    let is_own = |places: &Self, path: &Path| {
+                        !caller.is_root() && places.facts.get(path).is_some_and(|facts| facts.owner == caller.uid)
+                    };
                     let prefix = self.resolve(layout::install_prefix(&entry)).ok();
                     if !is_own(self, real) {
                         let prefix = prefix.filter(|prefix| !is_own(self, prefix));
@@ -189,7 +186,7 @@ impl Places {
                 continue;
             }
             real.push(part);
-            if self.facts.contains_key(&real) {
+            if self.facts.get(&real).is_some() {
                 continue;
             }
             let metadata = fs::symlink_metadata(&real)?;
@@ -203,7 +200,7 @@ impl Places {
                 self.links.insert(real.clone(), text);
                 real.pop();
             } else {
-                self.facts.insert(real.clone(), Facts { mode: metadata.mode(), owner: Uid::from_raw(metadata.uid()) });
+                self.facts.insert(&real, Facts { mode: metadata.mode(), owner: Uid::from_raw(metadata.uid()) });
             }
         }
         Ok(real)

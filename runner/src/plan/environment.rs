@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+
 use std::path::Path;
 
 use super::rules::Rules;
@@ -36,7 +36,7 @@ const SECRET_WORDS: [&str; 7] = ["JWT", "TOKEN", "SECRET", "PASSW", "_KEY", "CRE
 
 /// Ranks cannot trace each other, so they must copy through shared memory instead.
 const MPI_DEFAULTS: [(&str, &str); 4] = [
-    ("UCX_TLS", "^cma"),
+    ("UCX_TLS", "^cma,sysv"),
     ("UCX_POSIX_USE_PROC_LINK", "n"),
     ("OMPI_MCA_btl_vader_single_copy_mechanism", "none"),
     ("OMPI_MCA_smsc", "^cma"),
@@ -67,9 +67,8 @@ pub fn for_command(situation: &Situation, rules: &Rules, home: &Path) -> Variabl
     variables.extend(own.map(|(name, value)| (name.into(), value)));
 
     for asked in &situation.request.env {
-        let mut parts = asked.as_bytes().splitn(2, |byte| *byte == b'=').map(OsStr::from_bytes);
-        let name = parts.next().unwrap_or_default();
-        let value = parts.next().or(situation.variables.get(name).map(OsString::as_os_str));
+        let (name, value) = runner::cli::split_at_equals(asked);
+        let value = value.or(situation.variables.get(name).map(OsString::as_os_str));
         variables.extend(value.map(|value| (name.into(), value.into())));
     }
     variables

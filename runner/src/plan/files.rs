@@ -8,6 +8,7 @@ use super::{Situation, layout};
 use crate::failure::{Result, refuse};
 use crate::host::account::Kind;
 use crate::host::places::Role;
+use crate::paths::{self, PathMap, is_within};
 
 /// One Landlock rule.
 #[derive(Debug)]
@@ -83,7 +84,9 @@ impl Files {
             }
             files.swept = swept.into_iter().collect();
             let changes = |edit: &Edit| match edit {
-                Edit::Read { path, .. } => situation.places.facts[path].mode & 0o004 == 0,
+                Edit::Read { path, .. } => {
+                    situation.places.facts.get(path).is_some_and(|facts| facts.mode & 0o004 == 0)
+                }
                 _ => true,
             };
             let only_the_uid = !host.namespaces && !host.has_landlock();
@@ -94,7 +97,7 @@ impl Files {
 }
 
 fn mounts(rules: &Rules) -> Vec<(PathBuf, Rule)> {
-    let mut mounts = std::collections::BTreeMap::new();
+    let mut mounts = PathMap::default();
     for (path, rule) in rules.iter() {
         let around = rules.above(path).next();
         if rule.access == Access::Hidden && around.is_none() {
@@ -104,12 +107,11 @@ fn mounts(rules: &Rules) -> Vec<(PathBuf, Rule)> {
         if let Some((top, around)) =
             around.filter(|(_, around)| around.access == Access::Write && rule.access != Access::Write)
         {
-            mounts
-                .extend(path.ancestors().skip(1).take_while(|above| *above != top).map(|above| (above.into(), around)));
+            paths::above(path).take_while(|above| *above != top).for_each(|above| mounts.insert(above, around));
         }
-        mounts.insert(path.into(), rule);
+        mounts.insert(path, rule);
     }
-    mounts.into_iter().collect()
+    mounts.iter().map(|(path, rule)| (path.into(), rule)).collect()
 }
 
 /// Without mounts, whoever can write to a directory can replace what is in it.
@@ -144,10 +146,7 @@ fn is_left_to_permissions(situation: &Situation, around: Rule, hidden: &Path) ->
 }
 
 fn hidden_inside<'a>(rules: &'a Rules, top: &'a Path) -> impl Iterator<Item = &'a Path> {
-    rules
-        .iter()
-        .filter(move |(path, rule)| rule.access == Access::Hidden && path.starts_with(top))
-        .map(|(path, _)| path)
+    rules.iter().filter(move |(path, rule)| rule.access == Access::Hidden && is_within(path, top)).map(|(path, _)| path)
 }
 
 fn grants(situation: &Situation, rules: &Rules) -> Vec<Grant> {
@@ -169,7 +168,11 @@ fn edits(situation: &Situation, rules: &Rules) -> Result<Vec<Edit>> {
         return Ok(edits);
     }
     let open: Vec<(&Path, Rule)> = rules.iter().filter(|(_, rule)| rule.access != Access::Hidden).collect();
-    let on_the_way: BTreeSet<&Path> = open.iter().flat_map(|(path, _)| path.ancestors().skip(1)).collect();
+    let on_the_way: BTreeSet<&Path> = open
+        .iter()
+        .flat_map(|(path, _)| paths::above(path))
+        .filter(|path| rules.access(path) == Some(Access::Hidden))
+        .collect();
     for (hidden, _) in rules.iter().filter(|(_, rule)| rule.access == Access::Hidden) {
         let is_exposed = !situation.host.has_landlock()
             || rules.above(hidden).any(|(_, around)| {
@@ -193,11 +196,7 @@ fn edits(situation: &Situation, rules: &Rules) -> Result<Vec<Edit>> {
             };
             edits.push(Edit::Passage {
                 directory: directory.into(),
-                open: granted(false)
-                    .chain(on_the_way.iter().copied().filter(|path| rules.is_closed(path)))
-                    .filter(is_entry)
-                    .map(PathBuf::from)
-                    .collect(),
+                open: granted(false).chain(on_the_way.iter().copied()).filter(is_entry).map(PathBuf::from).collect(),
                 lent: granted(true).filter(is_entry).map(PathBuf::from).collect(),
             });
         }

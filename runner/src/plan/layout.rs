@@ -5,6 +5,8 @@ use std::{env, fs};
 
 use nix::unistd::Uid;
 
+use crate::paths::is_within;
+
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub const SYSTEM: [&str; 12] =
@@ -29,9 +31,9 @@ pub fn is_common(directory: &Path) -> bool {
     const WITH_ALL_BELOW: [&str; 3] = ["/proc", "/dev", "/boot"];
     // Container images keep applications in /usr/src/app.
     const EXCEPT_BELOW: [&str; 4] = ["/opt", "/usr/src", "/usr/local/src", "/dev/shm"];
-    let below = |top: &&str| directory.starts_with(top) && directory != Path::new(top);
-    THEMSELVES.iter().chain(&TEMPORARY).any(|common| directory == Path::new(common))
-        || SYSTEM.iter().chain(&WITH_ALL_BELOW).any(|top| directory.starts_with(top)) && !EXCEPT_BELOW.iter().any(below)
+    let below = |top: &&str| is_within(directory, top) && directory.as_os_str() != *top;
+    THEMSELVES.iter().chain(&TEMPORARY).any(|common| directory.as_os_str() == *common)
+        || SYSTEM.iter().chain(&WITH_ALL_BELOW).any(|top| is_within(directory, top)) && !EXCEPT_BELOW.iter().any(below)
 }
 
 /// `/apps/gcc` for `/apps/gcc/bin` or `/apps/gcc/lib64/x86_64-linux-gnu`.

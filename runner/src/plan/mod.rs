@@ -163,6 +163,13 @@ fn check_host(situation: &Situation) -> Result<()> {
             );
         }
     }
+    // gVisor also empties a file on a read-only mount that is opened with O_TRUNC, so namespaces would not mend it.
+    if !host.guards_environments {
+        refuse!(
+            "This host's /proc is missing, or lets anyone read every process's environment, as gVisor's does. Mount /proc, or \
+             use a container runtime that runs on the Linux kernel itself, such as runc."
+        );
+    }
     if request.net == Net::Loopback && !host.network_namespace && !host.offline {
         refuse!(
             "--net loopback cannot be ensured here: the command can have no network namespace of its own, and this host \

@@ -1,12 +1,12 @@
 //! What the command may do with each path, whichever layers will enforce it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Situation, layout};
 use crate::failure::{Result, refuse};
 use crate::host::account::Kind;
 use crate::host::places::Role;
+use crate::paths::{self, PathMap, is_within};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -30,25 +30,25 @@ pub struct Rule {
 
 /// The most specific rule decides. What no rule covers is closed.
 #[derive(Debug, Default)]
-pub struct Rules(BTreeMap<PathBuf, Rule>);
+pub struct Rules(PathMap<Rule>);
 
 impl Rules {
     /// Parents come before what is inside them.
     pub fn iter(&self) -> impl Iterator<Item = (&Path, Rule)> {
-        self.0.iter().map(|(path, rule)| (path.as_path(), *rule))
+        self.0.iter()
     }
 
     pub fn get(&self, path: &Path) -> Option<Rule> {
-        self.0.get(path).copied()
+        self.0.get(path)
     }
 
     /// The rules for the directories above `path`, nearest first.
     pub fn above<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a Path, Rule)> {
-        path.ancestors().skip(1).filter_map(|directory| Some((directory, self.get(directory)?)))
+        paths::above(path).filter_map(|directory| Some((directory, self.get(directory)?)))
     }
 
     pub fn deciding(&self, path: &Path) -> Option<Rule> {
-        path.ancestors().find_map(|path| self.get(path))
+        self.get(path).or_else(|| Some(self.above(path).next()?.1))
     }
 
     pub fn access(&self, path: &Path) -> Option<Access> {
@@ -70,7 +70,7 @@ impl Rules {
         for &(role, path) in &roles {
             if let Some(access) = access_for(situation, role, path)? {
                 let is_directory = role == Role::Scratch || situation.is_directory(path);
-                all.0.insert(path.into(), Rule { access, role, is_directory });
+                all.0.insert(path, Rule { access, role, is_directory });
             }
         }
         let workdir = match all.get(situation.workdir()).map(|rule| rule.role) {
@@ -87,7 +87,7 @@ impl Rules {
         for (path, rule) in all.iter() {
             if rules.is_needed(situation, path, rule) {
                 rules.hide_private_ancestors(situation, path, rule);
-                rules.0.insert(path.into(), rule);
+                rules.0.insert(path, rule);
             }
         }
         Ok((rules, workdir))
@@ -116,7 +116,7 @@ impl Rules {
         if rule.access == Access::Hidden || rule.access == Access::Fresh {
             return;
         }
-        let ancestors: Vec<&Path> = path.ancestors().skip(1).filter(|above| situation.is_private(above)).collect();
+        let ancestors: Vec<&Path> = paths::above(path).filter(|above| situation.is_private(above)).collect();
         for private in ancestors.into_iter().rev() {
             let is_settled = self.get(private).is_some()
                 || self.above(private).next().is_some_and(|(top, around)| match around.access {
@@ -124,7 +124,7 @@ impl Rules {
                     _ => around.role == Role::ReadOnly && situation.is_private(top),
                 });
             if !is_settled {
-                self.0.insert(private.into(), Rule { access: Access::Hidden, role: Role::Private, is_directory: true });
+                self.0.insert(private, Rule { access: Access::Hidden, role: Role::Private, is_directory: true });
             }
         }
     }
@@ -133,8 +133,8 @@ impl Rules {
 /// `None` if on this host, or for this path, the role opens and hides nothing.
 fn access_for(situation: &Situation, role: Role, path: &Path) -> Result<Option<Access>> {
     let (mounts, kind) = (situation.host.namespaces, situation.identity.kind);
-    let holds_a_home = situation.paths(Role::Home).any(|home| home.starts_with(path));
-    let is_temporary = layout::TEMPORARY.iter().any(|temporary| path == Path::new(temporary));
+    let holds_a_home = situation.paths(Role::Home).any(|home| is_within(home, path));
+    let is_temporary = layout::TEMPORARY.iter().any(|temporary| path.as_os_str() == *temporary);
     Ok(match role {
         Role::Software | Role::Equipment if holds_a_home => None,
         Role::Software => (!layout::is_common(path)).then_some(Access::Read),

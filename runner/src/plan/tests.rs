@@ -42,7 +42,7 @@ struct Case {
 
 prop_compose! {
     fn cases()(
-        [seccomp, listener, copies_descriptors] in prop::array::uniform3(prop::bool::weighted(0.9)),
+        [seccomp, listener, copies_descriptors, guards_environments] in prop::array::uniform4(prop::bool::weighted(0.9)),
         [namespaces, network_namespace, offline] in any::<[bool; 3]>(),
         landlock in select(vec![0, 0, 1, 2, 3, 5, 6, 9]),
         kind in select(vec![Kind::Random, Kind::Named, Kind::Caller]),
@@ -54,7 +54,7 @@ prop_compose! {
     ) -> Case {
         let mut request = Request::new(["true"]);
         (request.net, request.mpi) = (net, mpi);
-        let mut host = Host { seccomp, listener, copies_descriptors, landlock, namespaces, network_namespace: false, offline };
+        let mut host = Host { seccomp, guards_environments, listener, copies_descriptors, landlock, namespaces, network_namespace: false, offline };
         host.network_namespace = namespaces && network_namespace && wants_network_namespace(&request, &host);
         let mut roles = vec![
             (Role::Workdir, workdir), (Role::System, "/opt"), (Role::Tmp, "/tmp"), (Role::SharedMemory, "/dev/shm"),
@@ -71,12 +71,12 @@ impl Case {
             mode: libc::S_IFDIR | if self.private.contains(&path) { 0o700 } else { 0o755 },
             owner: Uid::from_raw(0),
         };
-        let places = Places {
+        let mut places = Places {
             roles: self.roles.iter().map(|(role, path)| (*role, path.into())).collect(),
-            facts: DIRECTORIES.into_iter().chain(["/", "/dev"]).map(|path| (path.into(), facts(path))).collect(),
             scratch_parent: Some("/tmp".into()),
             ..Places::default()
         };
+        DIRECTORIES.into_iter().chain(["/", "/dev"]).for_each(|path| places.facts.insert(Path::new(path), facts(path)));
         let identity =
             Identity { kind: self.kind, uid: Uid::from_raw(1600), gid: Gid::from_raw(1600), name: "student".into() };
         let variables = [("GH_PAT", "secret"), ("SLURM_JWT", "secret"), ("SLURM_PROCID", "0")]
@@ -173,6 +173,7 @@ proptest! {
                 None => prop_assert!(!write || path.starts_with("/tmp") && case.kind != Kind::Caller || path.starts_with("/dev/shm"), "{path:?} is writable: {plan:#?}"),
             }
         }
+        prop_assert!(host.guards_environments);
         prop_assert!(host.seccomp && (host.listener || !calls.need_listener()));
         prop_assert!(!calls.internet || case.request.mpi || case.request.net == Net::Host || host.network_namespace || host.offline);
         prop_assert!(!calls.internet || case.request.mpi || case.request.net != Net::None);
@@ -193,6 +194,7 @@ proptest! {
     fn a_usual_request_is_refused_only_where_nothing_hides_files(mut case in cases(), workdir in select(vec!["/autograder/submission", "/srv/a", "/tmp/a/b"])) {
         case.roles.truncate(7);
         (case.roles[0].1, case.request.net, case.host.seccomp) = (workdir, Net::None, true);
+        case.host.guards_environments = true;
         let host = case.host;
         let can_hide = case.kind != Kind::Caller || host.namespaces || host.landlock >= 2 && host.listener;
         prop_assert_eq!(Plan::make(&case.situation()).is_ok(), can_hide);

@@ -26,7 +26,6 @@ use self::launcher::Launcher;
 use self::output::Capture;
 use self::usage::Usage;
 use self::watch::{Ending, Watch, wait_for_cancellation};
-use crate::FAILED;
 use crate::confine::borrow::{Borrowed, Hindrance};
 use crate::confine::{self, Descriptors, Start, mounts, scratch};
 use crate::delivery::{Destination, Outcome};
@@ -35,6 +34,7 @@ use crate::front::{CLEANED_UP, NO_NAMESPACES};
 use crate::host::account::{Caller, Kind};
 use crate::host::namespaces;
 use crate::plan::{self, Plan, Situation};
+use crate::{FAILED, sys};
 
 const WAITED: &str = "This run first waited for another to end. Runs take turns where they could not be kept apart: under one \
     --user, or on a file system without access lists.";
@@ -59,8 +59,8 @@ impl From<Outcome> for Run<'_> {
     }
 }
 
-/// Returns runner's exit status.
-pub fn run(job: Job, mut situation: Situation, in_namespaces: bool) -> u8 {
+/// Exits with runner's exit status.
+pub fn run(job: Job, mut situation: Situation, in_namespaces: bool) -> ! {
     let request = situation.request;
     // Only the front process cancels a run. Signals meant for the caller's group or terminal must not end this one.
     let _ = SigSet::all().thread_block();
@@ -68,7 +68,7 @@ pub fn run(job: Job, mut situation: Situation, in_namespaces: bool) -> u8 {
     if in_namespaces {
         if namespaces::settle_in(&job.caller, !request.mpi).is_err() {
             let _ = (&job.front).write(&[NO_NAMESPACES]);
-            return FAILED;
+            sys::process::exit(FAILED);
         }
         situation.host.namespaces = true;
         situation.host.network_namespace =
@@ -86,12 +86,12 @@ pub fn run(job: Job, mut situation: Situation, in_namespaces: bool) -> u8 {
     // From here on the caller can keep this process waiting, and there is no more reason to outlive the front.
     let _ = prctl::set_pdeathsig(Signal::SIGKILL);
     if (&job.front).write(&[CLEANED_UP]).is_err() {
-        return FAILED;
+        sys::process::exit(FAILED);
     }
     if let Some(captures) = captures {
         [outcome.report.stdout, outcome.report.stderr] = captures.map(Capture::finish);
     }
-    job.destination.deliver(request, &outcome)
+    sys::process::exit(job.destination.deliver(request, &outcome))
 }
 
 type Streams<'a> = [std::os::fd::BorrowedFd<'a>; 2];

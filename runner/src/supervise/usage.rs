@@ -25,6 +25,7 @@ pub struct Usage {
     unconfirmed_memory: u64,
     peak_threads: u32,
     wrote_too_much: bool,
+    has_sampled: bool,
     pub next_sample: Instant,
 }
 
@@ -37,6 +38,7 @@ impl Usage {
             unconfirmed_memory: 0,
             peak_threads: 0,
             wrote_too_much: false,
+            has_sampled: false,
             next_sample: Instant::now() + SHORTEST_INTERVAL,
         }
     }
@@ -59,6 +61,12 @@ impl Usage {
         self.sampled_cpu = self.sampled_cpu.max(self.finished_cpu + processes.iter().map(|process| process.cpu).sum());
         self.peak_threads = self.peak_threads.max(processes.iter().map(|process| process.threads).sum());
         self.sample_memory(&processes, identity);
+        if !std::mem::replace(&mut self.has_sampled, true) {
+            // When the machine runs out of memory, the kernel should end the command and not its grader. Children inherit this.
+            processes
+                .iter()
+                .for_each(|process| _ = std::fs::write(format!("/proc/{}/oom_score_adj", process.pid), "1000"));
+        }
 
         let is_suspect = request.memory.0.is_some_and(|limit| self.unconfirmed_memory > limit);
         let affordable =

@@ -5,6 +5,8 @@
 #![allow(unsafe_code)]
 
 pub mod credentials;
+#[cfg(not(test))]
+mod entry;
 pub mod files;
 pub mod ipc;
 pub mod process;
