@@ -79,6 +79,11 @@ pub fn read_regular(root: &Path, path: &Path, limit: u64) -> io::Result<Vec<u8>>
     Ok(bytes)
 }
 
+pub fn is_elf(root: &Path, path: &Path) -> io::Result<bool> {
+    let mut magic = [0; 4];
+    Ok(open_regular(root, path)?.read(&mut magic)? == 4 && magic == *b"\x7fELF")
+}
+
 /// Makes `root/path` a real directory, whatever is in the way.
 pub fn force_dir(root: &Path, path: &Path) -> io::Result<PathBuf> {
     let mut full = root.to_owned();

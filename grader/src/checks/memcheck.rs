@@ -13,7 +13,6 @@ use super::{Problem, StudentFiles, Verdict};
 use crate::assignment::{Exit, Memcheck, Step};
 use crate::error::{Context, Error, Result};
 use crate::grade::sandbox::{Sandbox, Stop};
-use crate::submission::magic;
 use crate::{execute, text, tree};
 
 const REPORTS: &str = ".grader-valgrind";
@@ -131,11 +130,10 @@ fn ending(report: &Report, plain_exit_code: Option<i32>) -> Result<Verdict> {
     })
 }
 
-/// Whether `path` is a compiled program that is not the system's.
+/// Whether `path` is a compiled program in `dir`, or was one that is gone by now.
 fn is_student_program(path: &str, dir: &Path) -> bool {
-    let full = dir.join(path);
-    let is_script = full.symlink_metadata().is_ok_and(|file| file.is_file()) && !magic(&full).starts_with(b"\x7fELF");
-    path.contains('/') && full.starts_with(dir) && !is_script
+    let inner = tree::inner_path(Path::new(path).strip_prefix(dir).unwrap_or(Path::new(path)));
+    path.contains('/') && inner.is_some_and(|inner| tree::is_elf(dir, &inner).unwrap_or(true))
 }
 
 fn finding(error: &Element, dir: &Path, files: &[String]) -> Finding {

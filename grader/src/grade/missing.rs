@@ -20,7 +20,7 @@ impl Suspect {
 }
 
 fn is_system_program(word: &str) -> bool {
-    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/._+-".contains(c));
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "/._+-".contains(c));
     is_plain && (!word.contains('/') || ["/usr/", "/bin/", "/opt/"].iter().any(|folder| word.starts_with(folder)))
 }
 

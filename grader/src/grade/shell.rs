@@ -1,6 +1,5 @@
 //! What `grader` needs to know of `bash -c`.
 
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -26,11 +25,6 @@ pub fn request(text: &str, dir: &Path) -> Request {
 }
 
 fn is_compiled(dir: &Path, program: &Path) -> bool {
-    let Some(Ok(mut file)) = tree::inner_path(program).map(|inner| tree::open_regular(dir, &inner)) else {
-        return false;
-    };
-    let mut magic = [0; 4];
-    file.read_exact(&mut magic).is_ok()
-        && magic == *b"\x7fELF"
-        && file.metadata().is_ok_and(|it| it.mode() & 0o100 != 0)
+    let is_executable = || dir.join(program).symlink_metadata().is_ok_and(|file| file.mode() & 0o100 != 0);
+    tree::inner_path(program).is_some_and(|inner| tree::is_elf(dir, &inner).unwrap_or(false)) && is_executable()
 }

@@ -45,6 +45,8 @@ impl StaffFile {
             let line = self.text[..span.start].rsplit('\n').next().unwrap_or_default();
             let mend = if error.message().contains("escape") {
                 "in 'single quotes' a backslash is just a backslash"
+            } else if self.text[span.start - line.len()..].lines().next().is_some_and(|all| all.contains('\u{a0}')) {
+                "this line has a non-breaking space: type a plain one"
             } else if line.trim_end().ends_with('=') {
                 "text needs plain \"quotes\" around it"
             } else {

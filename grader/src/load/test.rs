@@ -110,6 +110,8 @@ pub(super) fn common(keys: &CommonKeys, mode: Mode, place: &Place) -> Result<Tes
 pub(super) fn check_command(run: &str, place: &Place) -> Result<()> {
     if run.trim().is_empty() || run.contains('\0') {
         return Err(place.error("run", "this is no command", "write what a shell should run"));
+    } else if run.contains('\u{a0}') && !run.contains(['"', '\'', '<']) {
+        return Err(place.error("run", "this command has a non-breaking space", "type a plain one, or quote it"));
     }
     Ok(())
 }

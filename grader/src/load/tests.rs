@@ -28,6 +28,8 @@ fn each_mistake_is_shown_with_its_line_and_mend() {
         (test("timout = 2"), 3, "did you mean `timeout`?"),
         (test("points = 1\ntimeout = 'soon'"), 4, "500ms"),
         (test("points = '2'"), 3, "expected a number"),
+        (test("points =\u{a0}1"), 3, "non-breaking"),
+        ("[[test]]\nrun = 'sh\u{a0}go.sh'".into(), 2, "non-breaking"),
         (test("points = -1"), 3, "from 0"),
         (test("visibility = 'hiden'"), 3, "`hidden`"),
         (test("exit_code = 256"), 3, "0 to 255"),

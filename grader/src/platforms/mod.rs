@@ -51,7 +51,7 @@ fn report(error: &Error) -> String {
     eprintln!("grader: {error}");
     match error {
         Error::Invalid(_) => {
-            "For staff: the assignment is not valid. The grader's log has the details, and so does `grader check`."
+            "For staff: the assignment, or the way it is set up, is not valid. The grader's log has the details, and so does `grader check`."
                 .into()
         }
         Error::Fault(cause) => format!("For staff: {}", text::excerpt(cause, 30)),

@@ -39,6 +39,8 @@ pub enum Origin {
 #[derive(Default)]
 pub struct Listing {
     pub entries: Vec<Entry>,
+    /// A Makefile may count on one that is empty, or that holds only what is dropped.
+    pub folders: Vec<String>,
     /// Symlinks, devices, FIFOs and paths that climb out.
     pub irregular: Vec<String>,
     /// Whether it has what macOS adds to an archive.
@@ -75,7 +77,8 @@ impl Listing {
                 seen += 1;
                 listing.admit(&name, seen)?;
                 if metadata.is_dir() {
-                    waiting.push((path, name + "/"));
+                    waiting.push((path, format!("{name}/")));
+                    listing.folders.push(name);
                 } else if metadata.is_file() {
                     let executable = metadata.mode() & 0o100 != 0;
                     listing.entries.push(Entry { name, size: metadata.len(), executable, origin: Origin::File(path) });
@@ -103,10 +106,13 @@ impl Listing {
             let name = file.name().map_err(damaged)?.replace('\\', "/");
             listing.admit(&name, index + 1)?;
             listing.has_macos_files |= name.split('/').any(is_macos_file);
-            if name.ends_with('/') || name.split('/').any(is_clutter) {
+            if name.split('/').any(is_clutter) || name.contains('\0') {
+                continue;
+            } else if name.ends_with('/') {
+                listing.folders.extend(inner_path(Path::new(&name)).map(|inner| inner.display().to_string()));
                 continue;
             }
-            match inner_path(Path::new(&name)).filter(|_| !file.is_symlink() && !name.contains('\0')) {
+            match inner_path(Path::new(&name)).filter(|_| !file.is_symlink()) {
                 Some(inner) => listing.entries.push(Entry {
                     name: inner.display().to_string(),
                     size: file.size(),

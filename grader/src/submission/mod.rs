@@ -55,6 +55,13 @@ impl Default for Rules {
     }
 }
 
+impl Rules {
+    fn takes(&self, name: &str) -> bool {
+        let mut patterns = self.required.iter().chain(&self.optional).peekable();
+        patterns.peek().is_none() || patterns.any(|pattern| pattern.matches(name))
+    }
+}
+
 /// What came of copying a submission. All sentences are for the student.
 #[derive(Debug, Default)]
 pub struct Intake {
@@ -112,11 +119,12 @@ impl Submission {
 
     /// Enters the folders that hold everything, whatever the rules would say. Returns their path.
     pub fn enter_lone_folder(&mut self) -> Option<String> {
-        let entries = &mut self.listing.as_mut().ok()?.entries;
+        let Listing { entries, folders, .. } = self.listing.as_mut().ok()?;
         let (first, last) = (&entries.first()?.name, &entries.last()?.name);
         let folder = first[..=first.find('/')?].to_owned();
         last.starts_with(&folder).then(|| {
             entries.iter_mut().for_each(|entry| drop(entry.name.drain(..folder.len())));
+            *folders = folders.iter().filter_map(|name| Some(name.strip_prefix(&folder)?.to_owned())).collect();
             folder
         })
     }
@@ -172,6 +180,11 @@ fn copy(listing: &mut Listing, to: &Path, rules: &Rules) -> Result<Intake, Failu
         return Err(too_large());
     }
 
+    let folders = listing.folders.iter().filter_map(|folder| folder.strip_prefix(selection.wrapper));
+    for folder in folders.filter(|folder| rules.takes(folder)).take(rules.max_files).filter(|it| !to.join(it).exists())
+    {
+        tree::force_dir(to, Path::new(folder)).or_fault("cannot copy a folder")?;
+    }
     let mut intake = Intake { notes: selection.notes, ..Intake::default() };
     let (mut binaries, mut converted, mut made_executable) = (Vec::new(), Vec::new(), Vec::new());
     let mut room = rules.max_size;
@@ -231,7 +244,7 @@ fn write_mended(
     let mut start = Vec::new();
     from.by_ref().take(LONGEST_SCRIPT).read_to_end(&mut start)?;
     if is_native(&start) && !keep_binary {
-        return Ok(None);
+        return tree::force_dir(root, name.parent().unwrap_or(Path::new(""))).map(|_| None);
     }
     let extension = name.extension().unwrap_or_default();
     let is_script = start.starts_with(b"#!") || start.starts_with("\u{feff}#!".as_bytes()) || extension == "sh";
@@ -253,7 +266,7 @@ fn is_native(start: &[u8]) -> bool {
 }
 
 /// The first bytes of a file, or none if it cannot be read.
-pub fn magic(path: &Path) -> Vec<u8> {
+fn magic(path: &Path) -> Vec<u8> {
     let mut start = Vec::new();
     _ = File::open(path).and_then(|file| file.take(8).read_to_end(&mut start));
     start

@@ -14,12 +14,14 @@ pub struct Selection<'a> {
     /// By the name that each gets.
     pub files: BTreeMap<String, &'a Entry>,
     pub notes: Vec<String>,
+    /// The folder that they are taken from, with its last `/`, or nothing for the top.
+    pub wrapper: &'a str,
 }
 
 /// `model` are the names of the reference's files.
 pub fn select<'a>(entries: &'a [Entry], rules: &'a Rules, model: &[String]) -> Selection<'a> {
-    let mut selection = Selection::default();
     let wrapper = wrapper(entries, rules, model);
+    let mut selection = Selection { wrapper, ..Selection::default() };
     if !wrapper.is_empty() {
         selection
             .notes
@@ -33,7 +35,7 @@ pub fn select<'a>(entries: &'a [Entry], rules: &'a Rules, model: &[String]) -> S
     let mut respelt: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     let mut unwanted = Vec::new();
     for (&name, &entry) in &inside {
-        let as_it_is = patterns().next().is_none() || patterns().any(|pattern| pattern.matches(name));
+        let as_it_is = rules.takes(name);
         // A required name wins over a wider pattern: `Main.c` is the missing `main.c`, although `*.c` matches it.
         let mut spellings =
             (rules.required.iter().filter_map(|pattern| pattern.spelling(name)).filter(|it| it != name))
@@ -77,7 +79,6 @@ pub fn select<'a>(entries: &'a [Entry], rules: &'a Rules, model: &[String]) -> S
     selection
 }
 
-/// The folder to take the files from, with its last `/`, or nothing for the top.
 fn wrapper<'a>(entries: &'a [Entry], rules: &Rules, model: &[String]) -> &'a str {
     let patterns = if rules.required.is_empty() && model.is_empty() { &rules.optional } else { &rules.required };
     let model: HashMap<String, usize> = model.iter().map(|name| name.to_lowercase()).zip(0..).collect();

@@ -64,6 +64,15 @@ fn what_is_too_large_or_damaged_is_refused_in_the_students_words() {
 }
 
 #[test]
+fn a_stale_build_is_dropped_and_its_folders_stay() {
+    on(ONE, |w| {
+        let test = "run = 'find . | sort'\nstdout = \".\\n./bin\\n./obj\\n\"";
+        assignment(w, &tests(&[("t", test)]), &[]);
+        all_are(&grade_zip(w, r"z.writestr('bin/', ''); z.writestr('obj/a.o', b'\x7fELF')"), "passed");
+    });
+}
+
+#[test]
 fn links_and_pipes_in_a_folder_are_left_out() {
     on(USUAL, |w| {
         assignment(w, &tests(&[("t", "run = 'ls'\nstdout = \"plain\\n\"")]), &[]);
