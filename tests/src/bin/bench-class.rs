@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use e2e::{Call, Host, Json, Setup, World};
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 
 const TESTS: usize = 20;
 const ROUNDS: usize = 3;
@@ -65,10 +67,20 @@ fn lay_out(w: &World, students: usize) {
     );
 }
 
-fn seconds(call: Call) -> (f64, String) {
-    let began = Instant::now();
-    let done = call.ok();
-    (began.elapsed().as_secs_f64(), done.stdout)
+struct Timed {
+    wall: f64,
+    cpu: f64,
+    stdout: String,
+}
+
+fn timed(call: Call) -> Timed {
+    let cpu_so_far = || {
+        let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
+        (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6
+    };
+    let (began, cpu_before) = (Instant::now(), cpu_so_far());
+    let stdout = call.ok().stdout;
+    Timed { wall: began.elapsed().as_secs_f64(), cpu: cpu_so_far() - cpu_before, stdout }
 }
 
 /// The most that all processes together, compilers included, had resident, looking five times a second.
@@ -102,22 +114,28 @@ fn measure(w: &World, students: usize) {
     let mut rounds = Vec::new();
     // A large class is its own average.
     for _ in 0..if students > 200 { 1 } else { ROUNDS } {
-        let (serial, scores) = seconds(w.call(&["bash", "-c", &shell_loop()]));
-        assert_eq!(scores.matches(&format!(" {TESTS}\n")).count(), students);
+        let serial = timed(w.call(&["bash", "-c", &shell_loop()]));
+        assert_eq!(serial.stdout.matches(&format!(" {TESTS}\n")).count(), students);
 
         let _ = fs::remove_dir_all(".grader-state");
-        let ((first, _), peak) = with_peak_megabytes(w, || seconds(w.call(&["grader", "class"])));
+        let (first, peak) = with_peak_megabytes(w, || timed(w.call(&["grader", "class"])));
         let grades = Json::parse(&w.read("leaderboard.json"));
         let has_full_marks = |entry: &&e2e::Value| entry["data"]["passed"] == TESTS + 1;
         assert_eq!(grades["hw"].as_array().unwrap().iter().filter(has_full_marks).count(), students);
 
-        let (again, summary) = seconds(w.call(&["grader", "class"]));
-        assert!(summary.contains("nothing new to grade"));
-        rounds.push([first * 1e3 / students as f64, first / serial, 100.0 * again / first, peak]);
+        let again = timed(w.call(&["grader", "class"]));
+        assert!(again.stdout.contains("nothing new to grade"));
+        rounds.push([
+            first.wall * 1e3 / students as f64,
+            first.wall / serial.wall,
+            first.cpu / serial.cpu,
+            100.0 * again.wall / first.wall,
+            peak,
+        ]);
     }
-    let [each, ratio, again, peak] =
-        [0, 1, 2, 3].map(|column| median(rounds.iter().map(|round| round[column]).collect()));
-    println!("| {} | {students} | {each:.0} | {ratio:.2} | {again:.1}% | {peak:.0} |", w.host);
+    let [each, ratio, cpu, again, peak] =
+        [0, 1, 2, 3, 4].map(|column| median(rounds.iter().map(|round| round[column]).collect()));
+    println!("| {} | {students} | {each:.0} | {ratio:.2} | {cpu:.2} | {again:.1}% | {peak:.0} |", w.host);
 }
 
 fn main() {
@@ -125,8 +143,10 @@ fn main() {
     if sizes.is_empty() {
         sizes = vec![100, 1000];
     }
-    println!("| Host | Students | ms a student | Time / serial loop's | Rerun / first run | Peak MB, all processes |");
-    println!("|---|--:|--:|--:|--:|--:|");
+    println!(
+        "| Host | Students | ms a student | Time / serial loop's | CPU / its CPU | Rerun / first run | Peak MB, all processes |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|");
     for host in [Host::Laptop, Host::Docker] {
         for &students in &sizes {
             Setup::new().deadline(Duration::from_secs(3600)).visit(host, |w| measure(w, students));

@@ -51,7 +51,8 @@ fn in_shell(script: &str) -> Calls {
         let is_runner = |word: &str| word == "runner" || word.starts_with('/') && word.ends_with("/runner");
         let starts_others =
             launcher(program).is_some() || WRAPPERS.contains(&program.rsplit('/').next().unwrap_or_default());
-        let follows_variable = program.starts_with('$') && words.windows(2).any(|pair| pair == [program, "runner"]);
+        let is_variable = program.starts_with('$') && !program.contains(' ');
+        let follows_variable = is_variable && words.windows(2).any(|pair| pair == [program, "runner"]);
         if (is_runner(program) || starts_others || follows_variable)
             && let Some(at) = words.iter().position(|word| is_runner(word))
             && words[at..].iter().any(|word| word == "--")
@@ -140,7 +141,8 @@ impl Lexer<'_> {
 
     fn note_here_document(&mut self) {
         self.rest = self.rest.trim_start_matches(['-', ' ']);
-        let end = self.take_until(|next| next.is_whitespace() || ";|&)>".contains(next)).replace(['\'', '"', '\\'], "");
+        let end =
+            self.take_until(|next| next.is_whitespace() || ";|&)>#".contains(next)).replace(['\'', '"', '\\'], "");
         // `1 << 20` is arithmetic.
         if end.starts_with(|first: char| first.is_alphabetic() || first == '_') {
             self.here_documents.push(end);
