@@ -84,8 +84,8 @@ pub struct Syscalls {
     /// Changing a file's mode, group, times or attributes.
     pub metadata: Guard,
     pub truncation: Guard,
-    /// inotify, through which Landlock would let a hidden directory give away its names.
-    pub watching: bool,
+    /// Landlock hides files with no mounts behind it, so the calls that slip past it must fail.
+    pub landlock_alone: bool,
     /// System V objects and POSIX message queues.
     pub ipc: Guard,
 }
@@ -193,7 +193,8 @@ fn syscalls(situation: &Situation) -> Syscalls {
     };
     // A datagram names its address in memory, where no check is safe. UCX cannot start without such a socket.
     let unix_datagrams = if request.mpi || unix_streams == Guard::Open { Guard::Open } else { Guard::Denied };
-    let truncation = match host.has_landlock() && !host.landlock_covers_truncation() && !host.namespaces {
+    let landlock_alone = host.has_landlock() && !host.namespaces;
+    let truncation = match landlock_alone && !host.landlock_covers_truncation() {
         true if !host.listener => Guard::Denied,
         needed => checked_if(needed),
     };
@@ -206,7 +207,7 @@ fn syscalls(situation: &Situation) -> Syscalls {
         tuning: checked_if(shares_uid),
         metadata: checked_if(shares_uid && host.has_landlock()),
         truncation,
-        watching: host.namespaces || !host.has_landlock(),
+        landlock_alone,
         ipc: checked_if(shares_uid && identity.kind == Kind::Caller && !request.mpi),
     }
 }

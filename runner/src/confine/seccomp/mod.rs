@@ -165,8 +165,15 @@ impl Rules {
     }
 
     fn guard_files(&mut self, policy: &Syscalls) {
-        if !policy.watching {
+        if policy.landlock_alone {
+            // A watch on a hidden directory would give away its names.
             self.set(&[SYS_inotify_add_watch], Fail(Errno::EACCES));
+            // O_TRUNC empties a file even if it is not opened for writing, and FUSE does so before Landlock is asked.
+            let not_for_writing = [O_RDONLY, O_ACCMODE].map(|mode| (O_TRUNC | mode, Fail(Errno::EACCES)));
+            for (call, flags) in [(abi::SYS_open, 1), (SYS_openat, 2)] {
+                self.set(&[call], masked(flags, O_TRUNC | O_ACCMODE, not_for_writing.clone(), Allow));
+            }
+            self.set(&[SYS_openat2], MISSING);
         }
         if policy.metadata != Guard::Open {
             self.set(&[abi::SYS_chmod, SYS_fchmod, SYS_fchmodat, SYS_fchmodat2, SYS_utimensat], Ask);
@@ -180,12 +187,7 @@ impl Rules {
         }
         if policy.truncation != Guard::Open {
             self.set(&[SYS_truncate], if policy.truncation == Guard::Checked { Ask } else { DENY });
-            self.set(&[SYS_openat2, abi::NARROW_TRUNCATE], MISSING);
-            // Linux empties a file that is opened with O_TRUNC, even if not for writing.
-            let not_for_writing = [O_RDONLY, O_ACCMODE].map(|mode| (O_TRUNC | mode, Fail(Errno::EACCES)));
-            for (call, flags) in [(abi::SYS_open, 1), (SYS_openat, 2)] {
-                self.set(&[call], masked(flags, O_TRUNC | O_ACCMODE, not_for_writing.clone(), Allow));
-            }
+            self.set(&[abi::NARROW_TRUNCATE], MISSING);
         }
     }
 

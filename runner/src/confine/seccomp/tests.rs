@@ -39,7 +39,7 @@ fn policy(internet: bool, guards: [Guard; 8]) -> Syscalls {
     let [unix_streams, unix_datagrams, datagram_pairs, signals, tuning, metadata, truncation, ipc] = guards;
     Syscalls {
         internet,
-        watching: internet,
+        landlock_alone: !internet,
         unix_streams,
         unix_datagrams,
         datagram_pairs,
