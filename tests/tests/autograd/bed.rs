@@ -1,6 +1,7 @@
 //! A broker, a course's repository and workers, inside a world.
 
 use std::fs::File;
+use std::time::{Duration, Instant};
 
 use e2e::{Call, REPO, Running, Value, World, wait_until};
 use nix::sys::signal::Signal;
@@ -9,6 +10,16 @@ use crate::configuration;
 
 pub const COURSE: &str = "/srv/course";
 pub const LOCAL_BROKER: &str = "amqp://localhost:5672/";
+
+/// Like `wait_until`, for what takes seconds on an idle machine and so minutes on a busy one.
+#[track_caller]
+pub fn wait_long(what: &str, mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < Duration::from_secs(240), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
 
 /// Its clients are amqp-tools, which share no code with the worker's.
 pub struct Broker<'a> {
@@ -21,7 +32,7 @@ impl<'a> Broker<'a> {
     pub fn start(w: &'a World, settings: &[&str]) -> Self {
         let script = format!("{REPO}/scripts/beds/rabbitmq");
         let mut process = w.call_as_root(&[&[&script, "serve", "/srv/broker"], settings].concat()).spawn();
-        wait_until("the broker is ready", || w.exists("/srv/broker/ready") || !process.is_alive());
+        wait_long("the broker is ready", || w.exists("/srv/broker/ready") || !process.is_alive());
         assert!(process.is_alive(), "{}", process.wait());
         for queue in ["grade", "started", "result"] {
             w.call_as_root(&["amqp-declare-queue", "--durable", "--queue", queue]).ok();

@@ -8,7 +8,7 @@ use e2e::{Json, json, repository, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::bed::{LOCAL_BROKER, worker_configuration};
+use crate::bed::{LOCAL_BROKER, wait_long, worker_configuration};
 use crate::{JOB, assert_says, configuration, feedback};
 
 #[track_caller]
@@ -102,7 +102,7 @@ fn the_image_serves_a_course_written_for_autograd() {
 
     let mut broker = bed.in_network(repository().join("scripts/beds/rabbitmq"));
     bed.broker = Some(broker.arg("serve").arg(bed.folder.join("broker")).spawn().unwrap());
-    wait_until("the broker is ready", || bed.folder.join("broker/ready").exists());
+    wait_long("the broker is ready", || bed.folder.join("broker/ready").exists());
     wait_until("the worker connects", || bed.log().contains("waiting for jobs"));
     run(bed.in_network("amqp-publish").args(["--routing-key", "grade", "--body", JOB]));
     let result =

@@ -1,11 +1,12 @@
 //! Workers and a real broker. Starting one takes seconds, so each test goes through several scenes.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use e2e::{Host, Setup, Value, World, json, on, wait_until};
 use nix::sys::signal::Signal;
 
-use crate::bed::{Broker, COURSE, Worker, commit, worker_configuration};
+use crate::bed::{Broker, COURSE, Worker, commit, wait_long, worker_configuration};
 use crate::{ROOT, assert_says, feedback, job_folders};
 
 const GATE: &str = "/opt/gate";
@@ -139,7 +140,7 @@ fn footprint(w: &World, worker: &Worker) -> (usize, usize) {
 
 #[test]
 fn two_workers_answer_200_jobs_through_a_kill_and_a_broker_restart() {
-    on(&[Host::Docker], |w| {
+    Setup::new().deadline(Duration::from_secs(900)).on(&[Host::Docker], |w| {
         publish_course(w);
         let mut broker = Broker::start(w, &[]);
         let [mut survivor, mut victim] = [ROOT, "/opt/second"].map(|root| Worker::start(w, root));
@@ -160,7 +161,7 @@ fn two_workers_answer_200_jobs_through_a_kill_and_a_broker_restart() {
 
         // When one worker is killed and the broker stops, results are unread, jobs wait, and each worker is in one.
         broker.send(&(jobs(40..60) + &job(60, "held") + &job(61, "held") + &jobs(62..200)));
-        wait_until("both are at the gate", || {
+        wait_long("both are at the gate", || {
             ["sh /opt/autograd", "sh /opt/second"]
                 .iter()
                 .all(|script| w.processes().iter().any(|process| process.command.starts_with(script)))
