@@ -20,7 +20,7 @@ pub fn run(root: &Root) -> Result<()> {
     let config = Grader::read(&root.grader_config())?;
 
     let _lock = root.lock_for_job()?;
-    let cancelled = stop_flag()?;
+    let cancelled = stop_flag(false)?;
     orphans::adopt()?;
     let directory = root.scratch()?.keep();
     let (verdict, output) = run_stages(&Place { root, job: Some(&directory), cancelled: &cancelled }, &config, &job);

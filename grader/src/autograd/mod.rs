@@ -33,13 +33,17 @@ fn log(line: impl Display) {
     let _ = std::io::stderr().write_all(format!("{:.0} {line}\n", jiff::Timestamp::now()).as_bytes());
 }
 
-/// A flag that SIGTERM or SIGINT sets. A second signal ends the process at once.
-fn stop_flag() -> Result<Arc<AtomicBool>> {
+/// A flag that SIGTERM or SIGINT sets.
+///
+/// Only the worker lets a second signal end it at once. A job gets one for each thread of a worker that dies.
+fn stop_flag(exit_on_second: bool) -> Result<Arc<AtomicBool>> {
     let flag = Arc::new(AtomicBool::new(false));
     for signal in [SIGTERM, SIGINT] {
-        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, flag.clone())
-            .and_then(|_| signal_hook::flag::register(signal, flag.clone()))
-            .or_fault("cannot catch signals")?;
+        if exit_on_second {
+            signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, flag.clone())
+                .or_fault("cannot catch signals")?;
+        }
+        signal_hook::flag::register(signal, flag.clone()).or_fault("cannot catch signals")?;
     }
     Ok(flag)
 }

@@ -27,7 +27,7 @@ pub fn run(root: &Root) -> Result<()> {
     let worker = Worker::read(&root.worker_config())?;
     let lock = root.lock_and_sweep()?;
     log(format_args!("the grader repository is at {}", repository::sync(root, &worker.grader_repo)?));
-    let stop = stop_flag()?;
+    let stop = stop_flag(true)?;
     let prepared = prepare(Place { root, job: None, cancelled: &stop });
     drop(lock);
     if !stop.load(Ordering::Relaxed) {

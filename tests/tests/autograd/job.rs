@@ -259,7 +259,9 @@ fn a_cancelled_job_leaves_no_result_and_nothing_else() {
             w.write(format!("{ROOT}/_grader/configuration.yml"), configuration(&lines));
             let job = autograd(w, "job").input(JOB).spawn();
             wait_until("it grades", || w.processes().iter().any(|process| process.command == "sleep 600"));
+            // A worker that dies signals its job more than once.
             job.signal(Signal::SIGINT);
+            job.signal(Signal::SIGTERM);
             let done = job.wait();
             assert!(done.code == 1 && done.stdout.is_empty(), "{done}");
             assert!(w.processes().is_empty() && job_folders(w, ROOT).is_empty());
