@@ -32,6 +32,7 @@ fn prairielearn() {
     on(LAPTOP, |w| {
         follow(w, "prairielearn");
         assert_eq!(w.list("course/questions/largest"), ["info.json", "question.html", "tests"]);
+        assert_mentions(&w.read("course/questions/largest/info.json"), &["prairielearn/grader-python"]);
     });
 }
 

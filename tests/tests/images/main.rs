@@ -52,7 +52,7 @@ fn drive_as_gradescope(bench: &Bench, image: &str) {
         (results["score"].as_f64().unwrap_or(sum), results)
     };
     let control = || {
-        let (_, said) = bench.sh(&format!("{run} sh -c 'cd submission && {WITHOUT_A_SANDBOX} >/proc/1/fd/2'"));
+        let (_, said) = bench.sh(&format!("{run} sh -c 'cd submission && {WITHOUT_A_SANDBOX}'"));
         assert!(said.contains("survived") && said.contains("changed"), "{said}");
         said
     };

@@ -15,10 +15,12 @@ const LONGEST_TIMEOUT: u64 = 600;
 /// Seconds between the end of the time budget and PrairieLearn's own timeout.
 const MARGIN: u64 = 5;
 
-/// PrairieLearn's own images, and the packages that each has. The first that has all those asked for is taken.
-const STOCK_IMAGES: [(&str, &str); 2] = [
-    ("prairielearn/grader-c", "gcc g++ clang make gdb valgrind python3 libc6-dev build-essential check pkg-config"),
+/// PrairieLearn's own images, and the packages that each has. The C image's Python lives in root's home, which
+/// students' code cannot read.
+const STOCK_IMAGES: [(&str, &str); 3] = [
+    ("prairielearn/grader-c", "gcc g++ clang make gdb valgrind libc6-dev build-essential check pkg-config"),
     ("prairielearn/grader-java", "default-jdk default-jdk-headless default-jre default-jre-headless make jq"),
+    ("prairielearn/grader-python", "python3 gcc make"),
 ];
 
 pub fn write(bundle: &mut Bundle, options: &Options) -> Result<()> {
@@ -72,8 +74,10 @@ fn choose_image(bundle: &mut Bundle, named: Option<String>, has_binaries: bool) 
     let assignment = bundle.assignment;
     let package = &assignment.package;
     let has_all = |packages: &str| package.apt.iter().all(|name| packages.split(' ').any(|known| known == name));
-    let mut patterns = assignment.parts.iter().flat_map(|part| &part.submission.required);
-    let usual = STOCK_IMAGES[usize::from(patterns.any(|pattern| pattern.text.ends_with(".java")))];
+    let patterns = assignment.parts.iter().flat_map(|part| &part.submission.required);
+    let language =
+        patterns.filter_map(|pattern| [".c", ".java", ".py"].iter().position(|it| pattern.text.ends_with(it)));
+    let usual = STOCK_IMAGES[language.min().unwrap_or(0)];
     let fitting = [usual].into_iter().chain(STOCK_IMAGES).find(|(_, packages)| has_all(packages));
     let image = named.unwrap_or(fitting.unwrap_or(usual).0.into());
 
