@@ -13,6 +13,7 @@ mod heavy;
 mod hidden;
 mod hosts;
 mod limits;
+mod manual;
 mod network;
 mod options;
 mod overlap;
