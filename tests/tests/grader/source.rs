@@ -30,7 +30,7 @@ fn banned_includes() {
             ("#include <stdio.h>\n  # include<stdarg.h>\n", "a.c:2 includes <stdarg.h>"),
             ("#ifdef FAST\n#include <sys/mman.h>\n#endif\n", "a.c:2 includes"),
             ("#define H <sys/mman.h>\n#include H\n", "a.c:2 includes <sys/mman.h>"),
-            ("#include \"/usr/include/sys/../strings.h\"\n", "a.c:1 includes"),
+            ("#include \"/usr/include/net/../strings.h\"\n", "a.c:1 includes"),
             ("#include \"mine.h\"\n", "mine.h:1 includes"),
             ("#include \"absent.h\"\n", "does not compile"),
         ],

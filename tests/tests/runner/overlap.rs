@@ -154,6 +154,22 @@ fn a_run_that_keeps_rearranging_the_directory_misleads_no_other() {
 }
 
 #[test]
+fn the_last_of_two_runs_in_a_directory_hands_back_what_the_first_missed() {
+    on(Host::ROOT, |w| {
+        w.write("moved/file", "");
+        let before = attributes(WORK);
+        for first in [0, 1] {
+            let mut runs = vec![paused(w, &[], "", "true"), paused(w, &[], "", "true")];
+            w.sh("mv moved /srv").ok();
+            resume(runs.remove(first));
+            w.sh("mv /srv/moved .").ok();
+            resume(runs.remove(0));
+            assert_eq!(attributes(WORK), before);
+        }
+    });
+}
+
+#[test]
 fn without_access_lists_many_runs_keep_the_promises_and_restore_every_mode() {
     on_emulated(Host::ROOT, |w| {
         without_access_lists(w, "/autograder");

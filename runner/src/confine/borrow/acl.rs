@@ -24,12 +24,7 @@ struct Acl(std::collections::BTreeMap<(u16, u32), u32>);
 
 /// Sets or removes `uid`'s entry, and returns what it was. `EOPNOTSUPP` means that the file system has no lists.
 pub fn set_user(node: &Node, uid: Uid, bits: Option<u32>) -> nix::Result<Option<u32>> {
-    let mut acl = match sys::files::get_attribute(&node.handle(), ATTRIBUTE) {
-        Ok(bytes) => Acl::decode(&bytes),
-        Err(Errno::ENODATA) => Acl::from_mode(node.mode()),
-        Err(Errno::ENOSYS) => return Err(Errno::EOPNOTSUPP),
-        Err(error) => return Err(error),
-    };
+    let mut acl = Acl::of(node)?;
     let before = acl.0.get(&(USER, uid.as_raw())).copied();
     if before != bits {
         acl.set_user(uid.as_raw(), bits);
@@ -38,7 +33,21 @@ pub fn set_user(node: &Node, uid: Uid, bits: Option<u32>) -> nix::Result<Option<
     Ok(before)
 }
 
+pub fn remove_users(node: &Node, is_unwanted: impl Fn(u32) -> bool) -> nix::Result<()> {
+    let mut unwanted = Acl::of(node)?.0.into_keys().filter(|&(tag, id)| tag == USER && is_unwanted(id));
+    unwanted.try_for_each(|(_, id)| set_user(node, Uid::from_raw(id), None).map(drop))
+}
+
 impl Acl {
+    fn of(node: &Node) -> nix::Result<Self> {
+        match sys::files::get_attribute(&node.handle(), ATTRIBUTE) {
+            Ok(bytes) => Ok(Self::decode(&bytes)),
+            Err(Errno::ENODATA) => Ok(Self::from_mode(node.mode())),
+            Err(Errno::ENOSYS) => Err(Errno::EOPNOTSUPP),
+            Err(error) => Err(error),
+        }
+    }
+
     fn from_mode(mode: u32) -> Self {
         Self([(OWNER, 6), (OWNING_GROUP, 3), (OTHERS, 0)].map(|(tag, shift)| ((tag, NO_ID), mode >> shift & 7)).into())
     }

@@ -1,4 +1,4 @@
-//! How root's overlapping runs know of each other: locks on the bytes of one empty file.
+//! How root's overlapping runs know of each other: locks on the bytes of one file.
 //!
 //! The kernel drops a process's locks when it dies, so nothing here can go stale. The file is root's alone,
 //! because a command could hold a lock on any directory that it can read. The last run out removes it.
@@ -6,7 +6,7 @@
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::unistd::Uid;
@@ -19,6 +19,8 @@ const PLACES: [&str; 2] = ["/dev/runner.lock", "/run/runner.lock"];
 const TURN: i64 = 0;
 const FIRST_UID: i64 = 1;
 const FIRST_FILE: i64 = 1 << 40;
+/// The file's content is a table of the random uids whose runs have ended. A newer one overwrites an older.
+const SLOTS: u32 = 1 << 16;
 
 pub struct Ledger {
     file: File,
@@ -33,6 +35,10 @@ fn first_byte(id: NodeId) -> i64 {
     let mut hasher = DefaultHasher::new();
     id.hash(&mut hasher);
     FIRST_FILE + (hasher.finish() >> 6 << 3) as i64
+}
+
+fn slot(id: u32) -> u64 {
+    u64::from(id % SLOTS) * 4
 }
 
 impl Ledger {
@@ -66,10 +72,23 @@ impl Ledger {
     }
 
     /// Ends this run's turn and all that it holds.
-    pub fn close(self) {
+    pub fn close(self, random_uid: Option<Uid>) {
         if self.held_by_others(FIRST_UID, 0).is_none() {
             let _ = fs::remove_file(self.path);
+        } else if let Some(id) = random_uid.map(Uid::as_raw) {
+            let _ = self.file.write_all_at(&id.to_ne_bytes(), slot(id));
         }
+    }
+
+    pub fn any_run_has_ended(&self) -> bool {
+        self.file.metadata().is_ok_and(|file| file.len() > 0)
+    }
+
+    /// Whether `id` was the random uid and gid of a run that ended while others went on.
+    pub fn has_ended(&self, id: u32) -> bool {
+        let mut stored = [0; 4];
+        let is_listed = self.file.read_exact_at(&mut stored, slot(id)).is_ok() && stored == id.to_ne_bytes();
+        is_listed && id != 0 && !self.another_run_has(Uid::from_raw(id))
     }
 
     fn set(&self, kind: i32, start: i64, length: i64) -> bool {

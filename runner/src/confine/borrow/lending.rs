@@ -98,7 +98,7 @@ impl<'a> Loan<'a> {
         }
     }
 
-    pub fn hand_back(&self) -> Result<()> {
+    pub fn hand_back(&self, ledger: &Ledger) -> Result<()> {
         let Identity { uid, gid, kind, .. } = *self.identity;
         let step = format!("hand {} back to its owner", self.path.display());
         let top = self.top.again().step(&step)?;
@@ -112,19 +112,24 @@ impl<'a> Loan<'a> {
         if top_uid == uid && (top.mode() ^ self.top.mode()) & 0o7707 != 0 {
             let _ = top.chmod(self.top.mode());
         }
+        // An overlapping run can move files past another's walk, so each also clears up for those that have ended.
+        let has_company = ledger.any_run_has_ended();
+        let has_ended = |id: u32| has_company && ledger.has_ended(id);
         let (mut names, mut outcome) = (Names::default(), Ok(()));
         let walked = walk::visit_tree(&top.again().step(&step)?, |node| {
-            if self.is_guest && !node.is(libc::S_IFLNK) {
-                let _ = acl::set_user(node, uid, None);
+            if (self.is_guest || has_company) && !node.is(libc::S_IFLNK) {
+                let _ = acl::remove_users(node, |id| self.is_guest && id == uid.as_raw() || has_ended(id));
             }
             let (owner, group) = node.owner();
+            let owner_is_runs = owner == uid || has_ended(owner.as_raw());
+            let group_is_runs = group == gid || has_ended(group.as_raw());
             // A named user can link in a file that it owns elsewhere.
-            if (owner == uid || group == gid) && (kind == Kind::Random || names.is_last(node)) {
-                let exception = self.exceptions.get(&node.id()).filter(|(_, _, born)| *born == birth(node));
+            if (owner_is_runs || group_is_runs) && (kind == Kind::Random || names.is_last(node)) {
+                let exception = self.exceptions.get(&node.id()).filter(|(owner, _, born)| *born == birth(node) && !has_ended(owner.as_raw()));
                 let (new_owner, new_group) = exception.map_or(heir, |(uid, gid, _)| (*uid, *gid));
                 let change = (
-                    Some(new_owner).filter(|new| owner == uid && *new != uid),
-                    Some(new_group).filter(|new| group == gid && *new != gid),
+                    Some(new_owner).filter(|new| owner_is_runs && *new != owner),
+                    Some(new_group).filter(|new| group_is_runs && *new != group),
                 );
                 if change != (None, None) {
                     outcome = outcome.and(node.chown(change.0, change.1));

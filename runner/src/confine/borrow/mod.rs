@@ -81,10 +81,11 @@ impl<'a> Borrowed<'a> {
             leftovers.remove(&self.loans.iter().map(Loan::top).map(Node::id).collect::<Vec<_>>());
         }
         for loan in &self.loans {
-            outcome = outcome.and(loan.hand_back());
+            outcome = outcome.and(loan.hand_back(&self.ledger));
         }
         self.permissions.take_back(&self.ledger);
-        self.ledger.close();
+        let identity = &self.situation.identity;
+        self.ledger.close((identity.kind == Kind::Random).then_some(identity.uid));
         outcome
     }
 }
