@@ -19,8 +19,8 @@ use crate::failure::{Result, Step, refuse};
 use crate::host::account::Caller;
 use crate::host::places::Places;
 use crate::host::{Host, namespaces};
-use crate::plan::Situation;
 use crate::plan::environment::{Variables, slurm_gave_gpus};
+use crate::plan::{self, Situation};
 use crate::supervise::{self, Job, teardown};
 use crate::{FAILED, sys};
 
@@ -56,7 +56,8 @@ fn start(request: &Request, destination: &Destination) -> Result<u8> {
     let inherited_children = teardown::living_children();
     let (mut line, far_end) = UnixStream::pair().step("make a socket")?;
     line.set_nonblocking(true).and(far_end.set_nonblocking(true)).step("make a socket")?;
-    for flags in [namespaces::flags(&caller), CloneFlags::empty()] {
+    let namespaces = plan::wants_namespaces(&situation).then(|| namespaces::flags(&caller));
+    for flags in namespaces.into_iter().chain([CloneFlags::empty()]) {
         let supervisor = match sys::process::fork(flags) {
             Ok(Some(supervisor)) => supervisor,
             Ok(None) => {

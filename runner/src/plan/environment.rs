@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::rules::Rules;
 use super::{Situation, layout};
+use crate::host::account::Kind;
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
@@ -35,12 +36,8 @@ const PASSED_FOR_MPI: [&str; 9] = ["PMI_", "PMIX_", "OMPI_", "MPICH_", "I_MPI_",
 const SECRET_WORDS: [&str; 7] = ["JWT", "TOKEN", "SECRET", "PASSW", "_KEY", "CRED", "EXPORT_ENV"];
 
 /// Ranks cannot trace each other, so they must copy through shared memory instead.
-const MPI_DEFAULTS: [(&str, &str); 4] = [
-    ("UCX_TLS", "^cma,sysv"),
-    ("UCX_POSIX_USE_PROC_LINK", "n"),
-    ("OMPI_MCA_btl_vader_single_copy_mechanism", "none"),
-    ("OMPI_MCA_smsc", "^cma"),
-];
+const MPI_DEFAULTS: [(&str, &str); 3] =
+    [("UCX_POSIX_USE_PROC_LINK", "n"), ("OMPI_MCA_btl_vader_single_copy_mechanism", "none"), ("OMPI_MCA_smsc", "^cma")];
 
 pub fn for_command(situation: &Situation, rules: &Rules, home: &Path) -> Variables {
     let mpi = situation.request.mpi;
@@ -51,6 +48,7 @@ pub fn for_command(situation: &Situation, rules: &Rules, home: &Path) -> Variabl
     };
     let mut variables: Variables =
         MPI_DEFAULTS.iter().filter(|_| mpi).map(|(name, value)| (name.into(), value.into())).collect();
+    variables.extend(mpi.then(|| ("UCX_TLS".into(), ucx_transports(situation).into())));
     let inherited = situation.variables.iter().filter(|(name, _)| name.to_str().is_some_and(is_passed));
     variables.extend(inherited.map(|(name, value)| (name.clone(), value.clone())));
     // Its other mode needs munge.
@@ -72,6 +70,15 @@ pub fn for_command(situation: &Situation, rules: &Rules, home: &Path) -> Variabl
         variables.extend(value.map(|value| (name.into(), value.into())));
     }
     variables
+}
+
+/// UCX's shared memory needs one uid and one PID namespace. Ranks that have it, all on one node, are spared TCP.
+fn ucx_transports(situation: &Situation) -> &'static str {
+    match number(&situation.variables, "SLURM_STEP_NUM_NODES") {
+        _ if situation.host.namespaces || situation.identity.kind == Kind::Random => "^cma,sysv,posix",
+        Some(1) => "^cma,tcp",
+        _ => "^cma",
+    }
 }
 
 fn text<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {

@@ -115,6 +115,13 @@ pub fn wants_network_namespace(request: &Request, host: &Host) -> bool {
     !request.mpi && (request.net == Net::Loopback || request.net == Net::None && !host.landlock_has_scopes())
 }
 
+/// Ranks in PID namespaces of their own cannot use UCX's shared memory, and over TCP MPICH 4.0 sometimes hangs in
+/// `MPI_Finalize`. So a user's rank that speaks MPICH's protocol does without, where Landlock alone keeps the promises.
+pub fn wants_namespaces(situation: &Situation) -> bool {
+    let speaks_pmi = situation.request.mpi && environment::number(&situation.variables, "PMI_FD").is_some();
+    !(speaks_pmi && situation.identity.kind == Kind::Caller && Plan::make(situation).is_ok())
+}
+
 impl Plan {
     pub fn make(situation: &Situation) -> Result<Self> {
         check_host(situation)?;

@@ -51,7 +51,8 @@ fn each_signal_is_named_and_explained() {
     on(Host::WORKING, |w| {
         let mut explanations = BTreeSet::new();
         for signal in common.into_iter().chain(others) {
-            let report = w.runner_sh(&[], &format!("kill -{} $$", signal as i32)).json();
+            // Through exec, because some shells ignore SIGQUIT.
+            let report = w.runner_sh(&[], &format!("exec env kill -{} $$", signal as i32)).json();
             report
                 .has(json!({"status": "signaled", "signal": signal.as_str(), "exit_code": null}))
                 .exits(128 + signal as i32);

@@ -69,6 +69,14 @@ fn two_ranks_talk_under_mpich() {
 }
 
 #[test]
+fn mpich_ranks_on_one_node_do_not_fall_back_to_tcp() {
+    let folder = Folder::new();
+    folder.sh(&format!("{} -o exchange {PROGRAMS}/exchange.c", MPICH.compiler)).ok();
+    let log = folder.sh("UCX_LOG_LEVEL=info srun --ntasks 2 --mpi pmi2 runner --mpi --passthrough -- ./exchange").ok();
+    assert!(log.stdout.contains("tag(sysv/") && !log.stdout.contains("tcp/"), "{log}");
+}
+
+#[test]
 fn two_ranks_talk_under_open_mpi() {
     two_ranks_talk(OPEN_MPI);
 }

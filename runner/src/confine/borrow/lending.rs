@@ -125,7 +125,10 @@ impl<'a> Loan<'a> {
             let group_is_runs = group == gid || has_ended(group.as_raw());
             // A named user can link in a file that it owns elsewhere.
             if (owner_is_runs || group_is_runs) && (kind == Kind::Random || names.is_last(node)) {
-                let exception = self.exceptions.get(&node.id()).filter(|(owner, _, born)| *born == birth(node) && !has_ended(owner.as_raw()));
+                let exception = self
+                    .exceptions
+                    .get(&node.id())
+                    .filter(|(owner, _, born)| *born == birth(node) && !has_ended(owner.as_raw()));
                 let (new_owner, new_group) = exception.map_or(heir, |(uid, gid, _)| (*uid, *gid));
                 let change = (
                     Some(new_owner).filter(|new| owner_is_runs && *new != owner),
