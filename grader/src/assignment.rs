@@ -51,6 +51,8 @@ pub struct Part {
     pub shared_directory: bool,
     /// Staff files that it uses and that really lie outside its folder, so that they need hiding too.
     pub outside: Vec<PathBuf>,
+    /// What may be a slip in its files, for `record` and `check` to show.
+    pub warnings: Vec<String>,
 }
 
 /// A staff file or folder, and its place in a work directory.

@@ -123,3 +123,9 @@ pub fn heavy_if<T: Send>(bytes: u64, work: impl FnOnce() -> T + Send) -> T {
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
+
+/// A fault, if a `runner` that staff's `script` called has written one to this `$RUNNER_FAULT_FILE`.
+pub fn check_fault_file(path: &std::path::Path, script: &str) -> Result<()> {
+    let faults = std::fs::read_to_string(path).unwrap_or_default();
+    faults.lines().next().map_or(Ok(()), |fault| Err(Error::Fault(format!("in {script}, {fault}"))))
+}

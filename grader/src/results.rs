@@ -78,6 +78,9 @@ pub struct TestResult {
     /// Limits of which the run used more than half.
     #[serde(skip)]
     pub near_limits: Vec<String>,
+    /// Why passing as this run did would prove little.
+    #[serde(skip)]
+    pub weakness: Option<&'static str>,
     /// Gradescope's further fields, of a test that came from `--merge`.
     #[serde(skip)]
     pub merged: Map<String, Value>,

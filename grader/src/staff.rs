@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 use wait_timeout::ChildExt;
 
 const CANCEL_CHECK: Duration = Duration::from_millis(100);
-/// Between SIGTERM and SIGKILL: git removes its lock files, and `runner` tears its run down.
+/// Between SIGTERM and SIGKILL: git removes its lock files, `runner` tears its run down, and `srun` ends its job.
 const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +50,12 @@ fn end_group(leader: &mut Child) -> io::Result<()> {
     let group = Pid::from_raw(leader.id().cast_signed());
     // Either signal fails if the group has emptied meanwhile, which is what we want.
     let _ = killpg(group, Signal::SIGTERM);
+    let deadline = Instant::now() + GRACE;
     leader.wait_timeout(GRACE)?;
+    // A shell ends at once, while its children are still at it.
+    while killpg(group, None).is_ok() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+    }
     let _ = killpg(group, Signal::SIGKILL);
     leader.kill()?;
     leader.wait().map(drop)
@@ -71,6 +76,14 @@ mod tests {
         let mut output = String::new();
         reader.read_to_string(&mut output).unwrap();
         assert_eq!(output, "");
+    }
+
+    #[test]
+    fn a_child_may_tidy_up_after_its_shell_has_ended() {
+        let (mut reader, writer) = io::pipe().unwrap();
+        let script = "(trap 'sleep 0.1; echo tidy; exit' TERM; sleep 30 & wait) & wait";
+        run(Command::new("sh").args(["-c", script]).stdout(writer), Duration::from_secs(1)).unwrap();
+        assert_eq!(io::read_to_string(&mut reader).unwrap(), "tidy\n");
     }
 
     #[test]

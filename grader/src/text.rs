@@ -1,12 +1,25 @@
 //! Students' bytes as text that is safe to show: in a terminal, in XML and in a platform's JSON.
 
+use std::borrow::Cow;
 use std::fmt::Write;
+use std::path::Path;
 
 /// Characters that show as nothing or as a plain space, or that reorder their neighbours.
 fn is_deceptive(c: char) -> bool {
     matches!(c,
         '\u{80}'..='\u{a0}' | '\u{ad}' | '\u{61c}' | '\u{2000}'..='\u{200f}' | '\u{2028}'..='\u{202f}'
         | '\u{205f}'..='\u{206f}' | '\u{3000}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// Makes the paths in `folder` relative, since a work directory's name means nothing to a student.
+pub fn without_folder<'a>(bytes: &'a [u8], folder: &Path) -> Cow<'a, [u8]> {
+    let prefix = format!("{}/", folder.display());
+    let (mut kept, mut from) = (Vec::new(), 0);
+    for at in memchr::memmem::find_iter(bytes, &prefix) {
+        kept.extend(&bytes[from..at]);
+        from = at + prefix.len();
+    }
+    if from == 0 { bytes.into() } else { [&kept, &bytes[from..]].concat().into() }
 }
 
 fn draw(bytes: &[u8], blanks: impl Fn(char) -> char) -> String {

@@ -8,6 +8,13 @@ use serde_saphyr::{MessageFormatter, UserMessageFormatter};
 use crate::error::{Error, Result};
 use crate::files::read_staff_text;
 
+const PLAIN_WORDS: [(&str, &str); 4] = [
+    ("expected sequence start", "expected a list: start each item with `- `, or write [a, b]"),
+    ("expected mapping start", "expected keys with values, as in `key: value`"),
+    ("invalid u64", "expected a whole number, without quotes"),
+    ("invalid u32", "expected a whole number, without quotes"),
+];
+
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     parse(path, &read_staff_text(path)?)
 }
@@ -20,7 +27,9 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         }
         let error = error.without_snippet();
         let line = error.location().map_or(1, |location| location.line());
-        let mut message = format!("{}:{line}: {}", path.display(), UserMessageFormatter.format_message(error));
+        let said = UserMessageFormatter.format_message(error).into_owned();
+        let said = PLAIN_WORDS.iter().fold(said, |said, (jargon, plain)| said.replace(jargon, plain));
+        let mut message = format!("{}:{line}: {said}", path.display());
         if let serde_saphyr::Error::SerdeUnknownField { field, expected, .. } = error
             && let Some(key) = likely_key(field, expected)
         {

@@ -7,7 +7,7 @@ use std::fmt::{Display, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::str::FromStr;
 
-use crate::Request;
+use crate::{Request, Size};
 
 const ABOUT: &str = "Runs one command that nobody trusts, and prints one JSON report";
 const USAGE: &str = "runner [OPTIONS] -- COMMAND [ARG...]\n       runner doctor [--json]";
@@ -48,7 +48,7 @@ const FLAGS: [(&str, &[Flag]); 3] = [
         flag("cpu", "TIME", "CPU time of all its processes together [default: none]",
             |request, text| parsed(text).map(|time| request.cpu = time)),
         flag("memory", "SIZE", "Memory that they really use: 64M, 1.5G or none [default: none]",
-            |request, text| parsed(text).map(|size| request.memory = size)),
+            |request, text| memory(text).map(|size| request.memory = size)),
         flag("max-output", "SIZE", "Output on each stream; past it the run ends [default: 8M]",
             |request, text| parsed(text).map(|size| request.max_output = size)),
         flag("max-processes", "N", "Processes and threads [default: 512]",
@@ -97,6 +97,12 @@ fn number<T: FromStr<Err: Display> + PartialOrd + Display + Copy>(
 ) -> Result<T, String> {
     let number = parsed(text).ok().filter(|number| (least..=most).contains(number));
     number.ok_or_else(|| format!("expected a whole number from {least} to {most}"))
+}
+
+/// With a unit, even a tiny limit is taken as meant.
+fn memory(text: &OsStr) -> Result<Size, String> {
+    let size: Size = parsed(text)?;
+    if text.as_bytes().last().is_some_and(u8::is_ascii_digit) { size.as_memory_limit() } else { Ok(size) }
 }
 
 fn filled(text: &OsStr) -> Result<&OsStr, String> {
@@ -169,7 +175,11 @@ fn flags() -> impl Iterator<Item = &'static Flag> {
 }
 
 fn unknown(word: &str) -> String {
-    if !word.starts_with('-') {
+    if strsim::damerau_levenshtein(word.trim_start_matches('-'), "doctor") <= 1 {
+        return format!("{word:?} is no option; did you mean runner doctor?");
+    } else if word.len() == 2 && word.starts_with('-') {
+        return format!("there is no option {word}: options are spelled out, as in --timeout");
+    } else if !word.starts_with('-') {
         return format!(
             "{word:?} is no option. The command must come after --, as in runner --timeout 2s -- ./student"
         );

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
@@ -69,6 +70,10 @@ impl Destination {
             Self::Stream(file) => write_line(file.as_fd(), report),
             Self::File { path, directory } => replace(path, directory, report),
         };
+        let is_on_path = !request.command[0].as_bytes().contains(&b'/');
+        if report.status == Status::SandboxError || report.status == Status::StartFailed && is_on_path {
+            record_fault(&report.message);
+        }
         if request.passthrough {
             report.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
             if report.status != Status::Exited {
@@ -121,10 +126,20 @@ fn write_line(fd: BorrowedFd, report: &Report) -> io::Result<()> {
     writer.flush()
 }
 
-/// One line on stderr. Names in it may be a student's, so nothing in it can steer a terminal.
+/// Names in it may be a student's, so nothing in it can steer a terminal.
+fn one_line(message: impl Display) -> String {
+    format!("runner: {message}").replace(char::is_control, "?") + "\n"
+}
+
 pub fn tell(message: impl Display) {
-    let line = format!("runner: {message}").replace(char::is_control, "?") + "\n";
-    let _ = Patient(io::stderr().as_fd()).write_all(line.as_bytes());
+    let _ = Patient(io::stderr().as_fd()).write_all(one_line(message).as_bytes());
+}
+
+/// For a harness that sees only exit statuses, which a command can imitate.
+pub fn record_fault(message: impl Display) {
+    let Some(path) = std::env::var_os(runner::FAULT_FILE_VARIABLE) else { return };
+    let file = File::options().append(true).create(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+    let _ = file.and_then(|mut file| file.write_all(one_line(message).as_bytes()));
 }
 
 /// Waits for room, even where the caller made its descriptor non-blocking.

@@ -11,6 +11,9 @@ pub mod request;
 pub mod signals;
 pub mod units;
 
+/// Names a file to which `runner` adds a line whenever a run fails through no doing of the command.
+pub const FAULT_FILE_VARIABLE: &str = "RUNNER_FAULT_FILE";
+
 pub use report::{Isolation, Layer, Report, Status, Stream};
 pub use request::{Net, Request};
 pub use units::{Size, Time};

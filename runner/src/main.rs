@@ -36,6 +36,7 @@ fn run() -> u8 {
         Ok(Call::Print(text)) => writeln!(std::io::stdout(), "{text}").map_or(FAILED, |()| 0),
         Err(cause) => {
             delivery::tell(format_args!("{cause} (see runner --help)"));
+            delivery::record_fault(cause);
             FAILED
         }
     }

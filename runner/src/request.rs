@@ -126,7 +126,7 @@ impl Request {
         let mut args = vec![
             option("timeout", self.timeout.to_string()),
             option("cpu", self.cpu.to_string()),
-            option("memory", self.memory.to_string()),
+            option("memory", self.memory.0.map_or("none".into(), |bytes| format!("{bytes}B"))),
             option("max-output", self.max_output.to_string()),
             option("max-processes", self.max_processes.to_string()),
             option("max-file-size", self.max_file_size.to_string()),

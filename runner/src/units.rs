@@ -15,6 +15,7 @@ pub struct Size(pub Option<u64>);
 const MICROS_PER: [(&str, u64); 5] =
     [("h", 3_600_000_000), ("m", 60_000_000), ("s", 1_000_000), ("ms", 1_000), ("us", 1)];
 const BYTES_PER: [(&str, u64); 5] = [("T", 1 << 40), ("G", 1 << 30), ("M", 1 << 20), ("K", 1 << 10), ("", 1)];
+const SMALLEST_MEMORY: u64 = 256 << 10;
 /// Every whole number up to here is exact as a float: 285 years, or 8 PiB.
 const LARGEST: f64 = (1u64 << 53) as f64;
 
@@ -74,6 +75,18 @@ impl FromStr for Size {
             })
             .map(|bytes| Self(Some(bytes)))
             .ok_or_else(|| "expected a size such as 4096, 64M, 1.5G or none".into())
+    }
+}
+
+impl Size {
+    /// Refuses a memory limit that would fail every program, and is surely a number of megabytes.
+    pub fn as_memory_limit(self) -> Result<Self, String> {
+        match self.0 {
+            Some(bytes @ ..SMALLEST_MEMORY) => {
+                Err(format!("no program fits in {bytes} bytes of memory; write a size with its unit, such as 256M"))
+            }
+            _ => Ok(self),
+        }
     }
 }
 

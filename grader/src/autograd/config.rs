@@ -34,6 +34,7 @@ pub struct Grader {
     /// Unset is like `true`, except that a command which seems to need root is refused.
     pub sandbox: Option<bool>,
     pub max_score: Option<u8>,
+    #[serde(default, deserialize_with = "crate::load::schema::memory_limit")]
     pub memory: Option<Size>,
     pub max_processes: Option<std::num::NonZeroU16>,
     pub max_file_size: Option<Size>,
@@ -120,7 +121,7 @@ impl<'de> Deserialize<'de> for Argv {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Vec::<String>::deserialize(deserializer) {
             Ok(words) if !words.is_empty() => Ok(Self(words)),
-            _ => Err(D::Error::custom(r#"a command must be a list of words, such as ["sh", "grade.sh"]"#)),
+            _ => Err(D::Error::custom(r#"a command must be a list of words, such as ["make", "all"]"#)),
         }
     }
 }

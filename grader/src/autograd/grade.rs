@@ -16,7 +16,7 @@ use super::stage::{Place, VARIABLES, why_not_started};
 use super::verdict::{self, Verdict};
 use super::{Root, log, orphans, script};
 use crate::error::{Context, Error, Result};
-use crate::execute::runner_path;
+use crate::execute::{check_fault_file, runner_path};
 use crate::staff::{self, Ending};
 
 /// How the command ended, before its exit code is judged.
@@ -27,11 +27,15 @@ enum End {
 
 /// Runs `argv` as `config` says. The output is worth showing even after a fault.
 pub fn run(place: &Place, config: &Grader, argv: &Argv) -> (Result<Verdict>, Vec<u8>) {
+    let words = place.expand(&argv.0);
+    if let Some(script) = place.job.and_then(|directory| script::missing(&words, directory)) {
+        let mend = "A script of the repository is $AUTOGRAD_GRADER_ROOT/NAME.";
+        return (Err(Error::Fault(format!("grade_command's {} does not exist. {mend}", script.display()))), Vec::new());
+    }
     let (collector, pipe) = match Collector::start().or_fault("cannot collect the output") {
         Ok(started) => started,
         Err(error) => return (Err(error), Vec::new()),
     };
-    let words = place.expand(&argv.0);
     let from_setup = orphans::children();
     let end = match config.is_sandboxed() {
         true => run_sandboxed(place, config, &words, pipe),
@@ -100,7 +104,12 @@ fn secrets(root: &Root) -> Vec<PathBuf> {
 
 fn run_unconfined(place: &Place, config: &Grader, argv: &Argv, pipe: PipeWriter) -> Result<End> {
     let timeout = config.timeout().0.unwrap_or(Duration::MAX);
-    match run_merged(place.staff_command(argv), pipe, timeout, place) {
+    let private = place.root.scratch()?;
+    let (mut command, faults) = (place.staff_command(argv), private.path().join("faults"));
+    command.env(runner::FAULT_FILE_VARIABLE, &faults);
+    let ending = run_merged(command, pipe, timeout, place);
+    check_fault_file(&faults, "grade_command")?;
+    match ending {
         Ok(Ending::Finished(status)) => Ok(match status.signal() {
             Some(signal) => End::Aborted(signals::explain(signal)),
             None => End::Exited(status.code().expect("no signal ended it")),

@@ -46,6 +46,20 @@ pub fn own_files(words: &[OsString], directory: &Path, repository: &Path) -> Vec
     files.filter(|path| path.starts_with(&repository) && path.is_file()).collect()
 }
 
+/// The script that an interpreter is to run, if there is no such file. Its complaint would exit with a score of 2.
+pub fn missing<'a>(words: &'a [OsString], directory: &Path) -> Option<&'a Path> {
+    let name =
+        Path::new(words.first()?).file_name()?.to_str()?.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let harmless: &[&str] = match name {
+        "sh" | "bash" | "dash" => &["-e", "-u", "-x", "-eu", "-ex", "-eux"],
+        "python" => &["-u", "-B", "-I"],
+        "perl" | "ruby" | "node" => &[],
+        _ => return None,
+    };
+    let script = words[1..].iter().find(|word| !harmless.iter().any(|option| word == option))?;
+    (!script.as_encoded_bytes().starts_with(b"-") && !directory.join(script).exists()).then(|| Path::new(script))
+}
+
 /// Checks a command that may have been written for autograd, which ran it as root with the repository open.
 ///
 /// One that drops root itself is refused: in the sandbox `su` fails, and everyone would get a score of 1.

@@ -19,6 +19,9 @@ pub fn of_exit(code: u8, max_score: Option<u8>, words: &[OsString], output: &[u8
     if code == 1 && is_uncaught_exception(words, output) {
         return Ok(Verdict::Aborted("The grade command crashed with the Python error shown above.".into()));
     }
+    if code == 2 && is_shell_syntax_error(words, output) {
+        return Err(Error::Fault("The grade command's script has the syntax error shown above.".into()));
+    }
     let is_score = max_score.map_or(!matches!(code, 124..=127 | 129..=159), |max| code <= max);
     if is_score {
         return Ok(Verdict::Score(code));
@@ -40,6 +43,13 @@ pub fn of_exit(code: u8, max_score: Option<u8>, words: &[OsString], output: &[u8
         }
         _ => Err(Error::Fault(format!("{ended}. {mend}"))),
     }
+}
+
+fn is_shell_syntax_error(words: &[OsString], output: &[u8]) -> bool {
+    String::from_utf8_lossy(output).lines().any(|line| {
+        let is_own = line.split_once(": ").is_some_and(|(file, _)| words.iter().any(|word| word == file));
+        is_own && line.to_lowercase().contains(": syntax error")
+    })
 }
 
 /// Whether a traceback starts in the command's own script. One that the script merely shows starts elsewhere.

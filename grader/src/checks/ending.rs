@@ -37,15 +37,21 @@ pub fn exit_code(report: &Report, wanted: Exit, files: &[String]) -> Result<(), 
         return Ok(());
     }
     let stderr = &report.stderr.0;
-    let stderr = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(256 << 10)..]);
-    Err(Problem::new(match sanitizer(&stderr, files).or_else(|| exception(&stderr, files)) {
+    Err(Problem::new(match uncaught(report, files) {
         Some(cause) => cause,
         None if matches!(code, 126 | 127) && !stderr.is_empty() => {
-            let cause = text::brief(LastLine::find(stderr.as_bytes()), 200);
+            let cause = text::brief(LastLine::find(stderr), 200);
             format!("The command could not be run (exit code {code}): {}.", cause.trim_start_matches("bash: line 1: "))
         }
         None => format!("The program ended with exit code {code}, but {wanted} was expected."),
     }))
+}
+
+/// The exception or the sanitizer's finding that ended a run.
+pub fn uncaught(report: &Report, files: &[String]) -> Option<String> {
+    let stderr = &report.stderr.0;
+    let stderr = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(256 << 10)..]);
+    sanitizer(&stderr, files).or_else(|| exception(&stderr, files)).filter(|_| report.exit_code != Some(0))
 }
 
 fn pattern(text: &str) -> Regex {

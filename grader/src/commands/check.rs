@@ -98,10 +98,14 @@ impl Tally {
                 .iter()
                 .map(|used| format!("\"{}\" is near a limit: the reference used {used}", test.name));
             self.warnings.extend(near);
+            if let Some(why) = test.weakness.filter(|_| test.status == Status::Passed) {
+                self.warnings.insert(format!("a broken program may pass \"{}\": for the reference, {why}", test.name));
+            }
             if test.status != Status::Passed && test.max_score == 0.0 {
                 self.warnings.insert(format!("the reference does not pass \"{}\", which has no points", test.name));
             }
         }
+        self.warnings.extend(assignment.parts.iter().flat_map(|part| &part.warnings).cloned());
         self.warnings.extend(reference.notes.iter().map(|note| format!("of the reference: {note}")));
         let budget = assignment.time_budget.map_or(Some(gradescope::TIME_BUDGET), |budget| budget.0);
         if let Some(budget) = budget.filter(|budget| reference.wall_ms * 2.0 > budget.as_secs_f64() * 1e3) {

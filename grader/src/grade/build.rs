@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::feedback::Feedback;
 use crate::results::{Status, TestResult, Visibility};
 use crate::submission::{Intake, Submission, install};
+use crate::text;
 
 /// A directory with the student's files and the supplied ones.
 pub fn stage(part: &Part, submission: &mut Submission, sandbox: &Sandbox) -> Result<(WorkDir, Intake)> {
@@ -43,7 +44,8 @@ pub fn run(build: &Build, part: &Part, dir: &Path, sandbox: &Sandbox) -> (TestRe
     let command = Command::Shell(build.run.clone());
     let attempt = || {
         let request = sandbox.request(&command, &build.limits, dir)?;
-        sandbox.run(request.clone(), None, |report| {
+        sandbox.run(request.clone(), None, |mut report| {
+            report.stderr.0 = text::without_folder(&report.stderr.0, dir).into_owned();
             let result = TestResult {
                 wall_ms: report.wall_ms,
                 near_limits: near_limits(&request, &report),

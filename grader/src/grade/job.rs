@@ -7,10 +7,11 @@ use std::path::Path;
 use runner::{Report, Request, Size, Time};
 
 use super::sandbox::{Sandbox, Stop, WorkDir};
-use crate::assignment::{Content, Exit, Job, Part, Step, Target, Test};
+use crate::assignment::{Content, Exit, Framework, Job, Part, Step, Target, Test};
 use crate::checks::{Problem, StudentFiles, Verdict, checker, compare, ending, framework, memcheck};
 use crate::error::Result;
 use crate::feedback::Feedback;
+use crate::last_line::LastLine;
 use crate::results::{Status, TestResult, Visibility};
 use crate::{execute, text};
 
@@ -188,6 +189,7 @@ impl Judge<'_> {
             wall_ms: run.report.wall_ms,
             timed: run.step.command.is_some(),
             near_limits: run.near_limits.clone(),
+            weakness: weakness(test, &run.report),
             ..blanks(test, self.part).remove(0)
         };
         let shown = |verdict: Verdict, compared: &[&Target]| match verdict {
@@ -202,7 +204,8 @@ impl Judge<'_> {
         if let Some(mut problem) = ending::abnormal(&run.report, test.exit)
             .filter(|_| !is_framework || run.report.status != runner::Status::Exited)
         {
-            if run.report.stdout.0.is_empty() && run.step.limits.tty != Some(true) {
+            // `runner` says so itself, unless a shell stood between it and the crash.
+            if run.report.exit_code.is_some() && run.report.stdout.0.is_empty() && run.step.limits.tty != Some(true) {
                 problem.feedback.prose("", "Anything that it printed may have been lost in a buffer: flush the output, or print to the error output, to see how far it gets.");
             }
             return Ok(vec![shown(Err(problem), &[])]);
@@ -228,7 +231,13 @@ impl Judge<'_> {
         if let Some(problem) = problems.into_iter().reduce(merge) {
             return Ok(vec![shown(Err(problem), &differing)]);
         } else if is_framework {
-            return Ok(framework::judge(test, blank.clone(), &run.report, run.dir, |verdict| shown(verdict, &[]))?);
+            let with_cause = |verdict: Verdict| {
+                let stopped_early = matches!(test.framework, Some(Framework::LastLine))
+                    && LastLine::parse(&run.report.stdout.0).is_err();
+                let cause = ending::uncaught(&run.report, self.files).filter(|_| stopped_early);
+                shown(verdict.map_err(|it| Problem { message: cause.unwrap_or(it.message), ..it }), &[])
+            };
+            return Ok(framework::judge(test, blank.clone(), &run.report, run.dir, with_cause)?);
         }
         let Some(checker) = &test.checker else { return Ok(vec![shown(Ok(()), &[])]) };
         let ruling = match checker::run(checker, &self.part.dir, &run.report, run.dir, self.sandbox)? {
@@ -248,6 +257,20 @@ impl Judge<'_> {
             false => shown(Err(problem), &[]),
         };
         Ok(vec![TestResult { score: ruling.score.map_or(result.score, |share| share * test.points), ..result }])
+    }
+}
+
+/// Why passing `test` as this run did would prove little.
+fn weakness(test: &Test, report: &Report) -> Option<&'static str> {
+    let is_silent = test.expected.iter().all(|(_, content)| content.size() == 0);
+    let compares_stdout = test.expected.iter().any(|(target, _)| *target == Target::Stdout);
+    let is_plain = test.framework.is_none() && test.checker.is_none();
+    if matches!(report.exit_code, Some(126 | 127)) {
+        Some("its command, or a part of it, could not be run")
+    } else if is_plain && test.exit == Exit::Any && compares_stdout && is_silent {
+        Some("it expects no output and ignores the exit code")
+    } else {
+        None
     }
 }
 
@@ -308,7 +331,7 @@ fn explain(test: &Test, run: &Run, problem: Feedback, compared: &[&Target]) -> F
     output.0.extend_from_slice(&problem.0[lead..]);
     for (target, stream) in [(Target::Stdout, &run.report.stdout), (Target::Stderr, &run.report.stderr)] {
         if !compared.contains(&&target) {
-            output.code(&format!("Your {target}"), &stream.0, 24);
+            output.code(&format!("Your {target}"), text::without_folder(&stream.0, run.dir), 24);
         }
     }
     output.append(run.set_up.clone());

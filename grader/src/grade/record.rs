@@ -41,6 +41,7 @@ pub fn record(assignment: &Assignment, options: &Options) -> Result<Recording> {
     let sandbox =
         Sandbox::new(assignment, &[], &Options { time_budget: Some(std::time::Duration::MAX), ..options.clone() })?;
     let mut recording = Recording::default();
+    recording.warnings.extend(assignment.parts.iter().flat_map(|part| &part.warnings).cloned());
     let mut drafts = Vec::new();
     for part in assignment.parts.iter().filter(|part| part.steps().any(records::is_recorded)) {
         drafts.push(draft(part, &sandbox, options.workers(), &mut recording.warnings)?);

@@ -232,7 +232,7 @@ impl<'a> Sandbox<'a> {
             return Ok(());
         }
         Err(Error::Fault(format!(
-            "`{}` was not found in the sandbox: install it, or name its folder in `ro`",
+            "`{0}` was not found in the sandbox: install it, name its folder in `ro`, or write ./{0} if the build makes it",
             tool.name
         ))
         .into())

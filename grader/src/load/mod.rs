@@ -145,6 +145,7 @@ fn load_part(file: &schema::File, top: &Place, finder: &mut Finder, whole: Optio
         jobs: jobs.into_iter().map(|(_, job)| job).collect(),
         shared_directory: file.shared_directory,
         outside: std::mem::take(&mut finder.outside),
+        warnings: std::mem::take(&mut finder.warnings),
     })
 }
 
@@ -156,6 +157,10 @@ fn check_source(rule: &schema::Source, place: &Place) -> Result<()> {
     }
     for text in &rule.files {
         Pattern::new(text).map_err(|problem| place.error("files", problem, ""))?;
+        if [".py", ".java", ".js", ".ts", ".rs", ".go", ".sh", ".s"].iter().any(|other| text.ends_with(other)) {
+            let mend = "source rules read only C and C++; for another language, write a `checker`";
+            return Err(place.error("files", format_args!("{text} is not C or C++"), mend));
+        }
     }
     let is_name = |name: &&String| name.chars().all(|c| c.is_alphanumeric() || "_:".contains(c));
     match rule.banned_functions.iter().find(|name| !is_name(name)) {
@@ -175,12 +180,13 @@ struct Finder {
     dir: PathBuf,
     saved_on_windows: bool,
     outside: Vec<PathBuf>,
+    warnings: Vec<String>,
 }
 
 impl Finder {
     fn new(dir: &Path, saved_on_windows: bool) -> Result<Self> {
         let dir = dir.canonicalize().or_invalid(dir.display())?;
-        Ok(Self { dir, saved_on_windows, outside: Vec::new() })
+        Ok(Self { dir, saved_on_windows, outside: Vec::new(), warnings: Vec::new() })
     }
 
     fn locate(&self, place: &Place, key: &str, path: &Path) -> Result<PathBuf> {

@@ -152,6 +152,7 @@ pub struct Limits {
     /// CPU time of all its processes.
     pub cpu: Option<Time>,
     /// Memory that all its processes really use.
+    #[serde(default, deserialize_with = "memory_limit", skip_serializing_if = "Option::is_none")]
     pub memory: Option<Size>,
     /// Output on each stream. Default: 8M.
     pub max_output: Option<Size>,
@@ -316,4 +317,8 @@ pub struct Package {
 pub fn json_schema(inline: bool) -> serde_json::Value {
     let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = inline);
     settings.into_generator().into_root_schema_for::<File>().to_value()
+}
+
+pub fn memory_limit<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Size>, D::Error> {
+    Option::<Size>::deserialize(written)?.map(Size::as_memory_limit).transpose().map_err(serde::de::Error::custom)
 }

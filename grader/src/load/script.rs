@@ -96,6 +96,13 @@ fn annotation_text(line: &str) -> Option<&str> {
     word.eq_ignore_ascii_case("@test").then_some(rest)
 }
 
+/// The numbers of lines that look like annotations and are none. One may be switched off on purpose, as `## @test`.
+fn near_misses(text: &str) -> impl Iterator<Item = usize> {
+    let lookalike = regex::Regex::new(r"(?i)#\s*@?\s*test\s*\{").expect("the pattern is valid");
+    let is_miss = move |line: &str| lookalike.is_match(line) && annotation_text(line.trim()).is_none();
+    text.lines().zip(1..).filter(move |(line, _)| is_miss(line)).map(|(_, number)| number)
+}
+
 /// The error is a problem and its mend.
 fn annotation(text: &str) -> Result<Annotation, (String, String)> {
     let example = || r#"write it as # @test{"stdout": 10, "name": "adds"}"#.to_owned();
@@ -127,7 +134,11 @@ fn annotation(text: &str) -> Result<Annotation, (String, String)> {
 }
 
 pub(super) fn load(path: &Path, place: &Place, finder: &mut Finder) -> Result<Job> {
-    let lines = parse(&StaffFile::read(&finder.file(place, "path", path)?)?)?;
+    let file = StaffFile::read(&finder.file(place, "path", path)?)?;
+    let lines = parse(&file)?;
+    finder.warnings.extend(near_misses(&file.text).map(|number| {
+        format!("{}:{number}: this is no test, because the line does not start with `# @test`", path.display())
+    }));
     if lines.iter().all(|line| line.annotation.is_none()) {
         return Err(place.error("path", "this script has no tests", "put # @test{\"stdout\": 10} above a command"));
     }

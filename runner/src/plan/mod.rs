@@ -41,7 +41,7 @@ impl Situation<'_> {
         self.host.landlock_has_scopes() && !self.request.mpi
     }
 
-    fn workdir(&self) -> &Path {
+    pub fn workdir(&self) -> &Path {
         self.paths(Role::Workdir).next().unwrap_or(Path::new("/"))
     }
 
@@ -254,8 +254,8 @@ fn warnings(situation: &Situation, rules: &Rules, files: &Files, workdir_is_unfi
     let mut warnings = Vec::new();
     if workdir_is_unfit {
         warnings.push(format!(
-            "{} is a home, temporary or system directory, so the command ran in an empty directory instead. Start runner \
-             where the student's files are, or name that directory with --workdir.",
+            "{} is a home, temporary or system directory, so the command ran in an empty directory instead. Put the \
+             student's files in a folder of their own, and start runner there or name it with --workdir.",
             situation.workdir().display()
         ));
     }
@@ -280,6 +280,9 @@ fn warnings(situation: &Situation, rules: &Rules, files: &Files, workdir_is_unfi
         warnings.push(format!(
             "This SLURM step has {tasks} tasks, and without --mpi each runs alone. Add --mpi if they are the ranks of one MPI program."
         ));
+    }
+    if tasks > 1 && request.report.as_ref().is_some_and(|path| !path.to_string_lossy().contains("%t")) {
+        warnings.push("All tasks of this SLURM step may write this one report. Put %t in its name.".into());
     }
     if request.gpu && !situation.paths(Role::Equipment).any(layout::is_gpu) {
         warnings.push("--gpu found no GPU device in /dev.".into());

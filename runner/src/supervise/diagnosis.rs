@@ -63,6 +63,16 @@ pub fn failed_start(situation: &Situation, plan: &Plan, errno: Errno) -> Result<
             NOT_FOUND,
             format!("was not found on PATH. To run the file of that name in the work directory, write ./{name}"),
         ),
+        None if situation.workdir().join(program).is_file() => (
+            NOT_FOUND,
+            format!(
+                "was not found, because {} cannot be a work directory. Move it to a folder of its own",
+                situation.workdir().display()
+            ),
+        ),
+        None if name.contains(' ') => {
+            (NOT_FOUND, "was not found. To run a whole command line, write sh -c before it".into())
+        }
         None => (NOT_FOUND, "was not found. Check its spelling, and that it was built or installed".into()),
         Some(path) if is_out_of_reach(&path) => (NOT_EXECUTABLE, format!("is {}", outside(&path))),
         Some(path) if path.is_dir() => (NOT_EXECUTABLE, "is a directory".into()),

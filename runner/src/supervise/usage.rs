@@ -53,13 +53,15 @@ impl Usage {
         self.wrote_too_much |= child.status.signal() == Some(libc::SIGXFSZ);
     }
 
-    pub fn sample(&mut self, request: &Request, identity: &Identity) {
+    /// `just_ended` is how many processes were there a moment ago. A shell ends as soon as it cannot fork.
+    pub fn sample(&mut self, request: &Request, identity: &Identity, just_ended: u32) {
         let own_time = || clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(Duration::ZERO, Duration::from);
         let before = own_time();
         // Parents are read first, so a child that is waited for meanwhile is missed once, and never counted twice.
         let processes = procfs::descendants();
         self.sampled_cpu = self.sampled_cpu.max(self.finished_cpu + processes.iter().map(|process| process.cpu).sum());
-        self.peak_threads = self.peak_threads.max(processes.iter().map(|process| process.threads).sum());
+        let threads: u32 = processes.iter().map(|process| process.threads).sum();
+        self.peak_threads = self.peak_threads.max(threads + just_ended);
         self.sample_memory(&processes, identity);
         if !std::mem::replace(&mut self.has_sampled, true) {
             // When the machine runs out of memory, the kernel should end the command and not its grader. Children inherit this.

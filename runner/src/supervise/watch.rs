@@ -79,7 +79,7 @@ impl Watch<'_> {
             }
             let now = Instant::now();
             if now >= self.usage.next_sample {
-                self.usage.sample(request, identity);
+                self.usage.sample(request, identity, 0);
             }
             if let Some(status) =
                 self.passed_limit().or(deadline.filter(|deadline| now >= *deadline).map(|_| Status::Timeout))
@@ -151,7 +151,7 @@ impl Watch<'_> {
                 }
                 // What the command leaves behind counts towards its limits.
                 Ok(None) if ending.is_some() => {
-                    self.usage.sample(self.situation.request, &self.situation.identity);
+                    self.usage.sample(self.situation.request, &self.situation.identity, 1);
                     break;
                 }
                 _ => break,

@@ -158,6 +158,8 @@ fn a_missing_command_is_a_fault() {
             assert_not_graded(&grade(w, &[sandbox, "grade_command: [./absent]"]), 1, "could not start");
             assert_not_graded(&grade_script(w, "absent", &[sandbox]), 1, "not found");
             assert_not_graded(&grade_script(w, "./job_data.json", &[sandbox]), 1, "not executable");
+            assert_not_graded(&grade(w, &[sandbox, "grade_command: [sh, -e, absent.sh]"]), 1, "does not exist");
+            assert_not_graded(&grade_script(w, "if true; fi", &[sandbox]), 1, "syntax error");
             w.script(format!("{ROOT}/_grader/grade.sh"), "#!/bin/sh\r\nexit 3\r\n");
             assert_not_graded(&grade(w, &[sandbox, OWN_SCRIPT]), 1, "Windows line ending");
         }
@@ -237,6 +239,7 @@ fn an_unconfined_script_can_call_runner() {
         let result = autograd(w, "job").env("PATH", "/usr/bin:/bin").input(JOB).json();
         let text = feedback(result.has(json!({"grading": {"score": 6}})));
         assert!(text.contains("ran") && !text.contains("SECRET"), "{text}");
+        assert_not_graded(&grade_script(w, "runner -- no-such-cc a.c || exit 0", &["sandbox: false"]), 1, "no-such-cc");
     });
 }
 

@@ -211,6 +211,24 @@ fn a_refusal_by_runner_is_our_fault_and_nobodys_zero() {
 }
 
 #[test]
+fn a_scripts_broken_call_of_runner_is_nobodys_zero() {
+    on(USUAL, |w| {
+        enrol(w, &[("ada", "exit 125")]);
+        configure(w, "", ROSTER, &["{name: cpu, test_script_path: own.sh}"]);
+        for (call, code, cause) in [
+            ("runner --pasthrough -- true", 1, "--passthrough"),
+            ("runner -- no-such-tool", 1, "no-such-tool"),
+            ("runner -- sh -c 'exit 125'", 0, "1 new result"),
+        ] {
+            w.script("own.sh", format!("#!/bin/sh\n{call}\n{}\n", verdict(0, "")));
+            let done = class(w).run();
+            assert_eq!(done.code, code, "{done}");
+            says(&done.stdout, cause);
+        }
+    });
+}
+
+#[test]
 fn files_are_preserved_on_request() {
     on(USUAL, |w| {
         enrol(

@@ -122,10 +122,11 @@ fn a_class_is_graded_through_srun_and_runner() {
 #[test]
 fn tasks_share_no_settings_and_a_rejected_one_fails_alone() {
     let class = Class::new(&[("a", QUICK)]);
-    let big = "cpus_per_task: 2, mem_gb: 2, slurm_setup: [export SET_UP=yes]";
+    let big = "cpus_per_task: 2, mem_gb: 2, slurm_setup: [module load absent, export SET_UP=yes]";
     class.configure(&[("big", big), ("rejected", "slurm_partition: nowhere"), ("plain", "")]);
     let done = class.grade().run();
     assert!(done.code == 1 && done.stdout.contains("invalid partition"), "{done}");
+    assert!(done.stderr.contains("a setup command failed: module load absent"), "{done}");
     let grades = class.grades();
     let stdout = |task: &str| grades["hw"][0]["by_task"][task]["stdout"].as_str().unwrap();
     for setting in ["SLURM_CPUS_PER_TASK=2", "SLURM_MEM_PER_NODE=2048", "SET_UP=yes"] {

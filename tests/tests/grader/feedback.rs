@@ -52,3 +52,14 @@ fn huge_outputs_give_short_feedback_in_bounded_memory() {
         assert!(w.read("out").len() < 6 * 20_000 && w.read("out").contains("\\xFF"));
     });
 }
+
+#[test]
+fn an_error_is_shown_at_the_students_own_path_and_advice_comes_once() {
+    on(ONE, |w| {
+        let cases = [("unit", "run = 'python3 $PWD/a.py'\nresults = 'last_line'"), ("silent", "run = 'kill -SEGV $$'")];
+        assignment(w, &tests(&cases), &[]);
+        let results = grade(w, &[("a.py", "{}['key']")]);
+        named(&results, "unit").says("message", "a.py:1: KeyError").says("output", "File \"a.py\"");
+        assert_eq!(named(&results, "silent").text("output").matches("lost in a buffer").count(), 1, "{results}");
+    });
+}

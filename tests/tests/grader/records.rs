@@ -104,6 +104,19 @@ fn a_broken_reference_replaces_no_good_record() {
 }
 
 #[test]
+fn check_warns_of_script_lines_that_would_give_points_away_or_lose_them() {
+    on(ONE, |w| {
+        let script = "# @test{stdout: 1, name: 'lost input'}\nsh go.sh < absent\n# @test{return: 1, name: 'unbuilt'}\n./go\n\
+            ## @test{stdout: 1}\ntrue\n# @test{stdout: 1, stderr: 1, name: 'sound'}\nsh go.sh\n";
+        assignment(w, "[[script]]\npath = 's.sh'", &[("s.sh", script), ("reference/go.sh", "echo 1")]);
+        ends(&command(w, "record"), 0, &["s.sh:5: this is no test"]);
+        let checked = command(w, "check");
+        ends(&checked, 0, &["may pass \"lost input (stdout)\"", "may pass \"unbuilt (return)\"", "s.sh:5"]);
+        assert!(!checked.stdout.contains("sound"), "{checked}");
+    });
+}
+
+#[test]
 fn check_finds_each_kind_of_unfit_assignment() {
     on(ONE, |w| {
         let check = |toml: &str, reference: &str| {
@@ -119,6 +132,8 @@ fn check_finds_each_kind_of_unfit_assignment() {
         ends(&check(&format!("{usual}max_output = 10"), "echo 1234567"), 0, &["warning: \"works\" is near a limit"]);
         let once = r#"checker = '''test -e seen && echo '{"passed": false}' || echo '{"passed": true}'; touch seen'''"#;
         ends(&check(&format!("{usual}{once}"), "true"), 1, &["FAIL  the reference, again"]);
+        ends(&check(&format!("{usual}memory = 256"), "true"), 2, &["no program fits in 256 bytes"]);
+        ends(&check("[[source]]\nfiles = ['a.py']\nbanned_functions = ['sorted']", ""), 2, &["not C or C++"]);
         assignment(w, &usual, &[]);
         ends(&command(w, "check"), 2, &["reference is missing"]);
     });

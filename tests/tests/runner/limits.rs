@@ -133,6 +133,8 @@ fn the_process_limit_allows_exactly_its_number_whatever_else_the_caller_runs() {
         let one_more =
             w.runner(&["--max-processes", "10", "--timeout", "20s"], &["probe", "use", "children", "10", "linger"]);
         one_more.json().has(json!({"status": "process_limit"}));
+        let gives_up = w.runner_sh(&["--max-processes", "5"], "for i in 1 2 3 4 5 6 7 8 9; do sleep 9 & done");
+        gives_up.json().has(json!({"status": "process_limit"}));
         output(w.runner_sh(&["--max-processes", "10"], "for i in $(seq 50); do probe use; done"));
     });
 }

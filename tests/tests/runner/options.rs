@@ -17,6 +17,7 @@ fn a_bad_option_gets_one_line_and_no_report() {
         (&["--timeout", "NaN"], "--timeout"),
         (&["--cpu", "1e999"], "--cpu"),
         (&["--memory", "-5"], "-5"),
+        (&["--memory", "512"], "256M"),
         (&["--memory", "64X"], "--memory"),
         (&["--memory", "99999999999999999999G"], "--memory"),
         (&["--max-output", "lots"], "--max-output"),

@@ -141,3 +141,29 @@ fn explaining_a_failed_start_reveals_nothing_hidden() {
         w.runner(&[], &["./pipe"]).json().has(json!({"status": "start_failed"}));
     });
 }
+
+#[test]
+fn the_fault_file_tells_runners_failures_from_a_command_that_imitates_them() {
+    on(EITHER_CALLER, |w| {
+        let faults = format!("{}/faults", w.home);
+        w.export("RUNNER_FAULT_FILE", &faults);
+        for line in ["runner -- sh -c 'exit 125'", "runner -- ./absent", "runner -- sh -c 'echo > $RUNNER_FAULT_FILE'"]
+        {
+            w.sh(line).run();
+            assert!(!w.exists(&faults), "{line}");
+        }
+        w.sh("runner --pasthrough -- true; runner --ro /absent -- true; runner -- no-such-tool").run();
+        let text = w.read(&faults);
+        assert_eq!(text.lines().count(), 3, "{text}");
+        assert!(["--passthrough", "/absent", "no-such-tool"].iter().all(|cause| text.contains(cause)), "{text}");
+    });
+}
+
+#[test]
+fn a_program_in_the_home_itself_is_not_called_misspelt() {
+    on(EITHER_CALLER, |w| {
+        w.cd(w.home);
+        w.script(format!("{}/student", w.home), "#!/bin/sh\n");
+        w.runner(&[], &["./student"]).json().says("message", "folder of its own");
+    });
+}

@@ -179,7 +179,7 @@ fn add_scripts(course: &Course, recipe: &Recipe, toml: &mut Toml, draft: &mut Dr
             if let Some(annotation) = ANNOTATION.captures(line) {
                 if serde_json::from_str::<serde_json::Value>(&annotation[1]).is_err() {
                     draft.note(format!(
-                        "{name}:{number}: the engine dropped this test, for not being strict JSON. It now counts."
+                        "{name}:{number}: the engine dropped this test, for not being strict JSON. It now counts, if it can be read."
                     ));
                 }
             } else if !line.trim_start().starts_with('#') && (line.contains("../") || line.contains("/autograder")) {

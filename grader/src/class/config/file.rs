@@ -86,6 +86,7 @@ pub struct Task {
 
     pub timeout: Option<Time>,
     pub cpu: Option<Time>,
+    #[serde(default, deserialize_with = "crate::load::schema::memory_limit")]
     pub memory: Option<Size>,
     #[serde(alias = "max-output")]
     pub max_output: Option<Size>,

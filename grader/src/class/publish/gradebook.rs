@@ -49,7 +49,7 @@ pub fn write(out: &mut dyn Write, standings: &[Standing], pseudonyms: Option<&Ps
                 cell(&entry.id),
                 cell(&standing.name),
                 if_scored(tally.score),
-                if_scored(tally.max_score),
+                entry.max_score().map(text::points).unwrap_or_default(),
                 if_scored(tally.passed as f64),
                 if_scored(tally.total as f64),
                 tally.runtime().map(|time| format!("{time:.3}")).unwrap_or_default(),

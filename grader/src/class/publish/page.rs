@@ -149,8 +149,11 @@ fn pass_rates(standing: &Standing, with_hidden: bool) -> Vec<Bar> {
             parts.filter_map(|part| part.result.as_ref()).filter(|result| result.error.is_none()).collect();
         let (mut tests, mut positions) = (Vec::<(&str, bool, usize, usize)>::new(), HashMap::<_, usize>::new());
         for result in &results {
-            let whole =
-                result.tests.is_empty().then_some(("all its tests", true, result.all.passed == result.all.total));
+            let whole = result.tests.is_empty().then_some((
+                "all its tests",
+                true,
+                result.all.passed == result.all.total.max(1),
+            ));
             let marks = result.tests.iter().map(|mark| (mark.name.as_str(), mark.visible, mark.passed));
             for (name, visible, passed) in marks.chain(whole) {
                 let position = *positions.entry((name, visible)).or_insert_with(|| {

@@ -68,6 +68,12 @@ impl Entry {
         self.parts.iter().all(|part| part.result.is_some()).then(|| self.tally().score)
     }
 
+    /// `None` also where a task failed for the whole class, so that nothing says what it was worth.
+    pub fn max_score(&self) -> Option<f64> {
+        let is_known = |result: &Summary| result.error.is_none() || result.all.max_score > 0.0;
+        self.parts.iter().all(|part| part.result.as_ref().is_some_and(is_known)).then(|| self.tally().max_score)
+    }
+
     /// As the list of changes shows it.
     pub fn score_text(&self) -> Option<String> {
         let (score, of) = (text::points(self.score()?), text::points(self.tally().max_score));
@@ -95,8 +101,9 @@ pub fn compare((has_error, tally): (bool, Tally), (other_has_error, other): (boo
 /// task and an error in another would look like full marks.
 fn fill_in_max_score(entries: &mut [Entry], task: &str) {
     let parts = entries.iter_mut().flat_map(|entry| &mut entry.parts).filter(|part| part.task == task);
-    let (failed, mut graded): (Vec<_>, Vec<_>) =
-        parts.filter_map(|part| part.result.as_mut()).partition(|result| result.error.is_some());
+    let (failed, mut graded): (Vec<_>, Vec<_>) = parts
+        .filter_map(|part| part.result.as_mut())
+        .partition(|result| result.error.is_some() || result.all.total == 0);
     graded.sort_by(|one, other| one.all.max_score.total_cmp(&other.all.max_score));
     if let Some(usual) = graded.get(graded.len() / 2) {
         for result in failed {

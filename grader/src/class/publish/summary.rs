@@ -69,7 +69,7 @@ impl Report {
         not_fetched.dedup();
 
         let is_perfect =
-            |entry: &&super::standing::Entry| !entry.has_error() && entry.tally().passed == entry.tally().total;
+            |entry: &&super::standing::Entry| !entry.has_error() && entry.tally().passed == entry.tally().total.max(1);
         let mut out = format!("{}: {}", text::one_line(name), text::count(entries.len(), "student"));
         let _ = write!(out, ", {} passing every test; ", entries.iter().filter(is_perfect).count());
         out += &match events.due {

@@ -12,6 +12,7 @@ use super::record::Summary;
 use super::token::TOKEN_VARIABLE;
 use super::{Run, interrupt, state};
 use crate::error::{Error, Result};
+use crate::text;
 
 mod cluster;
 
@@ -20,6 +21,7 @@ const SLOWEST_POLL: Duration = Duration::from_secs(30);
 /// NFS may show a node's new file this much later.
 const FILE_DELAY: Duration = Duration::from_secs(65);
 const LONGEST_OUTAGE: Duration = Duration::from_secs(30 * 60);
+const SETUP_FAILED: &str = "a setup command failed: ";
 
 struct Jobs<'a> {
     run: &'a Run<'a>,
@@ -115,7 +117,8 @@ impl<'a> Jobs<'a> {
         let script = [
             b"#!/bin/bash\ncd ".as_slice(),
             &shell_words(&[self.run.config.folder.clone().into()])?,
-            format!("\n{}\nunset {TOKEN_VARIABLE}\nexec ", sbatch.setup.join("\n")).as_bytes(),
+            format!("\ntrap 'echo \"{SETUP_FAILED}$BASH_COMMAND\"' ERR\n{}\n", sbatch.setup.join("\n")).as_bytes(),
+            format!("unset {TOKEN_VARIABLE}\nexec ").as_bytes(),
             &shell_words(&self.batch.worker_command()?)?,
             format!(" $(({first} + {})) </dev/null\n", if as_array { "SLURM_ARRAY_TASK_ID" } else { "0" }).as_bytes(),
         ]
@@ -222,6 +225,10 @@ impl<'a> Jobs<'a> {
 
     fn end(&mut self, index: usize, ending: Ending) -> Result<()> {
         self.open.remove(&index);
+        let log = std::fs::read(self.log(index)).unwrap_or_default();
+        if let Some(line) = String::from_utf8_lossy(&log).lines().find(|line| line.starts_with(SETUP_FAILED)) {
+            self.say_once(format!("warning: {}", text::brief(line, 200)));
+        }
         self.batch.conclude(self.run, index, ending)?;
         // Without this mark, a run that adopts the batch only waits a little longer.
         let _ = std::fs::write(self.batch.file(index, "ended"), "");

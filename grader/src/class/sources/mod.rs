@@ -82,7 +82,7 @@ impl Origin {
 #[derive(Default)]
 pub struct Listing {
     pub students: Vec<Student>,
-    /// What was left out, for staff.
+    /// What was left out or looks wrong, for staff.
     pub notes: Vec<String>,
 }
 

@@ -25,7 +25,9 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
     };
     let results = grade::grade(&assignment, files, &options)?;
     if let Some(test) = results.tests.iter().find(|test| test.status == Status::Error) {
-        return Err(Error::Fault(format!("{}: {}", test.name, test.message)));
+        // What a checker printed could give an answer away, and this message can reach grades_file.
+        let cause = test.staff_output.as_deref().and_then(|cause| cause.lines().next());
+        return Err(Error::Fault(format!("{}: {}", test.name, cause.unwrap_or(&test.message))));
     }
     let mut visible = results.clone();
     visible.tests.retain(|test| test.visibility == Visibility::Visible);

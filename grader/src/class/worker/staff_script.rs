@@ -38,8 +38,10 @@ pub fn run(request: &Request, work: &Path, calls_runner: bool) -> Result<Report>
     let mut path = programs.into_os_string();
     path.push(":");
     path.push(own_path.or_else(|| std::env::var_os("PATH")).unwrap_or("/usr/bin:/bin".into()));
-    command.env("PATH", path);
-    supervise(command, request).or_fault("cannot run the test script")
+    let faults = work.with_file_name("faults");
+    command.env("PATH", path).env(runner::FAULT_FILE_VARIABLE, &faults);
+    let report = supervise(command, request).or_fault("cannot run the test script")?;
+    execute::check_fault_file(&faults, "the test script").map(|()| report)
 }
 
 /// The `runner` on the script's `PATH`: the real one, with the task's options before the script's own.

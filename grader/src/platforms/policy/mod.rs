@@ -98,12 +98,15 @@ fn penalise(late: &Late, history: &History, results: &mut Value) {
     }
     results["score"] = json!(rules::late_score(total(results), percent, history.best_score()));
     // No score is named, since hidden tests are part of it.
+    let earlier = (history.best_score() > 0.0).then_some(
+        " It never takes the score below what an earlier submission earned. If an earlier submission was better, you can \
+         activate that one under Submission History."
+    );
     let notice = format!(
-        "This submission is late: it was due at {} and arrived at {}. The penalty is {percent}% of its score, \
-         but never takes it below what an earlier submission earned. If an earlier submission was better, you can \
-         activate that one under Submission History.",
+        "This submission is late: it was due at {} and arrived at {}. The penalty is {percent}% of its score.{}",
         history.submitted.show(due),
         history.submitted.show(history.submitted.instant),
+        earlier.unwrap_or_default(),
     );
     announce(results, &notice);
 }

@@ -251,7 +251,8 @@ impl Course<'_> {
         let [command, stdin, stdout, stderr] = ["command_path", "input_path", "exp_stdout_path", "exp_stderr_path"]
             .map(|name| arguments.get(name).and_then(|path| self.locate(path)).filter(|file| file.is_file()));
         let (Some(command), Some(_)) = (command, &stdout) else {
-            self.note(arguments.line, "left out: this IOTestCase's command or output file is not beside the script");
+            let key = if stdout.is_none() { "exp_stdout_path" } else { "command_path" };
+            self.note(arguments.line, &format!("left out: this IOTestCase's {key} is not a file beside the script"));
             return Ok(());
         };
         let command = read_text(&command)?;
