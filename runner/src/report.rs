@@ -6,6 +6,7 @@ use std::fmt;
 use base64::Engine;
 use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD;
+use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize};
 
@@ -92,8 +93,7 @@ impl fmt::Display for Stream {
 }
 
 /// The outcome of one run. Its JSON form is [`Json`].
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "Json")]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
     pub status: Status,
@@ -187,6 +187,33 @@ impl TryFrom<Json> for Report {
     }
 }
 
+/// Skips a stream's text, which can be three times its size, where its exact bytes came first.
+impl<'de> Deserialize<'de> for Report {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Fields)
+    }
+}
+
+struct Fields;
+
+impl<'de> Visitor<'de> for Fields {
+    type Value = Report;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a report")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Report, A::Error> {
+        let mut fields = serde_json::Map::new();
+        while let Some(name) = map.next_key::<String>()? {
+            let is_known = fields.get(&format!("{name}_base64")).is_some_and(serde_json::Value::is_string);
+            let value = if is_known { map.next_value().map(|IgnoredAny| "".into()) } else { map.next_value() }?;
+            fields.insert(name, value);
+        }
+        Json::deserialize(fields).map_err(Error::custom)?.try_into().map_err(Error::custom)
+    }
+}
+
 /// Written by hand, so that the output is streamed and never held a second time.
 impl Serialize for Report {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -202,9 +229,9 @@ impl Serialize for Report {
             if let Ok(text) = str::from_utf8(&stream.0) {
                 map.serialize_entry(name, text)?;
             } else {
-                map.serialize_entry(name, &format_args!("{stream}"))?;
                 let exact = Base64Display::new(&stream.0, &STANDARD);
                 map.serialize_entry(exact_name, &format_args!("{exact}"))?;
+                map.serialize_entry(name, &format_args!("{stream}"))?;
             }
         }
         map.serialize_entry("wall_ms", &self.wall_ms)?;
