@@ -14,7 +14,7 @@ use crate::sys::process::Reaped;
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
 const LONGEST_INTERVAL: Duration = Duration::from_millis(100);
 /// Between those, sampling takes one part in this many of a processor.
-const INTERVAL_PER_COST: u32 = 100;
+const INTERVAL_PER_COST: u32 = 150;
 
 pub struct Usage {
     /// Of the processes that the supervisor has reaped.

@@ -110,7 +110,7 @@ fn overhead() {
             w.become_caller();
             let lines = ["./spin", "runner --cpu 60s --memory 256M -- ./spin"];
             let mut contenders: Vec<Contender> = lines.iter().map(|line| run(w, line)).chain(lines.map(|line| cpu_time(run(w, line)))).collect();
-            let times = medians(7, &mut contenders);
+            let times = medians(15, &mut contenders);
             // From runner's start to its exit, so start-up and teardown count as lateness too.
             let mut stopped = timed(w.runner_sh(&["--timeout", "100ms"], "while :; do :; done").command(), 124);
             let late: Vec<f64> = (0..40).map(|_| stopped().as_secs_f64() * 1000.0 - 100.0).collect();

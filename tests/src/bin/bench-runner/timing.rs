@@ -1,5 +1,6 @@
 //! Interleaved rounds, so that a change in the machine's speed falls on every contender alike.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -33,12 +34,13 @@ pub fn cpu_time<'a>(mut contender: Contender<'a>) -> Contender<'a> {
     })
 }
 
-/// Each contender's median, in milliseconds. Each round starts with the next of them.
+/// Each contender's median, in milliseconds. Each round has a new order, because one leaves the caches cold for the next.
 pub fn medians(rounds: usize, contenders: &mut [Contender]) -> Vec<f64> {
     let mut times = vec![Vec::new(); contenders.len()];
     for round in 0..rounds {
-        for turn in 0..contenders.len() {
-            let index = (round + turn) % contenders.len();
+        let mut order: Vec<usize> = (0..contenders.len()).collect();
+        order.sort_by_key(|index| BuildHasherDefault::<DefaultHasher>::new().hash_one((round, index)));
+        for index in order {
             times[index].push(contenders[index]().as_secs_f64() * 1000.0);
         }
     }
