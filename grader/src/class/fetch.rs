@@ -35,7 +35,7 @@ struct Version<'a> {
 
 impl Version<'_> {
     fn key(&self, commit: &str) -> String {
-        digest::of(&[&self.hash, commit])
+        digest::of(&[self.hash.as_str(), commit])
     }
 }
 
