@@ -113,6 +113,7 @@ impl Setup {
     fn passes(&self, host: Host, body: impl FnOnce(&World)) -> bool {
         let is_native = native::host().is_some();
         let inside = || {
+            sys::heed_terminal_signals();
             body(&World::new(host, is_native));
             true
         };

@@ -126,6 +126,14 @@ pub fn ignore_signal(number: i32) {
     unsafe { libc::signal(number, libc::SIG_IGN) };
 }
 
+/// Stops ignoring the signals that `nohup` and a shell's `&` hand down as ignored.
+pub(crate) fn heed_terminal_signals() {
+    for number in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: SIG_DFL runs no code.
+        unsafe { libc::signal(number, libc::SIG_DFL) };
+    }
+}
+
 /// Ends the calling thread alone, even if it is the first.
 pub fn end_thread() -> ! {
     loop {
