@@ -205,11 +205,16 @@ fn start_and_watch<'a>(
     Ok(Run { outcome, captures: Some(watch.captures) })
 }
 
-/// SLURM signals all of a step's processes in turn, so the command can die a moment before runner is told.
+/// SLURM may signal a step's deepest processes first, so the command can end a moment before the front is told.
+/// Then the command died of SIGTERM, or this process has one waiting, or the SIGCONT that `scancel` sends ahead.
 fn grace(situation: &Situation, status: std::process::ExitStatus) -> Duration {
     let was_terminated = status.signal() == Some(libc::SIGTERM) || status.code() == Some(128 + libc::SIGTERM);
+    let is_forewarned = || {
+        let waiting = SignalFd::with_flags(&(Signal::SIGCONT | Signal::SIGTERM), SfdFlags::SFD_NONBLOCK);
+        matches!(waiting.and_then(|signals| signals.read_signal()), Ok(Some(_)))
+    };
     let under_slurm = situation.variables.contains_key(std::ffi::OsStr::new("SLURM_JOB_ID"));
-    Duration::from_millis(if was_terminated && under_slurm { 500 } else { 0 })
+    Duration::from_secs((under_slurm && (was_terminated || is_forewarned())).into())
 }
 
 fn milliseconds(time: Duration) -> f64 {

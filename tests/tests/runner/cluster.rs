@@ -1,6 +1,7 @@
 //! `--mpi` and `--gpu` open what they name, and no more. Real ranks run in the SLURM suite.
 
-use e2e::{Host, json, on, on_emulated};
+use e2e::{Host, json, on, on_emulated, wait_until};
+use nix::sys::signal::Signal;
 use nix::sys::stat::{Mode, SFlag, makedev, mknod};
 
 use crate::fixtures::*;
@@ -48,6 +49,23 @@ fn a_step_with_several_tasks_and_no_mpi_gets_a_warning() {
             }
             let report = w.runner(&[], &["true"]).env("SLURM_JOB_ID", "7").env("SLURM_PROCID", "0").json();
             assert_eq!(report["warnings"].to_string().contains("--mpi"), is_warned, "{report}");
+        }
+    });
+}
+
+#[test]
+fn a_program_that_exits_before_slurms_signal_reaches_runner_is_cancelled() {
+    on_emulated(EITHER_CALLER, |w| {
+        w.export("SLURM_JOB_ID", "7");
+        for forewarning in [Signal::SIGCONT, Signal::SIGTERM] {
+            let mut run = paused(w, &[], "true", "");
+            let supervisor = w.processes().into_iter().find(|process| process.parent == run.pid()).unwrap();
+            supervisor.signal(forewarning);
+            drop(run.child.stdin.take());
+            wait_until("the program has exited", || w.processes().iter().all(|it| it.parent != supervisor.pid));
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            run.signal(Signal::SIGTERM);
+            run.wait().json().has(json!({"status": "cancelled"}));
         }
     });
 }
