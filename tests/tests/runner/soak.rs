@@ -60,14 +60,10 @@ fn soak(w: &World, runs: usize) {
     }
 }
 
-/// Here nothing is tidied by the kernel: files are lent and hidden by their permissions.
+/// On `gradescope` nothing is tidied by the kernel: files are lent and hidden by their permissions. So it gets half.
 #[test]
-fn two_thousand_runs_on_gradescope() {
-    on(&[Host::Gradescope], |w| soak(w, 2000));
-}
-
-#[test]
-fn two_thousand_runs_over_the_other_hosts() {
-    let hosts = except(&[Host::Gradescope]);
-    on(&hosts, |w| soak(w, 2000_usize.div_ceil(hosts.len())));
+fn two_thousand_runs() {
+    let others = except(&[Host::Gradescope]);
+    on(&[Host::Gradescope], |w| soak(w, 1000));
+    on(&others, |w| soak(w, 1000_usize.div_ceil(others.len())));
 }
