@@ -255,7 +255,7 @@ fn warnings(situation: &Situation, rules: &Rules, files: &Files, workdir_is_unfi
     if workdir_is_unfit {
         warnings.push(format!(
             "{} is a home, temporary or system directory, so the command ran in an empty directory instead. Put the \
-             student's files in a folder of their own, and start runner there or name it with --workdir.",
+             student's files in a folder of their own, and start runner there or give that folder to --workdir.",
             situation.workdir().display()
         ));
     }
