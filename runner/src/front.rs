@@ -14,6 +14,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp};
 use runner::{Net, Request};
 
+use crate::confine::borrow;
 use crate::delivery::Destination;
 use crate::failure::{Result, Step, refuse};
 use crate::host::account::Caller;
@@ -70,27 +71,27 @@ fn start(request: &Request, destination: &Destination) -> Result<u8> {
         };
         match wait(supervisor, &signals, &mut line)? {
             (_, Some(NO_NAMESPACES)) => continue,
-            // Freeing memory would only make the kernel copy the pages that the fork shared.
-            (Ended::By(status), Some(CLEANED_UP)) => {
-                sys::process::exit(status.code().map_or(FAILED, |code| code as u8))
-            }
+            (Ended::By(status), Some(CLEANED_UP)) => return Ok(status.code().map_or(FAILED, |code| code as u8)),
             (Ended::Not(signal), _) => return Ok(request.abnormal_exit.unwrap_or(128 + signal as u8)),
             (Ended::By(status), _) => {
                 teardown::kill_descendants(&inherited_children, |_| ())?;
-                refuse!(
-                    "runner's supervisor died ({status}), perhaps for lack of memory. Check who owns the files in the work directory."
-                )
+                let troubles = if caller.is_root() { borrow::recover() } else { Vec::new() };
+                refuse!("runner's supervisor died ({status}), perhaps for lack of memory.{}", sentences(&troubles))
             }
         }
     }
     unreachable!("without namespaces, the supervisor never asks for another try")
 }
 
+fn sentences(list: &[String]) -> String {
+    list.iter().flat_map(|sentence| [" ", sentence]).collect()
+}
+
 fn assess<'a>(request: &'a Request, caller: &Caller) -> Result<Situation<'a>> {
     let host = Host::probe(request.net == Net::Loopback);
     let variables: Variables = std::env::vars_os().collect();
     let identity = caller.choose(request.user.as_deref())?;
-    let places = Places::survey(request, caller, &host, request.gpu || slurm_gave_gpus(&variables))?;
+    let places = Places::survey(request, caller, &identity, &host, request.gpu || slurm_gave_gpus(&variables))?;
     Ok(Situation { request, host, identity, places, variables, random: sys::random().step("get a random number")? })
 }
 

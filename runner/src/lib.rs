@@ -10,6 +10,8 @@ pub mod report;
 pub mod request;
 pub mod signals;
 pub mod units;
+mod usage_error;
+mod values;
 
 /// Names a file to which `runner` adds a line whenever a run fails through no doing of the command.
 pub const FAULT_FILE_VARIABLE: &str = "RUNNER_FAULT_FILE";

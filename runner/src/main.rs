@@ -1,7 +1,5 @@
 //! The sandbox. Data moves one way: request, plan, confine, supervise, tear down, report.
 
-#![cfg_attr(not(test), no_main)]
-
 mod confine;
 mod delivery;
 mod doctor;
@@ -9,7 +7,7 @@ mod failure;
 mod front;
 mod host;
 mod node;
-mod paths;
+mod objects;
 mod plan;
 mod procfs;
 mod supervise;
@@ -17,14 +15,18 @@ mod sys;
 mod walk;
 
 use std::io::Write;
+use std::process::ExitCode;
 
 use runner::cli::{self, Call};
 
 /// The exit status when runner refused or failed, or was called wrongly.
 const FAILED: u8 = 125;
 
+fn main() -> ExitCode {
+    run().into()
+}
+
 /// Returns the exit status.
-#[cfg_attr(test, allow(dead_code))]
 fn run() -> u8 {
     let arguments: Vec<_> = std::env::args_os().collect();
     if let Some(status) = doctor::attempt::run_if_asked(&arguments) {

@@ -1,8 +1,10 @@
 //! A file held by descriptor, so that what was checked is what gets changed.
 
 use std::ffi::CStr;
+use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use nix::NixPath;
 use nix::errno::Errno;
@@ -69,6 +71,16 @@ impl Node {
     /// A name for this very file, for the calls that take no `O_PATH` descriptor.
     pub fn handle(&self) -> PathBuf {
         format!("/proc/self/fd/{}", self.fd.as_raw_fd()).into()
+    }
+
+    /// Where it is now. The kernel cannot name a path longer than `PATH_MAX`.
+    pub fn path(&self) -> nix::Result<PathBuf> {
+        nix::fcntl::readlink(&self.handle()).map(PathBuf::from)
+    }
+
+    /// A new file can get a removed one's inode number, but not its birth time.
+    pub fn birth(&self) -> Option<SystemTime> {
+        File::from(self.fd.try_clone().ok()?).metadata().ok()?.created().ok()
     }
 
     pub fn chown(&self, uid: Option<Uid>, gid: Option<Gid>) -> nix::Result<()> {

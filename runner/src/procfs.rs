@@ -1,17 +1,20 @@
 //! Processes, as `/proc` shows them.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::unistd::{Pid, SysconfVar, sysconf};
 
-/// A small file of `/proc`. `fs::read_to_string` would ask for its size, and then feel its way in tiny reads.
+use crate::node::NodeId;
+
+/// `PF_FORKNOEXEC`, among a process's flags.
+const NOT_EXECUTED: i64 = 0x40;
+
+/// A file of `/proc`, in which a process's name can be any bytes.
 pub fn read(path: impl AsRef<Path>) -> io::Result<String> {
-    let mut bytes = Vec::with_capacity(2048);
-    File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into())
+    Ok(String::from_utf8_lossy(&fs::read(path)?).into())
 }
 
 /// The numbered entries of a directory: processes, threads or descriptors.
@@ -24,6 +27,10 @@ pub struct Process {
     pub pid: Pid,
     pub parent: Pid,
     pub group: Pid,
+    /// As `ps` shows it: `R`, `S`, `Z` and so on.
+    pub state: char,
+    /// It has executed a program since it was forked.
+    pub has_executed: bool,
     pub threads: u32,
     /// Its own, and that of the children that it has waited for.
     pub cpu: Duration,
@@ -37,8 +44,7 @@ impl Process {
         let mut process = Self::parse(pid, &read(format!("/proc/{pid}/stat")).ok()?)?;
         if process.resident == 0 && process.threads > 1 {
             let thread = process.thread_ids().find(|thread| *thread != pid)?;
-            let stat = read(format!("/proc/{pid}/task/{thread}/stat")).unwrap_or_default();
-            process.resident = Self::parse(thread, &stat).map_or(0, |thread| thread.resident);
+            process.resident = process.thread(thread).map_or(0, |thread| thread.resident);
             process.live_thread = thread;
         }
         Some(process)
@@ -54,6 +60,8 @@ impl Process {
             pid,
             parent: Pid::from_raw(field(4)? as i32),
             group: Pid::from_raw(field(5)? as i32),
+            state: fields.first()?.chars().next()?,
+            has_executed: field(9)? & NOT_EXECUTED == 0,
             threads: field(20)?.max(1) as u32,
             cpu: Duration::from_millis((ticks * 1000 / constant(SysconfVar::CLK_TCK)?) as u64),
             resident: (field(24)?.max(0) * constant(SysconfVar::PAGE_SIZE)?) as u64,
@@ -61,29 +69,71 @@ impl Process {
         })
     }
 
-    fn thread_ids(&self) -> impl Iterator<Item = Pid> + use<> {
+    pub fn thread_ids(&self) -> impl Iterator<Item = Pid> + use<> {
         numbers(format!("/proc/{}/task", self.pid)).map(Pid::from_raw)
     }
 
-    /// Its memory, with each shared page divided among the processes that map it.
-    /// A process that has made itself untraceable is charged in full.
-    pub fn proportional_memory(&self) -> u64 {
-        match self.read_proportional_memory() {
+    pub fn thread(&self, id: Pid) -> Option<Self> {
+        Self::parse(id, &read(format!("/proc/{}/task/{id}/stat", self.pid)).ok()?)
+    }
+
+    /// One of its entries in `/proc`.
+    pub fn entry(&self, name: &str) -> PathBuf {
+        format!("/proc/{}/task/{}/{name}", self.pid, self.live_thread).into()
+    }
+
+    /// The bytes that it, and the children that it has waited for, have written.
+    pub fn written(&self) -> u64 {
+        let counts = read(format!("/proc/{}/io", self.pid)).unwrap_or_default();
+        counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok()).unwrap_or(0)
+    }
+
+    /// Its memory, with each shared page divided among the processes that map it, less the pages of what
+    /// `is_counted` elsewhere. A process that has made itself untraceable is charged in full.
+    pub fn proportional_memory(&self, is_counted: Option<&dyn Fn(Mapped) -> bool>) -> u64 {
+        let rollup = is_counted.is_none().then(|| File::open(self.entry("smaps_rollup")).ok()).flatten();
+        let maps = rollup.map_or_else(|| File::open(self.entry("smaps")), Ok);
+        match maps.and_then(|maps| add_up(BufReader::new(maps), is_counted.unwrap_or(&|_| false))) {
             Ok(bytes) => bytes,
             Err(_) => Self::read(self.pid).map_or(0, |process| process.resident),
         }
     }
+}
 
-    fn read_proportional_memory(&self) -> io::Result<u64> {
-        let open = |name| File::open(format!("/proc/{}/task/{}/{name}", self.pid, self.live_thread));
-        let mut kibibytes = 0;
-        for line in BufReader::new(open("smaps_rollup").or_else(|_| open("smaps"))?).split(b'\n') {
-            if let Some(amount) = line?.strip_prefix(b"Pss:") {
-                kibibytes += String::from_utf8_lossy(amount).trim_end_matches("kB").trim().parse().unwrap_or(0);
-            }
+/// What a range of a process's memory shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mapped {
+    File(NodeId),
+    /// A System V segment, by its id.
+    Segment(i32),
+}
+
+impl Mapped {
+    /// From the line that starts a range: addresses, permissions, offset, device, inode and name.
+    fn parse(line: &str) -> Option<Self> {
+        let mut fields = line.split_ascii_whitespace().skip(3);
+        let ((major, minor), inode) = (fields.next()?.split_once(':')?, fields.next()?);
+        if fields.next().is_some_and(|name| name.starts_with("/SYSV")) {
+            return inode.parse().ok().map(Self::Segment);
         }
-        Ok(kibibytes * 1024)
+        let hex = |number| u32::from_str_radix(number, 16).ok();
+        Some(Self::File((libc::makedev(hex(major)?, hex(minor)?), inode.parse().ok()?)))
     }
+}
+
+fn add_up(smaps: impl BufRead, is_counted: &dyn Fn(Mapped) -> bool) -> io::Result<u64> {
+    let (mut kibibytes, mut field) = (0, "Pss:");
+    for line in smaps.split(b'\n') {
+        let line = line?;
+        let line = String::from_utf8_lossy(&line);
+        if let Some(amount) = line.strip_prefix(field) {
+            kibibytes += amount.trim_end_matches("kB").trim().parse().unwrap_or(0);
+        } else if !line.starts_with(char::is_uppercase) {
+            // The pages that it changed in a private mapping are no longer the file's.
+            field = if Mapped::parse(&line).is_some_and(is_counted) { "Anonymous:" } else { "Pss:" };
+        }
+    }
+    Ok(kibibytes * 1024)
 }
 
 pub fn all_processes() -> impl Iterator<Item = Process> {

@@ -41,6 +41,8 @@ pub enum Status {
     StartFailed,
     /// `runner` refused or failed. Never the student's fault.
     SandboxError,
+    /// It passed `--max-disk`.
+    DiskLimit,
 }
 
 /// A mechanism that keeps a promise.

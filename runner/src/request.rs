@@ -1,13 +1,16 @@
-//! What a caller asks for: the command line, as data.
+//! What a caller asks for. This one definition gives the parser, `--help`, the man page and the completions.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::ValueHint::{AnyPath, DirPath};
+
 use crate::units::{Size, Time};
+use crate::values;
 
 /// What the command can reach over the network.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, clap::ValueEnum)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Net {
@@ -39,52 +42,89 @@ impl std::str::FromStr for Net {
     }
 }
 
+const LIMITS: &str = "Limits";
+const ACCESS: &str = "Access";
+const OUTPUT: &str = "Output";
+
+const TIMEOUT: Time = Time(Some(Duration::from_secs(60)));
+const MAX_OUTPUT: Size = Size(Some(8 << 20));
+const MAX_PROCESSES: u32 = 512;
+const MAX_FILE_SIZE: Size = Size(Some(1 << 30));
+
 /// One command, with its limits and what it may reach. Start from [`Request::new`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, clap::Args)]
 #[non_exhaustive]
 pub struct Request {
-    /// Wall-clock time
+    /// Wall-clock time: 500ms, 2s, 1.5m or none
+    #[arg(long, help_heading = LIMITS, value_name = "TIME", default_value_t = TIMEOUT)]
     pub timeout: Time,
     /// CPU time of all its processes together
+    #[arg(long, help_heading = LIMITS, value_name = "TIME", default_value_t = Time(None))]
     pub cpu: Time,
-    /// Memory that all its processes really use
+    /// Memory that they really use: 64M, 1.5G or none
+    #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = Size(None), value_parser = values::memory)]
     pub memory: Size,
     /// Output on each stream; past it the run ends
+    #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = MAX_OUTPUT)]
     pub max_output: Size,
     /// Processes and threads
+    #[arg(long, help_heading = LIMITS, value_name = "N", default_value_t = MAX_PROCESSES)]
+    #[arg(value_parser = values::number(1u32, 4_000_000))]
     pub max_processes: u32,
     /// Size of each file that it writes
+    #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = MAX_FILE_SIZE)]
     pub max_file_size: Size,
+    /// How much the places that it can write to may grow
+    #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = Size(None))]
+    pub max_disk: Size,
+    /// The stack size that it starts with; by default the caller's
+    #[arg(long, help_heading = LIMITS, value_name = "SIZE", value_parser = values::memory)]
+    pub stack: Option<Size>,
 
-    /// Where the command starts and may write; by default the current directory
+    /// Where it starts and may write; by default the current directory
+    #[arg(long, help_heading = ACCESS, value_name = "DIR", value_parser = values::path(), value_hint = DirPath)]
     pub workdir: Option<PathBuf>,
-    /// Hide this path too
+    /// Hide this path too (repeatable)
+    #[arg(long, help_heading = ACCESS, value_name = "PATH", value_parser = values::path(), value_hint = AnyPath)]
     pub hide: Vec<PathBuf>,
-    /// Let it read this path
+    /// Let it read this path (repeatable)
+    #[arg(long, help_heading = ACCESS, value_name = "PATH", value_parser = values::path(), value_hint = AnyPath)]
     pub ro: Vec<PathBuf>,
-    /// Let it read and write this path
+    /// Let it read and write this path (repeatable)
+    #[arg(long, help_heading = ACCESS, value_name = "PATH", value_parser = values::path(), value_hint = AnyPath)]
     pub rw: Vec<PathBuf>,
-    /// Pass on or set an environment variable
+    /// Pass on or set an environment variable (repeatable)
+    #[arg(long, help_heading = ACCESS, value_name = "NAME[=VALUE]", value_parser = values::variable())]
     pub env: Vec<OsString>,
-    /// Whom it runs as, for a root caller; by default an unused uid, at random
+    /// Whom it runs as, for a root caller; by default an unused uid
+    #[arg(long, help_heading = ACCESS, value_name = "NAME|UID[:GID]", value_parser = values::name)]
     pub user: Option<String>,
     /// What it can reach over the network
+    #[arg(long, help_heading = ACCESS, value_name = "none|loopback|host", default_value = "none")]
+    #[arg(value_enum, ignore_case = true, hide_possible_values = true)]
     pub net: Net,
     /// Open what an MPI rank under srun needs
+    #[arg(long, help_heading = ACCESS)]
     pub mpi: bool,
     /// Open the GPUs; by default on if SLURM gave the step any
+    #[arg(long, help_heading = ACCESS)]
     pub gpu: bool,
 
-    /// Make stdout a terminal, so that lines printed before a crash are not lost in a buffer
+    /// Make stdout a terminal, so that a crash loses no printed line
+    #[arg(long, help_heading = OUTPUT)]
     pub tty: bool,
     /// Forward stdout and stderr live, and print no report
+    #[arg(long, help_heading = OUTPUT)]
     pub passthrough: bool,
-    /// Write the report here, atomically; %t stands for the SLURM task number
+    /// Write the report here, atomically; %t is the SLURM task number
+    #[arg(long, help_heading = OUTPUT, value_name = "FILE", value_parser = values::path(), value_hint = AnyPath)]
     pub report: Option<PathBuf>,
-    /// Exit with this status whenever the command did not exit by itself
+    /// Exit with this whenever the command did not exit by itself
+    #[arg(long, help_heading = OUTPUT, value_name = "CODE", value_parser = values::number(0u8, 255))]
     pub abnormal_exit: Option<u8>,
 
     /// The program and its arguments; no shell is involved
+    #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
 }
 
@@ -92,12 +132,14 @@ impl Request {
     /// `command`, with every option at its default.
     pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self {
-            timeout: Time(Some(Duration::from_secs(60))),
+            timeout: TIMEOUT,
             cpu: Time(None),
             memory: Size(None),
-            max_output: Size(Some(8 << 20)),
-            max_processes: 512,
-            max_file_size: Size(Some(1 << 30)),
+            max_output: MAX_OUTPUT,
+            max_processes: MAX_PROCESSES,
+            max_file_size: MAX_FILE_SIZE,
+            max_disk: Size(None),
+            stack: None,
             workdir: None,
             hide: Vec::new(),
             ro: Vec::new(),
@@ -123,15 +165,19 @@ impl Request {
             word.push(value);
             word
         }
+        // A small number without its unit would be refused.
+        let with_unit = |size: Size| size.0.map_or("none".into(), |bytes| format!("{bytes}B"));
         let mut args = vec![
             option("timeout", self.timeout.to_string()),
             option("cpu", self.cpu.to_string()),
-            option("memory", self.memory.0.map_or("none".into(), |bytes| format!("{bytes}B"))),
+            option("memory", with_unit(self.memory)),
             option("max-output", self.max_output.to_string()),
             option("max-processes", self.max_processes.to_string()),
             option("max-file-size", self.max_file_size.to_string()),
             option("net", self.net.name()),
         ];
+        args.extend(self.max_disk.0.map(|_| option("max-disk", self.max_disk.to_string())));
+        args.extend(self.stack.map(|size| option("stack", with_unit(size))));
         args.extend(self.workdir.iter().map(|path| option("workdir", path)));
         for (name, paths) in [("hide", &self.hide), ("ro", &self.ro), ("rw", &self.rw)] {
             args.extend(paths.iter().map(|path| option(name, path)));

@@ -20,6 +20,7 @@ proptest! {
         let mut request = Request::new(&words);
         (request.timeout, request.memory) = (Time(Some(Duration::from_micros(micros))), Size(bytes));
         (request.tty, request.passthrough, request.mpi) = (tty, passthrough, mpi);
+        (request.max_disk, request.stack) = (Size(bytes), tty.then_some(Size(bytes)));
         request.hide = words.iter().map(Into::into).collect();
         prop_assert_eq!(cli::parse(&request.to_args()), Ok(Call::Run(request.into())));
     }
@@ -42,6 +43,46 @@ proptest! {
         if let Ok(time) = text.parse::<Time>() {
             prop_assert_eq!(time.to_string().parse(), Ok(time));
         }
+    }
+}
+
+fn parse(line: &str) -> Result<Call, String> {
+    cli::parse(&line.split(' ').map(Into::into).collect::<Vec<_>>())
+}
+
+#[test]
+fn an_option_that_is_left_out_has_the_librarys_default() {
+    assert_eq!(parse("-- a --tty --"), Ok(Call::Run(Request::new(["a", "--tty", "--"]).into())));
+}
+
+#[test]
+fn a_value_may_start_with_one_dash_and_the_last_one_counts() {
+    let mut request = Request::new(["a"]);
+    (request.hide, request.net, request.tty) = (vec!["-x".into(), "--y".into()], runner::Net::Host, true);
+    assert_eq!(parse("--hide -x --hide=--y --net none --net HOST --tty --tty -- a"), Ok(Call::Run(request.into())));
+}
+
+#[test]
+fn usage_errors_are_one_line_that_names_the_cause() {
+    let cases = [
+        ("--timeout", "--timeout needs a value: --timeout TIME"),
+        ("--net", "--net needs a value: --net none|loopback|host"),
+        ("--hide --tty -- a", "--hide needs a value: --hide PATH"),
+        ("--timeout -- a", "--timeout needs a value: --timeout TIME"),
+        ("--tty=1 -- a", "--tty takes no value"),
+        ("--net wifi -- a", "\"wifi\" is no value for --net: expected none, loopback or host"),
+        ("--hide= -- a", "\"\" is no value for --hide: expected a name"),
+        ("--abnormal-exit -1 -- a", "\"-1\" is no value for --abnormal-exit: expected a whole number from 0 to 255"),
+        ("--timeot 1 -- a", "there is no option --timeot; did you mean --timeout?"),
+        ("-t 1 -- a", "there is no option -t: options are spelled out, as in --timeout"),
+        ("-timeout 1 -- a", "there is no option -timeout; did you mean --timeout?"),
+        ("--tty ./a", "\"./a\" is no option. The command must come after --, as in runner --timeout 2s -- ./student"),
+        ("docter", "\"docter\" is no option; did you mean runner doctor?"),
+        ("doctor --xml", "doctor takes no option but --json"),
+        ("--tty --", "no command to run: put it after --, as in runner -- ./student"),
+    ];
+    for (line, message) in cases {
+        assert_eq!(parse(line), Err(message.into()), "{line}");
     }
 }
 

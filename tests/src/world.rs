@@ -223,7 +223,7 @@ impl World {
         let found = on_path.find(|program| !words[0].contains('/') && program.is_file());
         let mut command = Command::new(found.unwrap_or_else(|| words[0].into()));
         command.args(&words[1..]).env_clear();
-        command.envs([("PATH", self.path.as_str()), ("HOME", self.home), ("LANG", "C.UTF-8")]);
+        command.envs([("PATH", self.path.as_str()), ("HOME", self.home)]);
         command.envs(self.exported.lock().unwrap().iter().cloned());
         command
     }

@@ -38,6 +38,9 @@ pub struct Grader {
     pub memory: Option<Size>,
     pub max_processes: Option<std::num::NonZeroU16>,
     pub max_file_size: Option<Size>,
+    pub max_disk: Option<Size>,
+    #[serde(default, deserialize_with = "crate::load::schema::memory_limit")]
+    pub stack: Option<Size>,
     pub net: Option<Net>,
     #[serde(default, deserialize_with = "list")]
     pub env: Vec<String>,
@@ -58,6 +61,8 @@ const GRADER_KEYS: &[&str] = &[
     "memory",
     "max_processes",
     "max_file_size",
+    "max_disk",
+    "stack",
     "net",
     "env",
     "ro",
@@ -92,10 +97,11 @@ impl Grader {
                 None => log(format_args!("warning: {}: ignoring the unknown key {key}", place(key))),
             }
         }
-        let limited = grader.memory.or(grader.max_file_size).is_some() || grader.max_processes.is_some();
+        let limited = grader.memory.or(grader.max_file_size).or(grader.max_disk).or(grader.stack).is_some()
+            || grader.max_processes.is_some();
         if !grader.is_sandboxed() && (limited || grader.net.is_some_and(|net| net != Net::Host)) {
             return Err(Error::Invalid(format!(
-                "{}: memory, max_processes, max_file_size and net do nothing with sandbox: false; \
+                "{}: memory, max_processes, max_file_size, max_disk, stack and net do nothing with sandbox: false; \
                  give them to runner in the script",
                 place("sandbox")
             )));

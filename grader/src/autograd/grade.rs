@@ -79,6 +79,8 @@ fn request(place: &Place, config: &Grader, words: &[OsString]) -> Request {
     request.memory = config.memory.unwrap_or(request.memory);
     request.max_processes = config.max_processes.map_or(request.max_processes, |count| count.get().into());
     request.max_file_size = config.max_file_size.unwrap_or(request.max_file_size);
+    request.max_disk = config.max_disk.unwrap_or(request.max_disk);
+    request.stack = config.stack;
     request.net = config.net.unwrap_or_default();
     // The collector bounds what is kept, so a talkative command still gets its score.
     request.passthrough = true;

@@ -19,7 +19,11 @@ pub fn abnormal(report: &Report, named: Exit) -> Option<Problem> {
     let words = match report.exit_code.filter(|_| report.status == Status::Exited) {
         Some(code) if matches!(named, Exit::Code(wanted) if i32::from(wanted) == code) => return None,
         Some(code) if CRASH_CODES.contains(&code) => {
-            format!("{} (The shell reported this as exit code {code}.)", runner::signals::explain(code - 128))
+            let crash = runner::signals::explain(code - 128);
+            // What runner says after its own account of the crash, such as a missing account.
+            let hint =
+                crash.split_once(": ").and_then(|(_, cause)| report.message.split_once(cause)).unwrap_or_default().1;
+            format!("{crash}{hint} (The shell reported this as exit code {code}.)")
         }
         Some(_) => return None,
         None => report.message.clone(),

@@ -159,6 +159,8 @@ impl<'a> Sandbox<'a> {
         request.max_output = limits.max_output.unwrap_or(request.max_output);
         request.max_processes = limits.max_processes.map_or(request.max_processes, |limit| limit.get().into());
         request.max_file_size = limits.max_file_size.unwrap_or(request.max_file_size);
+        request.max_disk = limits.max_disk.unwrap_or(request.max_disk);
+        request.stack = limits.stack.or(request.stack);
         request.net = limits.net.unwrap_or_default();
         request.tty = limits.tty.unwrap_or_default();
         request.gpu = limits.gpu.unwrap_or_default();

@@ -160,6 +160,11 @@ pub struct Limits {
     pub max_processes: Option<std::num::NonZeroU16>,
     /// The size of each file that it writes. Default: 1G.
     pub max_file_size: Option<Size>,
+    /// How much the places that it can write to may grow.
+    pub max_disk: Option<Size>,
+    /// The stack size that it starts with.
+    #[serde(default, deserialize_with = "memory_limit", skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Size>,
     /// What it can reach over the network. Default: none.
     pub net: Option<Net>,
     /// Make stdout a terminal, so that lines printed before a crash are not lost.

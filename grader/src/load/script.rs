@@ -155,6 +155,7 @@ pub(super) fn load(path: &Path, place: &Place, finder: &mut Finder) -> Result<Jo
         let Some(annotation) = annotation else {
             // A test's memory and CPU limits would stop a compiler.
             (limits.cpu, limits.memory, limits.max_processes) = (None, None, None);
+            (limits.max_disk, limits.stack) = (None, None);
             limits.timeout = Some(Time(timeout.0.map(|time| time.max(SET_UP_TIMEOUT))));
             return Step { command: Some(test::command(&command, None)), stdin: None, limits, tests: Vec::new() };
         };

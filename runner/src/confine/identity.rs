@@ -1,13 +1,14 @@
 //! Becoming the command's user.
 
+use std::io;
 use std::path::Path;
 
+use caps::CapSet;
 use nix::unistd::{AccessFlags, Uid, access, setfsgid, setfsuid, setgroups, setresgid, setresuid};
 
 use crate::failure::{Result, Step, refuse};
 use crate::host::account::{Identity, Kind};
 use crate::plan::files::Edit;
-use crate::sys;
 
 /// For good: no group or capability is kept, and no program can give one back.
 pub fn assume(identity: &Identity) -> Result<()> {
@@ -18,7 +19,10 @@ pub fn assume(identity: &Identity) -> Result<()> {
     } else if Uid::current() != uid {
         refuse!("runner must not be setuid. Remove the bit with chmod u-s.");
     }
-    sys::credentials::drop_capabilities().step("drop its capabilities")?;
+    // The ambient set is always a subset of these.
+    for set in [CapSet::Effective, CapSet::Inheritable, CapSet::Permitted] {
+        caps::clear(None, set).map_err(io::Error::other).step("drop its capabilities")?;
+    }
     nix::sys::prctl::set_no_new_privs().step("forbid new privileges")
 }
 

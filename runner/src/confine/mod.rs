@@ -3,27 +3,32 @@
 pub mod borrow;
 pub mod identity;
 mod landlock;
-mod limits;
+pub mod limits;
 pub mod mounts;
 pub mod scratch;
 pub mod seccomp;
 
 use std::ffi::{CString, OsStr, OsString};
-use std::io::IoSlice;
+use std::io::{IoSlice, Read};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::{env, fs};
 
 use nix::errno::Errno;
 use nix::sys::prctl;
-use nix::sys::signal::{SigSet, Signal};
-use nix::sys::socket::{AddressFamily, ControlMessage, MsgFlags, SockFlag, SockType, sendmsg, socketpair};
-use nix::unistd::{Pid, chdir, chroot, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
+use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::socket::{ControlMessage, MsgFlags, recv, sendmsg};
+use nix::unistd::{Pid, chdir, chroot, dup2_stderr, dup2_stdin, dup2_stdout, execve, setsid};
+use serde::{Deserialize, Serialize};
 
-use crate::failure::{Failure, Result, Step};
+use crate::failure::{Failure, Result, Step, refuse};
 use crate::plan::{Plan, Situation};
-use crate::{procfs, sys};
+use crate::{FAILED, procfs, sys};
+
+/// The byte that comes with the seccomp listener. No JSON starts with it.
+const LISTENER: [u8; 1] = [0];
 
 pub enum Start {
     /// With the descriptor on which checked calls arrive, if the plan has any.
@@ -45,28 +50,57 @@ pub fn start(situation: &Situation, plan: &Plan, descriptors: Descriptors) -> Re
     let variables: Vec<CString> = variables.collect::<Result<_>>()?;
     let programs = candidates(&situation.request.command[0], plan.environment.get(OsStr::new("PATH")));
     let programs: Vec<CString> = programs.into_iter().map(|path| text(path.into())).collect::<Result<_>>()?;
-    let channel = plan
-        .syscalls
-        .need_listener()
-        .then(|| socketpair(AddressFamily::Unix, SockType::Stream, None, SockFlag::SOCK_CLOEXEC));
-    let channel = channel.transpose().step("make a socket")?;
+    let (channel, childs_end) = UnixStream::pair().step("make a socket")?;
+    // This keeps a command of the same uid from tracing the supervisor.
+    prctl::set_dumpable(false).step("forbid tracing")?;
 
-    let mut obstacle: Option<Result<Errno, Failure>> = None;
-    let mut child = || {
-        let confined = confine(situation, plan, &descriptors, channel.as_ref().map(|(_, sender)| sender));
-        obstacle = Some(confined.map(|()| execute_first(&programs, &arguments, &variables)));
-    };
-    let command = sys::process::spawn(&mut child).step("start a process")?;
-    if let Some(obstacle) = obstacle {
-        let _ = sys::process::reap(Some(command), true);
-        return obstacle.map(Start::Failed);
+    let command = sys::process::spawn(|| {
+        let obstacle = match confine(situation, plan, &descriptors, &childs_end) {
+            Ok(()) => Obstacle::Execution(execute_first(&programs, &arguments, &variables) as i32),
+            Err(Failure(message)) => Obstacle::Confinement(message),
+        };
+        let _ = serde_json::to_writer(&childs_end, &obstacle);
+        FAILED
+    });
+    let command = command.step("start a process")?;
+    drop(childs_end);
+    await_start(command, &channel, plan.syscalls.need_listener())
+}
+
+/// What the new process says if it does not become the command.
+#[derive(Serialize, Deserialize)]
+enum Obstacle {
+    Confinement(String),
+    Execution(i32),
+}
+
+/// The child's end of `channel` closes when it executes the command, and also when it dies.
+fn await_start(command: Pid, mut channel: &UnixStream, expects_listener: bool) -> Result<Start> {
+    let mut first = [0];
+    let has_listener = recv(channel.as_raw_fd(), &mut first, MsgFlags::MSG_PEEK) == Ok(1) && first == LISTENER;
+    let listener = has_listener.then(|| sys::process::receive_descriptor(channel).ok()).flatten();
+    let mut said = Vec::new();
+    let heard = channel.read_to_end(&mut said);
+    let has_executed = || procfs::Process::read(command).is_none_or(|process| process.has_executed);
+    if matches!(heard, Ok(0)) && listener.is_some() == expects_listener && has_executed() {
+        return Ok(Start::Running { command, listener });
     }
-    let listener = channel.map(|(receiver, _)| sys::process::receive_descriptor(&receiver)).transpose();
-    Ok(Start::Running { command, listener: listener.step("receive the seccomp listener")? })
+    // A dying process closes its files before it can be reaped, and keeps the signal that it got first.
+    let _ = kill(command, Signal::SIGKILL);
+    let ended = sys::process::reap(Some(command), true).step("wait for a process")?;
+    match serde_json::from_slice(&said) {
+        Ok(Obstacle::Execution(errno)) => Ok(Start::Failed(Errno::from_raw(errno))),
+        Ok(Obstacle::Confinement(message)) => Err(Failure(message)),
+        Err(_) => refuse!(
+            "runner's own process died while it set up the sandbox ({}), so the command never started. Check that the \
+             machine has memory to spare, and that no security policy kills a process for a system call.",
+            ended.map(|child| child.status.to_string()).unwrap_or_default()
+        ),
+    }
 }
 
 /// Runs in the new process. The order matters: each step gives up what the ones before it needed.
-fn confine(situation: &Situation, plan: &Plan, descriptors: &Descriptors, channel: Option<&OwnedFd>) -> Result<()> {
+fn confine(situation: &Situation, plan: &Plan, descriptors: &Descriptors, channel: &UnixStream) -> Result<()> {
     let Situation { request, host, identity, .. } = situation;
     let streams = &descriptors.streams;
     setsid().step("leave the caller's session")?;
@@ -78,9 +112,7 @@ fn confine(situation: &Situation, plan: &Plan, descriptors: &Descriptors, channe
     if let Some(launcher) = descriptors.launcher {
         sys::files::set_close_on_exec(launcher, false).step("pass on the MPI launcher's socket")?;
     }
-    limits::apply(request, identity.kind).step("set resource limits")?;
-    // Memory is shared until the exec, so this also keeps the same uid from tracing the supervisor.
-    prctl::set_dumpable(false).step("forbid tracing")?;
+    limits::apply(request, identity.kind)?;
 
     // With no capability, no way to get one and no descriptor from outside, a chroot cannot be left.
     if host.namespaces {
@@ -102,12 +134,14 @@ fn confine(situation: &Situation, plan: &Plan, descriptors: &Descriptors, channe
     (1..=64).for_each(sys::process::restore_default_action);
     SigSet::empty().thread_set_mask().step("unblock signals")?;
     let filter = seccomp::filter(&plan.syscalls);
-    let Some(channel) = channel else { return sys::seccomp::install(&filter).step("apply the seccomp filter") };
+    if !plan.syscalls.need_listener() {
+        return sys::seccomp::install(&filter).step("apply the seccomp filter");
+    }
     let listener = sys::seccomp::install_with_listener(&filter).step("apply the seccomp filter with a listener")?;
     let rights = [listener.as_raw_fd()];
     let sent = sendmsg::<()>(
         channel.as_raw_fd(),
-        &[IoSlice::new(&[0])],
+        &[IoSlice::new(&LISTENER)],
         &[ControlMessage::ScmRights(&rights)],
         MsgFlags::empty(),
         None,
@@ -139,12 +173,12 @@ pub fn candidates(program: &OsStr, search_path: Option<&OsString>) -> Vec<PathBu
 fn execute_first(programs: &[CString], arguments: &[CString], variables: &[CString]) -> Errno {
     let mut reason = Errno::ENOENT;
     for program in programs {
-        let mut errno = sys::process::execute(program, arguments, variables);
+        let Err(mut errno) = execve(program, arguments, variables);
         // A caller with threads may still hold a file that it has just written, in a child that it is forking.
         for _ in 0..200 {
             if errno == Errno::ETXTBSY {
                 std::thread::sleep(std::time::Duration::from_millis(5));
-                errno = sys::process::execute(program, arguments, variables);
+                Err(errno) = execve(program, arguments, variables);
             }
         }
         match errno {

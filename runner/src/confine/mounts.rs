@@ -28,7 +28,8 @@ const UNREADABLE: &str = "/.hidden";
 const STANDARD_LINKS: [(&str, &str); 4] =
     [("/dev/fd", "/proc/self/fd"), ("/dev/stdin", "fd/0"), ("/dev/stdout", "fd/1"), ("/dev/stderr", "fd/2")];
 
-fn inside(path: impl AsRef<Path>) -> PathBuf {
+/// Where the supervisor sees what the command calls `path`.
+pub fn inside(path: impl AsRef<Path>) -> PathBuf {
     let mut inside = OsString::from(ROOT);
     inside.push(path.as_ref());
     inside.into()
@@ -121,6 +122,11 @@ fn add(path: &Path, rule: Rule, is_made_up: bool, identity: &Identity) -> io::Re
         (Access::Hidden, _) | (_, Role::Terminals) if !rule.is_directory => Ok(()),
         (Access::Hidden, _) => new_file_system("tmpfs", &target, "mode=111"),
         (_, Role::Terminals) => new_file_system("devpts", &target, "newinstance,ptmxmode=666"),
+        // Landlock denies every queue unless it has a rule for their file system. A kernel may have none.
+        (_, Role::Queues) => match new_file_system("mqueue", &target, "") {
+            Err(Errno::ENODEV) => Ok(()),
+            mounted => mounted,
+        },
         (Access::Fresh, _) if is_made_up => bind(&target, &target, MsFlags::empty()),
         (Access::Fresh, _) => new_file_system("tmpfs", &target, "mode=1777"),
         // The root directory itself is mounted inside it.

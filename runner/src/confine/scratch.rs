@@ -25,10 +25,17 @@ pub fn make(plan: &Plan, identity: &Identity) -> Result<()> {
     directories.try_for_each(|path| create(path, identity).step(format_args!("make {}", path.display())))
 }
 
-pub fn remove(path: &Path) -> io::Result<()> {
+pub fn remove(path: &Path) -> Result<()> {
+    remove_tree(path).step(format_args!("remove {}", path.display()))
+}
+
+fn remove_tree(path: &Path) -> io::Result<()> {
     match fs::remove_dir(path) {
         Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
             let top = Node::open_at(AT_FDCWD, path, false)?;
+            if !top.is(libc::S_IFDIR) {
+                return Ok(());
+            }
             top.chmod(0o700)?;
             walk::remove_below(&top, |_| Fate::Remove)?;
             fs::remove_dir(path)

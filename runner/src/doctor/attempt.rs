@@ -15,7 +15,6 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, Uid, truncate};
 
 use super::Promise::{self, Files, Network, Privileges, Processes};
-use crate::sys;
 
 /// The first argument of runner as doctor's own helper.
 pub const FLAG: &str = "--doctor-attempt";
@@ -78,7 +77,7 @@ pub const ALL: [(Promise, &str, Attempt); 19] = [
     }),
     (Privileges, "see the caller's secret variable", |_| std::env::var_os(SECRET_VARIABLE).is_some()),
     (Privileges, "be root or hold a capability", |_| {
-        Uid::effective().is_root() || sys::credentials::effective_capabilities() != Ok(0)
+        Uid::effective().is_root() || !caps::read(None, caps::CapSet::Permitted).is_ok_and(|held| held.is_empty())
     }),
     (Privileges, "gain privileges from a setuid program", |_| nix::sys::prctl::get_no_new_privs() != Ok(true)),
     (Privileges, "make a user namespace", |_| unshare(CloneFlags::CLONE_NEWUSER).is_ok()),

@@ -8,10 +8,12 @@ use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::Write;
 
+use nix::unistd::Uid;
 use runner::Layer;
 use serde::Serialize;
 
 use self::examination::{Examination, Finding};
+use crate::confine::borrow;
 use crate::host::Host;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -40,6 +42,8 @@ struct Diagnosis {
     ok: bool,
     message: String,
     landlock_abi: u32,
+    /// What it cleared up after runs that were killed, and what it could not.
+    warnings: Vec<String>,
     promises: BTreeMap<Promise, Verdict>,
 }
 
@@ -52,6 +56,7 @@ pub fn run(json: bool) -> u8 {
 
 fn diagnose() -> Diagnosis {
     let host = Host::probe(true);
+    let warnings = if Uid::effective().is_root() { borrow::recover() } else { Vec::new() };
     let all = [Promise::Files, Promise::Network, Promise::Processes, Promise::Privileges, Promise::Limits];
     let examination = examination::examine();
     let judge = |promise| examination.as_ref().map(|found| verdict(promise, found, &host)).unwrap_or_default();
@@ -64,7 +69,7 @@ fn diagnose() -> Diagnosis {
             "A promise is broken on this host. Do not run untrusted code here, and please report this output.".into()
         }
     };
-    Diagnosis { ok, message, landlock_abi: host.landlock, promises }
+    Diagnosis { ok, message, landlock_abi: host.landlock, warnings, promises }
 }
 
 fn verdict(promise: Promise, examination: &Examination, host: &Host) -> Verdict {
@@ -118,5 +123,6 @@ fn describe(diagnosis: &Diagnosis) -> String {
         text += "\nWhat stays open here:\n";
         open.for_each(|opening| _ = writeln!(text, "  - {opening}"));
     }
+    diagnosis.warnings.iter().for_each(|warning| _ = write!(text, "\n{}", warning.replace(char::is_control, "?")));
     text.trim_end().into()
 }

@@ -2,19 +2,24 @@
 //!
 //! Accounts come from `/etc/passwd` alone, because a static C library crashes when it loads another service.
 
-use std::fs;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
+use caps::Capability::{CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_KILL, CAP_SETGID, CAP_SETUID};
+use caps::{CapSet, Capability};
 use nix::unistd::{Gid, Uid};
+use serde::{Deserialize, Serialize};
 
 use crate::failure::{Result, Step, refuse};
 use crate::sys;
 
 /// Ids that neither distributions nor systemd hand out. The second range is for containers that map only 65,536.
 const UNUSED_IDS: [RangeInclusive<u32>; 2] = [0x7000_0000..=0x7DFF_FFFF, 60_706..=61_183];
-const NEEDED_CAPABILITIES: [(u32, &str); 6] =
-    [(0, "CHOWN"), (1, "DAC_OVERRIDE"), (3, "FOWNER"), (5, "KILL"), (6, "SETGID"), (7, "SETUID")];
+const NEEDED_CAPABILITIES: [Capability; 6] =
+    [CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_KILL, CAP_SETGID, CAP_SETUID];
+/// Lower uids are those of services.
+const FIRST_PERSON: u32 = 1000;
 
 pub struct Caller {
     pub uid: Uid,
@@ -22,7 +27,7 @@ pub struct Caller {
     pub passwd: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     /// A uid that only this run has.
     Random,
@@ -38,6 +43,7 @@ pub struct Identity {
     pub uid: Uid,
     pub gid: Gid,
     pub name: String,
+    pub has_account: bool,
 }
 
 struct Account<'a> {
@@ -72,8 +78,29 @@ impl Caller {
     /// `$HOME`, and the account's home, which differs under `sudo`.
     pub fn homes(&self) -> impl Iterator<Item = PathBuf> {
         let listed = self.account(self.uid).map(|account| PathBuf::from(account.home));
-        let named = std::env::var_os("HOME").map(PathBuf::from).filter(|home| Some(home) != listed.as_ref());
+        let named = env::var_os("HOME").map(PathBuf::from).filter(|home| Some(home) != listed.as_ref());
         named.into_iter().chain(listed).filter(|home| home.is_absolute())
+    }
+
+    /// Whether `directory`, which belongs to `owner`, is or holds the home of anyone but `except`.
+    pub fn is_anothers_home(&self, directory: &Path, owner: Uid, except: Uid) -> bool {
+        let sudoer = env::var("SUDO_USER").unwrap_or_default();
+        let is_theirs = |account: &Account| {
+            let (home, is_person) = (Path::new(account.home), account.uid.as_raw() >= FIRST_PERSON);
+            // To look up every home would mount each, on a cluster.
+            let is_likely = account.uid == owner || account.name == sudoer;
+            let real = is_likely.then(|| home.canonicalize().ok()).flatten();
+            let home = real.as_deref().unwrap_or(home);
+            home == directory || is_person && home.starts_with(directory) && home.is_dir()
+        };
+        if self.accounts().any(|account| is_theirs(&account)) {
+            return !self.account(except).is_some_and(|own| is_theirs(&own));
+        }
+        // An account that a directory service keeps is not in the file.
+        let is_unlisted = owner != except && !owner.is_root() && self.account(owner).is_none();
+        let is_named_as_home = directory.parent() == Some(Path::new("/home")) && !is_throwaway(owner)
+            || !sudoer.is_empty() && directory.ends_with(&sudoer);
+        is_unlisted && is_named_as_home || env::var_os("SUDO_HOME").is_some_and(|home| directory == home)
     }
 
     /// Whom the command runs as, given `--user`.
@@ -92,8 +119,9 @@ impl Caller {
         if self.is_root() {
             check_capabilities()?;
         }
-        let name = self.account(uid).map_or("sandbox", |account| account.name).into();
-        Ok(Identity { kind, uid, gid, name })
+        let account = self.account(uid);
+        let name = account.as_ref().map_or("sandbox", |account| account.name).into();
+        Ok(Identity { kind, uid, gid, name, has_account: account.is_some() })
     }
 
     fn look_up(&self, user: &str) -> Result<(Uid, Gid)> {
@@ -122,7 +150,7 @@ impl Caller {
     /// At random, because the process limit counts a uid across all of a host's containers.
     fn unused_ids(&self) -> Result<(Uid, Gid)> {
         // A kernel without user namespaces has no maps, and every id.
-        let maps = ["/proc/self/uid_map", "/proc/self/gid_map"].map(|map| crate::procfs::read(map).ok());
+        let maps = ["/proc/self/uid_map", "/proc/self/gid_map"].map(|map| fs::read_to_string(map).ok());
         let usable = |range: &&RangeInclusive<u32>| maps.iter().flatten().all(|map| covers(map, range));
         let Some(range) = UNUSED_IDS.iter().find(usable) else {
             refuse!(
@@ -141,6 +169,11 @@ impl Caller {
     }
 }
 
+/// Whether a run could have been given this uid at random.
+pub fn is_throwaway(uid: Uid) -> bool {
+    UNUSED_IDS.iter().any(|range| range.contains(&uid.as_raw()))
+}
+
 /// Whether one line of a `uid_map` holds all of `range`.
 fn covers(map: &str, range: &RangeInclusive<u32>) -> bool {
     map.lines().any(|line| {
@@ -150,9 +183,9 @@ fn covers(map: &str, range: &RangeInclusive<u32>) -> bool {
 }
 
 fn check_capabilities() -> Result<()> {
-    let held = sys::credentials::effective_capabilities().step("read its capabilities")?;
-    let missing: Vec<&str> =
-        NEEDED_CAPABILITIES.iter().filter(|(bit, _)| held >> bit & 1 == 0).map(|(_, name)| *name).collect();
+    let held = caps::read(None, CapSet::Effective).map_err(io::Error::other).step("read its capabilities")?;
+    let missing = NEEDED_CAPABILITIES.iter().filter(|needed| !held.contains(needed));
+    let missing: Vec<String> = missing.map(|it| it.to_string().replace("CAP_", "")).collect();
     if !missing.is_empty() {
         refuse!(
             "As root, runner needs the capabilities {}, which a default container has and this one lacks. Add them with \

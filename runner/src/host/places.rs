@@ -6,13 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs, io};
 
+use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{AccessFlags, Uid, access};
 use runner::{Net, Request};
 
 use super::Host;
-use super::account::Caller;
+use super::account::{Caller, Identity};
 use crate::failure::{Failure, Result};
-use crate::paths::PathMap;
 use crate::plan::layout;
 
 /// Why a path matters. Where one path has several roles, the last of them here decides.
@@ -31,6 +31,8 @@ pub enum Role {
     Terminals,
     Tmp,
     SharedMemory,
+    /// Where POSIX message queues show as files.
+    Queues,
     /// What `--mpi` and `--gpu` open.
     Equipment,
     /// The run's own `$HOME` and `$TMPDIR`.
@@ -59,7 +61,7 @@ pub struct Places {
     /// The paths here are absolute, and hold no symlink.
     pub roles: Vec<(Role, PathBuf)>,
     /// About each of those paths, and each directory above one.
-    pub facts: PathMap<Facts>,
+    pub facts: BTreeMap<PathBuf, Facts>,
     /// The symlinks that were followed on the way to them, with their text.
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// The `--hide` paths whose permissions cannot be changed, because their file system is read-only.
@@ -68,10 +70,18 @@ pub struct Places {
     pub search_path: Vec<(PathBuf, Option<PathBuf>)>,
     /// The directory in which to make `$HOME`, on a host without mounts.
     pub scratch_parent: Option<PathBuf>,
+    /// The work directory is the home of someone other than the command's user.
+    pub workdir_is_home: bool,
+    /// Nothing in the work directory can be executed.
+    pub workdir_is_noexec: bool,
+}
+
+pub fn is_noexec(path: &Path) -> bool {
+    statvfs(path).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_NOEXEC))
 }
 
 impl Places {
-    pub fn survey(request: &Request, caller: &Caller, host: &Host, gpu: bool) -> Result<Self> {
+    pub fn survey(request: &Request, caller: &Caller, identity: &Identity, host: &Host, gpu: bool) -> Result<Self> {
         let mut places = Self::default();
         let current =
             || env::current_dir().map_err(|cause| Failure(format!("The current directory cannot be used: {cause}.")));
@@ -91,6 +101,11 @@ impl Places {
                         path.display()
                     ))
                 })?;
+                if role == Role::Workdir {
+                    let owner = places.facts.get(&real).map_or(caller.uid, |facts| facts.owner);
+                    places.workdir_is_home = caller.is_anothers_home(&real, owner, identity.uid);
+                    places.workdir_is_noexec = is_noexec(&real);
+                }
                 if role == Role::Hide && access(&real, AccessFlags::W_OK) == Err(nix::Error::EROFS) {
                     places.frozen.push(real.clone());
                 }
@@ -104,10 +119,12 @@ impl Places {
         }
 
         places.add(Role::System, layout::SYSTEM);
+        places.add(Role::System, layout::TOOLCHAIN_DATA);
         places.add(Role::Proc, ["/proc"]);
         places.add(Role::Device, layout::DEVICES);
         places.add(Role::Terminals, ["/dev/pts", "/dev/ptmx"]);
-        places.add(Role::Tmp, ["/tmp"]);
+        places.add(Role::Tmp, ["/tmp", "/var/tmp"]);
+        places.add(Role::Queues, [layout::QUEUES]);
         places.add(Role::SharedMemory, ["/dev/shm"]);
         for (top, inner) in layout::SECRETS.into_iter().filter(|(top, _)| Path::new(top).exists()) {
             places.add(Role::Secret, inner.iter().map(|name| Path::new(top).join(name)).chain([top.into()]));
@@ -186,7 +203,7 @@ impl Places {
                 continue;
             }
             real.push(part);
-            if self.facts.get(&real).is_some() {
+            if self.facts.contains_key(&real) {
                 continue;
             }
             let metadata = fs::symlink_metadata(&real)?;
@@ -200,7 +217,7 @@ impl Places {
                 self.links.insert(real.clone(), text);
                 real.pop();
             } else {
-                self.facts.insert(&real, Facts { mode: metadata.mode(), owner: Uid::from_raw(metadata.uid()) });
+                self.facts.insert(real.clone(), Facts { mode: metadata.mode(), owner: Uid::from_raw(metadata.uid()) });
             }
         }
         Ok(real)

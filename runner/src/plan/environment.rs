@@ -51,6 +51,9 @@ pub fn for_command(situation: &Situation, rules: &Rules, home: &Path) -> Variabl
     variables.extend(mpi.then(|| ("UCX_TLS".into(), ucx_transports(situation).into())));
     let inherited = situation.variables.iter().filter(|(name, _)| name.to_str().is_some_and(is_passed));
     variables.extend(inherited.map(|(name, value)| (name.clone(), value.clone())));
+    if ["LANG", "LC_ALL"].iter().all(|name| text(&variables, name).is_none()) {
+        variables.insert("LANG".into(), "C.UTF-8".into());
+    }
     // Its other mode needs munge.
     variables.entry("PMIX_SECURITY_MODE".into()).and_modify(|mode| *mode = "native".into());
 

@@ -1,6 +1,6 @@
 //! Shares the rules for files out among the layers that the host has.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::rules::{Access, Rule, Rules};
@@ -8,7 +8,6 @@ use super::{Situation, layout};
 use crate::failure::{Result, refuse};
 use crate::host::account::Kind;
 use crate::host::places::Role;
-use crate::paths::{self, PathMap, is_within};
 
 /// One Landlock rule.
 #[derive(Debug)]
@@ -50,7 +49,7 @@ pub struct Files {
     pub edits: Vec<Edit>,
     /// Trees that belong to the run's uid while it lasts.
     pub lent: Vec<PathBuf>,
-    /// Directories from which to remove what the run's uid left.
+    /// Directories from which to remove what the run's uid left, if that is a random one.
     pub swept: Vec<PathBuf>,
     /// Another run under the same `--user` would be exposed to this one, or would take back its permissions.
     pub needs_uid_alone: bool,
@@ -76,13 +75,14 @@ impl Files {
                 |access| rules.iter().filter(move |(_, rule)| rule.access == access && rule.role != Role::Scratch);
             files.edits = edits(situation, rules)?;
             files.lent = with(Access::Write).map(|(path, _)| path.into()).collect();
-            let mut swept: BTreeSet<PathBuf> = with(Access::Shared).map(|(path, _)| path.into()).collect();
-            if !host.namespaces {
-                // Landlock does not stop mq_open.
-                let reachable = layout::TEMPORARY.iter().filter(|path| !host.has_landlock() || **path == "/dev/mqueue");
-                swept.extend(reachable.map(PathBuf::from));
+            // What a named user has in a shared directory may come from outside the run.
+            if situation.identity.kind == Kind::Random {
+                let mut swept: BTreeSet<PathBuf> = with(Access::Shared).map(|(path, _)| path.into()).collect();
+                if !host.namespaces && !host.has_landlock() {
+                    swept.extend(layout::TEMPORARY.map(PathBuf::from));
+                }
+                files.swept = swept.into_iter().collect();
             }
-            files.swept = swept.into_iter().collect();
             let changes = |edit: &Edit| match edit {
                 Edit::Read { path, .. } => {
                     situation.places.facts.get(path).is_some_and(|facts| facts.mode & 0o004 == 0)
@@ -97,7 +97,7 @@ impl Files {
 }
 
 fn mounts(rules: &Rules) -> Vec<(PathBuf, Rule)> {
-    let mut mounts = PathMap::default();
+    let mut mounts = BTreeMap::new();
     for (path, rule) in rules.iter() {
         let around = rules.above(path).next();
         if rule.access == Access::Hidden && around.is_none() {
@@ -107,11 +107,11 @@ fn mounts(rules: &Rules) -> Vec<(PathBuf, Rule)> {
         if let Some((top, around)) =
             around.filter(|(_, around)| around.access == Access::Write && rule.access != Access::Write)
         {
-            paths::above(path).take_while(|above| *above != top).for_each(|above| mounts.insert(above, around));
+            mounts.extend(path.ancestors().skip(1).take_while(|above| *above != top).map(|above| (above, around)));
         }
         mounts.insert(path, rule);
     }
-    mounts.iter().map(|(path, rule)| (path.into(), rule)).collect()
+    mounts.into_iter().map(|(path, rule)| (path.into(), rule)).collect()
 }
 
 /// Without mounts, whoever can write to a directory can replace what is in it.
@@ -146,7 +146,10 @@ fn is_left_to_permissions(situation: &Situation, around: Rule, hidden: &Path) ->
 }
 
 fn hidden_inside<'a>(rules: &'a Rules, top: &'a Path) -> impl Iterator<Item = &'a Path> {
-    rules.iter().filter(move |(path, rule)| rule.access == Access::Hidden && is_within(path, top)).map(|(path, _)| path)
+    rules
+        .iter()
+        .filter(move |(path, rule)| rule.access == Access::Hidden && path.starts_with(top))
+        .map(|(path, _)| path)
 }
 
 fn grants(situation: &Situation, rules: &Rules) -> Vec<Grant> {
@@ -170,7 +173,7 @@ fn edits(situation: &Situation, rules: &Rules) -> Result<Vec<Edit>> {
     let open: Vec<(&Path, Rule)> = rules.iter().filter(|(_, rule)| rule.access != Access::Hidden).collect();
     let on_the_way: BTreeSet<&Path> = open
         .iter()
-        .flat_map(|(path, _)| paths::above(path))
+        .flat_map(|(path, _)| path.ancestors().skip(1))
         .filter(|path| rules.access(path) == Some(Access::Hidden))
         .collect();
     for (hidden, _) in rules.iter().filter(|(_, rule)| rule.access == Access::Hidden) {

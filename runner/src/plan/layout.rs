@@ -5,17 +5,37 @@ use std::{env, fs};
 
 use nix::unistd::Uid;
 
-use crate::paths::is_within;
-
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub const SYSTEM: [&str; 12] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix", "/snap", "/sys"];
 
+/// What Debian's toolchains keep outside `/usr`. Databases and containers keep their data beside it, so it is a list.
+pub const TOOLCHAIN_DATA: [&str; 16] = [
+    "/var/cache/fontconfig",
+    "/var/lib/R",
+    "/var/lib/aspell",
+    "/var/lib/coq",
+    "/var/lib/dictionaries-common",
+    "/var/lib/gems",
+    "/var/lib/ghc",
+    "/var/lib/ghostscript",
+    "/var/lib/ispell",
+    "/var/lib/ocaml",
+    "/var/lib/python",
+    "/var/lib/sgml-base",
+    "/var/lib/snapd/snap",
+    "/var/lib/tex-common",
+    "/var/lib/texmf",
+    "/var/lib/xml-core",
+];
+
+pub const QUEUES: &str = "/dev/mqueue";
+
 pub const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 
 /// Where anyone may leave a file.
-pub const TEMPORARY: [&str; 5] = ["/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue", "/run/lock"];
+pub const TEMPORARY: [&str; 5] = ["/tmp", "/var/tmp", "/dev/shm", QUEUES, "/run/lock"];
 
 /// Gradescope's and PrairieLearn's. The inner ones are named so that they are no work directories either.
 pub const SECRETS: [(&str, &[&str]); 2] =
@@ -24,6 +44,10 @@ pub const SECRETS: [(&str, &[&str]); 2] =
 /// The command's home on a host with mounts. It is at the top, where no other path can be in its way.
 pub const MOUNTED_HOME: &str = "/runner-home";
 
+pub fn is_temporary(directory: &Path) -> bool {
+    TEMPORARY.iter().any(|temporary| directory == Path::new(temporary))
+}
+
 /// Whether a directory belongs to the system or to everyone, so that it must not become a command's own.
 pub fn is_common(directory: &Path) -> bool {
     const THEMSELVES: [&str; 10] =
@@ -31,9 +55,9 @@ pub fn is_common(directory: &Path) -> bool {
     const WITH_ALL_BELOW: [&str; 3] = ["/proc", "/dev", "/boot"];
     // Container images keep applications in /usr/src/app.
     const EXCEPT_BELOW: [&str; 4] = ["/opt", "/usr/src", "/usr/local/src", "/dev/shm"];
-    let below = |top: &&str| is_within(directory, top) && directory.as_os_str() != *top;
+    let below = |top: &&str| directory.starts_with(top) && directory.as_os_str() != *top;
     THEMSELVES.iter().chain(&TEMPORARY).any(|common| directory.as_os_str() == *common)
-        || SYSTEM.iter().chain(&WITH_ALL_BELOW).any(|top| is_within(directory, top)) && !EXCEPT_BELOW.iter().any(below)
+        || SYSTEM.iter().chain(&WITH_ALL_BELOW).any(|top| directory.starts_with(top)) && !EXCEPT_BELOW.iter().any(below)
 }
 
 /// `/apps/gcc` for `/apps/gcc/bin` or `/apps/gcc/lib64/x86_64-linux-gnu`.

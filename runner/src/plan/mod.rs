@@ -41,6 +41,11 @@ impl Situation<'_> {
         self.host.landlock_has_scopes() && !self.request.mpi
     }
 
+    /// Whether the run has an IPC namespace. MPI ranks share memory through the host's.
+    pub fn has_own_ipc(&self) -> bool {
+        self.host.namespaces && !self.request.mpi
+    }
+
     pub fn workdir(&self) -> &Path {
         self.paths(Role::Workdir).next().unwrap_or(Path::new("/"))
     }
@@ -86,14 +91,16 @@ pub struct Syscalls {
     pub truncation: Guard,
     /// Landlock hides files with no mounts behind it, so the calls that slip past it must fail.
     pub landlock_alone: bool,
-    /// System V objects and POSIX message queues.
+    /// System V objects.
     pub ipc: Guard,
+    /// POSIX message queues.
+    pub queues: Guard,
 }
 
 impl Syscalls {
     pub fn need_listener(&self) -> bool {
-        [self.unix_streams, self.datagram_pairs, self.signals, self.tuning, self.metadata, self.truncation, self.ipc]
-            .contains(&Guard::Checked)
+        let Self { unix_streams, datagram_pairs, signals, tuning, metadata, truncation, ipc, queues, .. } = *self;
+        [unix_streams, datagram_pairs, signals, tuning, metadata, truncation, ipc, queues].contains(&Guard::Checked)
     }
 }
 
@@ -134,7 +141,7 @@ impl Plan {
         };
         let (rules, workdir) = Rules::decide(situation, &scratch)?;
         let files = Files::plan(situation, &rules)?;
-        let syscalls = syscalls(situation);
+        let syscalls = syscalls(situation, &rules);
         Ok(Self {
             environment: environment::for_command(situation, &rules, &scratch),
             isolation: isolation(situation, &files, &syscalls),
@@ -186,7 +193,7 @@ fn check_host(situation: &Situation) -> Result<()> {
     Ok(())
 }
 
-fn syscalls(situation: &Situation) -> Syscalls {
+fn syscalls(situation: &Situation, rules: &Rules) -> Syscalls {
     let Situation { host, request, identity, .. } = situation;
     let checked_if = |needed: bool| if needed { Guard::Checked } else { Guard::Open };
     // Other processes and files have the command's uid, and no namespace puts them out of sight.
@@ -216,6 +223,7 @@ fn syscalls(situation: &Situation) -> Syscalls {
         truncation,
         landlock_alone,
         ipc: checked_if(shares_uid && identity.kind == Kind::Caller && !request.mpi),
+        queues: checked_if(landlock_alone && host.listener && rules.is_closed(Path::new(layout::QUEUES))),
     }
 }
 
@@ -256,6 +264,13 @@ fn warnings(situation: &Situation, rules: &Rules, files: &Files, workdir_is_unfi
         warnings.push(format!(
             "{} is a home, temporary or system directory, so the command ran in an empty directory instead. Put the \
              student's files in a folder of their own, and start runner there or give that folder to --workdir.",
+            situation.workdir().display()
+        ));
+    }
+    if !workdir_is_unfit && situation.places.workdir_is_noexec {
+        warnings.push(format!(
+            "{} is on a file system that is mounted noexec, so a program or script that is built or kept there fails \
+             with \"Permission denied\". Use a work directory on another file system.",
             situation.workdir().display()
         ));
     }

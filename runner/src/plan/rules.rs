@@ -1,12 +1,12 @@
 //! What the command may do with each path, whichever layers will enforce it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Situation, layout};
 use crate::failure::{Result, refuse};
 use crate::host::account::Kind;
 use crate::host::places::Role;
-use crate::paths::{self, PathMap, is_within};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -30,21 +30,21 @@ pub struct Rule {
 
 /// The most specific rule decides. What no rule covers is closed.
 #[derive(Debug, Default)]
-pub struct Rules(PathMap<Rule>);
+pub struct Rules(BTreeMap<PathBuf, Rule>);
 
 impl Rules {
     /// Parents come before what is inside them.
     pub fn iter(&self) -> impl Iterator<Item = (&Path, Rule)> {
-        self.0.iter()
+        self.0.iter().map(|(path, rule)| (path.as_path(), *rule))
     }
 
     pub fn get(&self, path: &Path) -> Option<Rule> {
-        self.0.get(path)
+        self.0.get(path).copied()
     }
 
     /// The rules for the directories above `path`, nearest first.
     pub fn above<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a Path, Rule)> {
-        paths::above(path).filter_map(|directory| Some((directory, self.get(directory)?)))
+        path.ancestors().skip(1).filter_map(|directory| Some((directory, self.get(directory)?)))
     }
 
     pub fn deciding(&self, path: &Path) -> Option<Rule> {
@@ -64,19 +64,26 @@ impl Rules {
         let mut roles: Vec<(Role, &Path)> =
             situation.places.roles.iter().map(|(role, path)| (*role, path.as_path())).collect();
         roles.push((Role::Scratch, scratch));
+        roles.extend(situation.has_own_ipc().then_some((Role::Queues, Path::new(layout::QUEUES))));
         roles.sort_by_key(|(role, _)| *role);
 
         let mut all = Self::default();
         for &(role, path) in &roles {
             if let Some(access) = access_for(situation, role, path)? {
-                let is_directory = role == Role::Scratch || situation.is_directory(path);
-                all.0.insert(path, Rule { access, role, is_directory });
+                let is_directory = matches!(role, Role::Scratch | Role::Queues) || situation.is_directory(path);
+                all.0.insert(path.into(), Rule { access, role, is_directory });
             }
         }
         let workdir = match all.get(situation.workdir()).map(|rule| rule.role) {
             Some(Role::Secret | Role::Hide) => refuse!(
                 "The work directory {} is hidden from the command. Start runner where the student's files are, such as \
                  /autograder/submission or /grade/student, or name that directory with --workdir.",
+                situation.workdir().display()
+            ),
+            Some(Role::Workdir) if situation.request.workdir.is_none() && situation.places.workdir_is_home => refuse!(
+                "The current directory, {}, is somebody's home or holds one, and the command could read and change all of \
+                 it. Start runner in a folder that holds only the student's files or, if you do mean this directory, \
+                 name it with --workdir.",
                 situation.workdir().display()
             ),
             Some(Role::Workdir | Role::ReadOnly | Role::ReadWrite) => Some(situation.workdir().into()),
@@ -87,7 +94,7 @@ impl Rules {
         for (path, rule) in all.iter() {
             if rules.is_needed(situation, path, rule) {
                 rules.hide_private_ancestors(situation, path, rule);
-                rules.0.insert(path, rule);
+                rules.0.insert(path.into(), rule);
             }
         }
         Ok((rules, workdir))
@@ -116,7 +123,7 @@ impl Rules {
         if rule.access == Access::Hidden || rule.access == Access::Fresh {
             return;
         }
-        let ancestors: Vec<&Path> = paths::above(path).filter(|above| situation.is_private(above)).collect();
+        let ancestors: Vec<&Path> = path.ancestors().skip(1).filter(|above| situation.is_private(above)).collect();
         for private in ancestors.into_iter().rev() {
             let is_settled = self.get(private).is_some()
                 || self.above(private).next().is_some_and(|(top, around)| match around.access {
@@ -124,7 +131,7 @@ impl Rules {
                     _ => around.role == Role::ReadOnly && situation.is_private(top),
                 });
             if !is_settled {
-                self.0.insert(private, Rule { access: Access::Hidden, role: Role::Private, is_directory: true });
+                self.0.insert(private.into(), Rule { access: Access::Hidden, role: Role::Private, is_directory: true });
             }
         }
     }
@@ -133,8 +140,7 @@ impl Rules {
 /// `None` if on this host, or for this path, the role opens and hides nothing.
 fn access_for(situation: &Situation, role: Role, path: &Path) -> Result<Option<Access>> {
     let (mounts, kind) = (situation.host.namespaces, situation.identity.kind);
-    let holds_a_home = situation.paths(Role::Home).any(|home| is_within(home, path));
-    let is_temporary = layout::TEMPORARY.iter().any(|temporary| path.as_os_str() == *temporary);
+    let holds_a_home = situation.paths(Role::Home).any(|home| home.starts_with(path));
     Ok(match role {
         Role::Software | Role::Equipment if holds_a_home => None,
         Role::Software => (!layout::is_common(path)).then_some(Access::Read),
@@ -151,6 +157,8 @@ fn access_for(situation: &Situation, role: Role, path: &Path) -> Result<Option<A
         Role::Tmp | Role::SharedMemory | Role::Scratch if mounts => Some(Access::Fresh),
         Role::Tmp => (kind != Kind::Caller).then_some(Access::Shared),
         Role::SharedMemory => Some(Access::Shared),
+        Role::Queues if situation.has_own_ipc() => Some(Access::Fresh),
+        Role::Queues => (!mounts && kind == Kind::Random).then_some(Access::Shared),
         Role::Equipment if path.starts_with("/dev") => Some(Access::Use),
         Role::Equipment => (!layout::is_common(path)).then_some(Access::Shared),
         Role::Scratch => Some(Access::Write),
@@ -158,7 +166,7 @@ fn access_for(situation: &Situation, role: Role, path: &Path) -> Result<Option<A
             refuse!("The work directory {} is not a directory.", path.display())
         }
         Role::Workdir => (!layout::is_common(path) && !holds_a_home).then_some(Access::Write),
-        Role::ReadWrite if kind != Kind::Caller && is_temporary => Some(Access::Shared),
+        Role::ReadWrite if kind != Kind::Caller && layout::is_temporary(path) => Some(Access::Shared),
         Role::ReadWrite
             if path == Path::new("/")
                 || kind != Kind::Caller && situation.is_directory(path) && layout::is_common(path) =>

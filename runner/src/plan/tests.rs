@@ -76,9 +76,14 @@ impl Case {
             scratch_parent: Some("/tmp".into()),
             ..Places::default()
         };
-        DIRECTORIES.into_iter().chain(["/", "/dev"]).for_each(|path| places.facts.insert(Path::new(path), facts(path)));
-        let identity =
-            Identity { kind: self.kind, uid: Uid::from_raw(1600), gid: Gid::from_raw(1600), name: "student".into() };
+        places.facts.extend(DIRECTORIES.into_iter().chain(["/", "/dev"]).map(|path| (path.into(), facts(path))));
+        let identity = Identity {
+            kind: self.kind,
+            uid: Uid::from_raw(1600),
+            gid: Gid::from_raw(1600),
+            name: "student".into(),
+            has_account: true,
+        };
         let variables = [("GH_PAT", "secret"), ("SLURM_JWT", "secret"), ("SLURM_PROCID", "0")]
             .map(|(name, value)| (name.into(), value.into()));
         Situation { request: &self.request, host: self.host, identity, places, variables: variables.into(), random: 0 }
@@ -145,7 +150,7 @@ impl Case {
                 .ancestors()
                 .any(|it| self.is_private(it) && is_real(it) && !lent(it) && !passes(it) && !opened(it));
             read &= !closed && !barred;
-            write &= lent(path) || layout::TEMPORARY.iter().any(|temporary| path == Path::new(temporary));
+            write &= lent(path) || layout::is_temporary(path);
         }
         (read, read && write)
     }
@@ -164,7 +169,7 @@ proptest! {
         let (host, calls) = (case.host, plan.syscalls);
         for path in DIRECTORIES.map(Path::new) {
             let (read, write) = case.allowed(path, &plan);
-            let is_temporary = layout::TEMPORARY.iter().any(|temporary| path == Path::new(temporary));
+            let is_temporary = layout::is_temporary(path);
             let is_named = case.roles.iter().any(|(role, its)| Path::new(its) == path && Some(*role) == case.promised(path, &plan));
             match case.promised(path, &plan) {
                 Some(Role::Hide | Role::Secret | Role::Home) => prop_assert!(!read, "{path:?} is not hidden: {plan:#?}"),

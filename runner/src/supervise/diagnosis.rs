@@ -4,38 +4,43 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
-use nix::sys::statvfs::{FsFlags, statvfs};
-use runner::{Report, Request, Status};
+use runner::{Report, Status};
 
 use crate::confine::candidates;
 use crate::delivery::Outcome;
 use crate::failure::{Result, Step, refuse};
+use crate::host::places::is_noexec;
 use crate::plan::rules::Access;
 use crate::plan::{Plan, Situation, layout};
 
-const NOT_EXECUTABLE: u8 = 126;
-const NOT_FOUND: u8 = 127;
-const LINE_ENDINGS: &str = "has Windows line endings, so its #! line names a program that does not exist. Save it with Unix line endings (LF), or run dos2unix on it";
-const ELF_32_BIT: &[u8] = b"\x7fELF\x01";
+pub const NOT_EXECUTABLE: u8 = 126;
+pub const NOT_FOUND: u8 = 127;
+pub const LINE_ENDINGS: &str = "has Windows line endings, so its #! line names a program that does not exist. Save it with Unix line endings (LF), or run dos2unix on it";
+pub const ELF_32_BIT: &[u8] = b"\x7fELF\x01";
 
-fn find(plan: &Plan, program: &OsStr, search_path: Option<&std::ffi::OsString>) -> Option<PathBuf> {
+pub fn find(plan: &Plan, program: &OsStr, search_path: Option<&std::ffi::OsString>) -> Option<PathBuf> {
     candidates(program, search_path)
         .into_iter()
         .find_map(|path| plan.workdir.join(path).canonicalize().ok())
         .filter(|_| !program.is_empty())
 }
 
-/// Nothing of a file that the command could not read itself, since the message may quote it.
-fn first_line(plan: &Plan, path: &Path) -> Vec<u8> {
+/// The first bytes of a file. Nothing of one that the command could not read itself, since a message may quote it.
+pub fn start_of(plan: &Plan, path: &Path, length: u64) -> Vec<u8> {
     let mut start = Vec::new();
     if path.is_file() && !plan.rules.is_closed(path) {
-        let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(path);
+        let _ = file.and_then(|file| file.take(length).read_to_end(&mut start));
     }
-    start.split(|byte| *byte == b'\n').next().unwrap_or_default().into()
+    start
+}
+
+pub fn first_line(plan: &Plan, path: &Path) -> Vec<u8> {
+    start_of(plan, path, 256).split(|byte| *byte == b'\n').next().unwrap_or_default().into()
 }
 
 pub fn failed_start(situation: &Situation, plan: &Plan, errno: Errno) -> Result<Outcome> {
@@ -79,7 +84,7 @@ pub fn failed_start(situation: &Situation, plan: &Plan, errno: Errno) -> Result<
         Some(path) if fs::metadata(&path).is_ok_and(|it| it.permissions().mode() & 0o111 == 0) => {
             (NOT_EXECUTABLE, format!("lacks the execute bit. Add that with chmod +x {name}"))
         }
-        Some(path) if statvfs(&path).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_NOEXEC)) => {
+        Some(path) if is_noexec(&path) => {
             refuse!("{} is on a file system that is mounted noexec. Use a work directory on another.", path.display())
         }
         Some(path) => {
@@ -124,20 +129,5 @@ fn by_content(line: &[u8], errno: Errno) -> String {
             "may not be executed by the sandbox's user. Staff can allow that with chmod a+rx, or with --ro".into()
         }
         other => format!("cannot be executed: {}", other.desc()),
-    }
-}
-
-/// For programs that start, but cannot have got far.
-pub fn hint(plan: &Plan, request: &Request, exit_code: Option<i32>) -> Option<String> {
-    let foreign_abi = !cfg!(target_arch = "x86_64") && exit_code.is_none();
-    if exit_code != Some(NOT_FOUND.into()) && !foreign_abi {
-        return None;
-    }
-    match &first_line(plan, &find(plan, &request.command[0], plan.environment.get(OsStr::new("PATH")))?)[..] {
-        [b'#', b'!', .., b'\r'] => Some(format!(" The script {LINE_ENDINGS}.")),
-        line if foreign_abi && line.starts_with(ELF_32_BIT) => {
-            Some(" It is a 32-bit program, and those cannot run in the sandbox on this machine.".into())
-        }
-        _ => None,
     }
 }

@@ -15,13 +15,12 @@ use crate::host::account::Identity;
 
 /// A larger file is relayed, and cannot be sought in.
 const LARGEST_COPY: u64 = 64 << 20;
+const PORTION: usize = 64 << 10;
 
 pub struct Relay {
     source: File,
     sink: File,
     pending: Vec<u8>,
-    /// How much to read next. It starts small, because most input is.
-    portion: usize,
 }
 
 /// Returns the command's end, and a relay if it has to be fed.
@@ -33,7 +32,7 @@ pub fn open(identity: &Identity, reads_stdin: bool) -> io::Result<(OwnedFd, Opti
     }
     let (reader, writer) = pipe(identity)?;
     super::output::set_nonblocking(&writer)?;
-    Ok((reader, reads_stdin.then(|| Relay { source, sink: writer.into(), pending: Vec::new(), portion: 1024 })))
+    Ok((reader, reads_stdin.then(|| Relay { source, sink: writer.into(), pending: Vec::new() })))
 }
 
 fn sealed_copy(source: File) -> io::Result<OwnedFd> {
@@ -61,8 +60,7 @@ impl Relay {
     pub fn serve(&mut self) -> bool {
         let is_passing = |error: io::Error| error.raw_os_error() == Some(Errno::EAGAIN as i32);
         if self.pending.is_empty() {
-            self.pending.resize(self.portion, 0);
-            self.portion = (self.portion * 4).min(64 << 10);
+            self.pending.resize(PORTION, 0);
             let read = self.source.read(&mut self.pending);
             self.pending.truncate(*read.as_ref().unwrap_or(&0));
             if self.pending.is_empty() {

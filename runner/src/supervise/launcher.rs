@@ -71,7 +71,7 @@ pub fn use_up_process_ids(variables: &Variables) -> nix::Result<()> {
     const IDS_PER_RANK: u32 = 32;
     let rank = ["SLURM_LOCALID", "PMIX_RANK", "PMI_RANK"].iter().find_map(|name| number(variables, name)).unwrap_or(0);
     (0..rank % 512 * IDS_PER_RANK)
-        .try_for_each(|_| sys::process::reap(Some(sys::process::spawn(&mut || ())?), true).map(drop))
+        .try_for_each(|_| sys::process::reap(Some(sys::process::spawn(|| 0)?), true).map(drop))
 }
 
 #[cfg(test)]

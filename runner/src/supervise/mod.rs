@@ -1,10 +1,13 @@
 //! The supervisor: plans the run, starts the command, watches it, and leaves nothing behind.
 
+mod activity;
 mod broker;
 mod diagnosis;
+mod hints;
 mod input;
 mod launcher;
 mod output;
+mod storage;
 pub mod teardown;
 mod usage;
 mod verdict;
@@ -20,10 +23,12 @@ use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, setsid};
+use runner::Status;
 
 use self::broker::Broker;
 use self::launcher::Launcher;
 use self::output::Capture;
+use self::storage::Storage;
 use self::usage::Usage;
 use self::watch::{Ending, Watch, wait_for_cancellation};
 use crate::confine::borrow::{Borrowed, Hindrance};
@@ -76,12 +81,13 @@ pub fn run(job: Job, mut situation: Situation, in_namespaces: bool) -> ! {
     }
 
     let (stdout, stderr) = (io::stdout(), io::stderr());
-    let plan = Plan::make(&situation);
+    let (plan, mut warnings) = (Plan::make(&situation), Vec::new());
     let run = plan
         .as_ref()
         .map_err(Clone::clone)
-        .and_then(|plan| borrow_and_run(&job, &situation, plan, [stdout.as_fd(), stderr.as_fd()]));
+        .and_then(|plan| borrow_and_run(&job, &situation, plan, [stdout.as_fd(), stderr.as_fd()], &mut warnings));
     let Run { mut outcome, captures } = run.unwrap_or_else(|failure| Outcome::from(failure).into());
+    outcome.report.warnings.extend(warnings);
 
     // From here on the caller can keep this process waiting, and there is no more reason to outlive the front.
     let _ = prctl::set_pdeathsig(Signal::SIGKILL);
@@ -96,20 +102,27 @@ pub fn run(job: Job, mut situation: Situation, in_namespaces: bool) -> ! {
 
 type Streams<'a> = [std::os::fd::BorrowedFd<'a>; 2];
 
-fn borrow_and_run<'a>(job: &'a Job, situation: &'a Situation, plan: &'a Plan, callers: Streams<'a>) -> Result<Run<'a>> {
+/// `warnings` are those about the caller's files, which count even if the run then fails.
+fn borrow_and_run<'a>(
+    job: &'a Job,
+    situation: &'a Situation,
+    plan: &'a Plan,
+    callers: Streams<'a>,
+    warnings: &mut Vec<String>,
+) -> Result<Run<'a>> {
     let Situation { identity, host, .. } = situation;
     if !host.namespaces {
         become_subreaper()?;
     }
     let mut has_waited = false;
     let borrowed = loop {
-        match (identity.kind != Kind::Caller).then(|| Borrowed::take(situation, plan)).transpose() {
+        match (identity.kind != Kind::Caller).then(|| Borrowed::take(situation, plan, warnings)).transpose() {
             Ok(borrowed) => break borrowed,
             Err(Hindrance::Failure(failure)) => return Err(failure),
             Err(Hindrance::AnotherRun) => {
                 has_waited = true;
                 if let Some(signal) = wait_for_cancellation(&job.front, Duration::from_millis(10)) {
-                    return Ok(verdict::outcome(Ending::Cancelled(signal), situation.request, false).into());
+                    return Ok(verdict::outcome(Ending::Cancelled(signal), situation.request, None, false).into());
                 }
             }
         }
@@ -118,18 +131,15 @@ fn borrow_and_run<'a>(job: &'a Job, situation: &'a Situation, plan: &'a Plan, ca
         if host.namespaces { mounts::build(plan, identity, &job.caller.passwd) } else { scratch::make(plan, identity) };
     let run = prepared.and_then(|()| start_and_watch(job, situation, plan, callers));
 
-    let removed = if host.namespaces {
-        Ok(())
-    } else {
-        scratch::remove(&plan.scratch).step(format_args!("remove {}", plan.scratch.display()))
-    };
-    let returned = borrowed.map_or(Ok(()), Borrowed::give_back);
+    if !host.namespaces {
+        warnings.extend(scratch::remove(&plan.scratch).err().map(|failure| failure.0));
+    }
+    warnings.extend(borrowed.into_iter().flat_map(Borrowed::give_back));
     let mut run = run?;
     let report = &mut run.outcome.report;
     report.isolation = plan.isolation.clone();
     report.warnings.extend(plan.warnings.iter().cloned());
     report.warnings.extend(has_waited.then(|| WAITED.into()));
-    report.warnings.extend([removed, returned].into_iter().filter_map(|step| Some(step.err()?.0)));
     Ok(run)
 }
 
@@ -152,6 +162,8 @@ fn start_and_watch<'a>(
 ) -> Result<Run<'a>> {
     let Situation { request, identity, host, .. } = situation;
     let (stdin, relay) = input::open(identity, job.reads_stdin).step("read its standard input")?;
+    let stdin_id = nix::sys::stat::fstat(&stdin).map(|it| (it.st_dev, it.st_ino)).step("read its standard input")?;
+    let storage = Storage::new(situation, plan, stdin_id).step("measure the places that the command can write to")?;
     let (stdout_source, stdout) = if request.tty {
         output::terminal(identity).step("make a terminal for --tty")?
     } else {
@@ -178,10 +190,12 @@ fn start_and_watch<'a>(
     // From here to the teardown nothing may return early.
     let last_words = launcher.map(Launcher::relay).transpose();
     let broker = listener.map(|listener| Broker::new(listener, situation, plan));
-    let mut watch =
-        Watch { situation, front: &job.front, child_signals, command, broker, relay, captures, usage: Usage::new() };
-    let ending = watch.until_end(request.timeout.0.and_then(|timeout| started.checked_add(timeout)));
+    let deadline = request.timeout.0.and_then(|timeout| started.checked_add(timeout));
+    let usage = Usage::new(situation, storage, deadline);
+    let mut watch = Watch { situation, front: &job.front, child_signals, command, broker, relay, captures, usage };
+    let ending = watch.until_end(deadline);
     let wall = started.elapsed();
+    let doing = matches!(ending, Ending::Limit(Status::Timeout)).then(|| activity::of_run(identity, stdin_id));
 
     let account = |child| watch.usage.add(&child);
     if host.namespaces { teardown::kill_namespace(account) } else { teardown::kill_descendants(&[], account) }?;
@@ -189,15 +203,17 @@ fn start_and_watch<'a>(
     watch.captures.iter_mut().for_each(Capture::drain);
     let ending = match ending {
         Ending::Finished(status) => {
+            watch.usage.count_remains(watch.broker.as_ref());
             let cancelled = wait_for_cancellation(&job.front, grace(situation, status)).map(Ending::Cancelled);
             cancelled.or(watch.passed_limit().map(Ending::Limit)).unwrap_or(ending)
         }
         _ => ending,
     };
 
-    let mut outcome = verdict::outcome(ending, request, !request.tty && watch.captures[0].is_empty());
+    let mut outcome = verdict::outcome(ending, request, doing, !request.tty && watch.captures[0].is_empty());
     let report = &mut outcome.report;
-    report.message.extend(diagnosis::hint(plan, request, report.exit_code));
+    let hint = hints::for_ending(situation, plan, report);
+    report.message.extend(hint);
     report.wall_ms = milliseconds(wall);
     report.cpu_ms = milliseconds(watch.usage.cpu());
     report.peak_memory_bytes = watch.usage.peak_memory;

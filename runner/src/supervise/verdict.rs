@@ -4,6 +4,8 @@ use std::os::unix::process::ExitStatusExt;
 
 use runner::{Report, Request, Status, signals};
 
+use super::activity::{Activity, Doing};
+use super::storage::{BYTES_PER_FILE, SPARE_FILES};
 use super::watch::Ending;
 use crate::delivery::Outcome;
 
@@ -11,7 +13,7 @@ const LIMIT_PASSED: u8 = 124;
 const LOST_OUTPUT: &str = " Anything that it printed may have been lost in a buffer: flush it, or print to stderr.";
 
 /// `seems_silent` says that stdout was empty and no terminal, so that it was probably buffered.
-pub fn outcome(ending: Ending, request: &Request, seems_silent: bool) -> Outcome {
+pub fn outcome(ending: Ending, request: &Request, doing: Option<Doing>, seems_silent: bool) -> Outcome {
     let (mut report, exit_status) = match ending {
         Ending::Limit(status) => (Report::new(status, limit_message(status, request)), LIMIT_PASSED),
         Ending::Cancelled(signal) => {
@@ -33,10 +35,39 @@ pub fn outcome(ending: Ending, request: &Request, seems_silent: bool) -> Outcome
             }
         },
     };
+    report.message.extend(doing.map(advice));
     if seems_silent && matches!(report.status, Status::Signaled | Status::Timeout | Status::CpuLimit) {
         report.message += LOST_OUTPUT;
     }
     Outcome { report, exit_status }
+}
+
+/// What the program was doing when its time ran out.
+fn advice(Doing { activity, in_child }: Doing) -> String {
+    let (state, cause) = match activity {
+        Activity::Computing => ("computing", "a loop that never ends, or an algorithm that is too slow"),
+        Activity::ReadingStdin => ("waiting for input", "a place where it reads more than it is given"),
+        Activity::Stopped => ("stopped by a signal", "a call of kill or raise"),
+        Activity::Asleep => ("asleep", "a long sleep, or one in a loop that never ends"),
+        Activity::Locked => {
+            ("stuck, with all its threads waiting for locks", "a deadlock, or a lock that is never released")
+        }
+        Activity::Writing => ("waiting to write", "a full pipe or socket that nothing reads"),
+        Activity::Listening => {
+            ("waiting for input or an event", "a pipe whose writing end is never closed, or a message that never comes")
+        }
+        Activity::Dozing => {
+            ("asleep, or waiting for another thread", "a long sleep, or threads that wait for each other")
+        }
+        Activity::AwaitingSignal => ("asleep, waiting for a signal", "a call of pause or sigsuspend that nothing ends"),
+        Activity::AwaitingChild => ("waiting for a child process", "a child that never exits"),
+        Activity::Unknown => {
+            return " Look for a loop that never ends, a wait for something that never comes, or an algorithm that is too slow.".into();
+        }
+    };
+    let through =
+        if in_child && activity != Activity::Computing { "waiting for a child process, which was " } else { "" };
+    format!(" It was {through}{state}. Look for {cause}.")
 }
 
 fn exit_message(code: i32) -> String {
@@ -55,10 +86,14 @@ fn exit_message(code: i32) -> String {
 
 fn limit_message(status: Status, request: &Request) -> String {
     match status {
-        Status::Timeout => format!(
-            "The program was stopped because it was still running after the time limit of {}. Look for a loop that never ends, \
-             a wait for input that never comes, or an algorithm that is too slow.",
-            request.timeout
+        Status::Timeout => {
+            format!("The program was stopped because it was still running after the time limit of {}.", request.timeout)
+        }
+        Status::DiskLimit => format!(
+            "The program was stopped because it wrote more than the disk limit of {}, or made more than {} files. Look for \
+             a loop that writes or creates files without end.",
+            bytes(request.max_disk),
+            request.max_disk.0.unwrap_or(0) / BYTES_PER_FILE + SPARE_FILES
         ),
         Status::CpuLimit => format!(
             "The program was stopped because it used more than its limit of {} of CPU time. Look for a loop that never ends, \

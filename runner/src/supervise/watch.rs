@@ -64,12 +64,11 @@ pub struct Watch<'a> {
     pub broker: Option<Broker<'a>>,
     pub relay: Option<Relay>,
     pub captures: [Capture<'a>; 2],
-    pub usage: Usage,
+    pub usage: Usage<'a>,
 }
 
 impl Watch<'_> {
     pub fn until_end(&mut self, deadline: Option<Instant>) -> Ending {
-        let Situation { request, identity, .. } = self.situation;
         loop {
             let wake = deadline.map_or(self.usage.next_sample, |deadline| deadline.min(self.usage.next_sample));
             for event in self.events_before(wake) {
@@ -79,7 +78,7 @@ impl Watch<'_> {
             }
             let now = Instant::now();
             if now >= self.usage.next_sample {
-                self.usage.sample(request, identity, 0);
+                self.usage.sample(self.broker.as_ref(), 0);
             }
             if let Some(status) =
                 self.passed_limit().or(deadline.filter(|deadline| now >= *deadline).map(|_| Status::Timeout))
@@ -91,7 +90,7 @@ impl Watch<'_> {
 
     pub fn passed_limit(&self) -> Option<Status> {
         let overflowed = self.captures.iter().any(|capture| capture.overflowed);
-        overflowed.then_some(Status::OutputLimit).or(self.usage.passed_limit(self.situation.request))
+        overflowed.then_some(Status::OutputLimit).or(self.usage.passed_limit())
     }
 
     fn events_before(&self, wake: Instant) -> Vec<Event> {
@@ -151,7 +150,7 @@ impl Watch<'_> {
                 }
                 // What the command leaves behind counts towards its limits.
                 Ok(None) if ending.is_some() => {
-                    self.usage.sample(self.situation.request, &self.situation.identity, 1);
+                    self.usage.sample(self.broker.as_ref(), 1);
                     break;
                 }
                 _ => break,

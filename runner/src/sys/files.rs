@@ -1,4 +1,4 @@
-//! Directories, extended attributes, mounts and descriptors.
+//! Extended attributes, mounts and descriptors.
 
 use std::ffi::{CStr, c_int};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
@@ -7,31 +7,18 @@ use std::path::Path;
 use nix::NixPath;
 use nix::errno::Errno;
 
-/// Fills `buffer` with the next `linux_dirent64` records, and returns their length.
-pub fn read_directory(directory: impl AsFd, buffer: &mut [u8]) -> nix::Result<usize> {
-    let fd = directory.as_fd().as_raw_fd();
-    // SAFETY: the kernel writes at most `buffer.len()` bytes.
-    let length = unsafe { libc::syscall(libc::SYS_getdents64, fd, buffer.as_mut_ptr(), buffer.len()) };
-    Errno::result(length).map(|length| length as usize)
-}
-
 pub fn get_attribute(path: &Path, name: &CStr) -> nix::Result<Vec<u8>> {
-    const LARGEST: usize = 65_536;
-    let mut value = Vec::<u8>::with_capacity(LARGEST);
-    let mut read = |room: usize| {
-        // SAFETY: both strings end in NUL, and `value` has capacity for the `room` bytes that may be written.
-        path.with_nix_path(|path| unsafe {
-            libc::getxattr(path.as_ptr(), name.as_ptr(), value.as_mut_ptr().cast(), room)
-        })
-        .and_then(Errno::result)
+    let read = |value: &mut [u8]| {
+        // SAFETY: both strings end in NUL, and the kernel writes at most `value.len()` bytes.
+        let length = path.with_nix_path(|path| unsafe {
+            libc::getxattr(path.as_ptr(), name.as_ptr(), value.as_mut_ptr().cast(), value.len())
+        });
+        length.and_then(Errno::result).map(|length| length as usize)
     };
-    // The kernel allocates and clears as much as it is offered.
-    let length = match read(512) {
-        Err(Errno::ERANGE) => read(LARGEST),
-        other => other,
-    }?;
-    // SAFETY: the kernel initialised that many bytes.
-    unsafe { value.set_len(length as usize) };
+    // Offered no room, the kernel answers with the length.
+    let mut value = vec![0; read(&mut [])?];
+    let length = read(&mut value)?;
+    value.truncate(length);
     Ok(value)
 }
 

@@ -1,8 +1,11 @@
-//! System V shared memory, semaphores and message queues.
+//! System V objects and POSIX message queues.
 
+use std::os::fd::{IntoRawFd, OwnedFd};
 use std::ptr::null_mut;
 
 use nix::errno::Errno;
+use nix::mqueue::{MQ_OFlag, MqAttr, mq_open, mq_unlink};
+use nix::sys::stat::Mode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -35,19 +38,13 @@ pub fn remove(kind: Kind, id: i32) -> nix::Result<()> {
     Errno::result(result).map(drop)
 }
 
-/// Whether any object of this kind exists. Far quicker than reading its table in /proc.
-pub fn any(kind: Kind) -> bool {
-    const SHM_INFO: i32 = 14;
-    // Room for `shm_info`, `seminfo` or `msginfo`, which hold the count in these words.
-    let mut info = [0i32; 32];
-    let buffer = info.as_mut_ptr();
-    // SAFETY: each command writes one of those structures, the largest of which has 48 bytes.
-    let (result, count) = unsafe {
-        match kind {
-            Kind::Memory => (libc::syscall(libc::SYS_shmctl, 0, SHM_INFO, buffer), 0),
-            Kind::Semaphores => (libc::syscall(libc::SYS_semctl, 0, 0, libc::SEM_INFO, buffer), 7),
-            Kind::Queue => (libc::syscall(libc::SYS_msgctl, 0, libc::MSG_INFO, buffer), 0),
-        }
-    };
-    result < 0 || info[count] > 0
+/// Makes a POSIX message queue that has no name. `shape` is the number of its messages and their size.
+pub fn new_queue(shape: Option<[i64; 2]>) -> nix::Result<OwnedFd> {
+    let name = format!("/runner-{:016x}", super::random()?);
+    let flags = MQ_OFlag::O_RDWR | MQ_OFlag::O_CREAT | MQ_OFlag::O_EXCL | MQ_OFlag::O_CLOEXEC;
+    let attributes = shape.map(|[messages, size]| MqAttr::new(0, messages, size, 0));
+    let queue = mq_open(name.as_str(), flags, Mode::S_IRUSR | Mode::S_IWUSR, attributes.as_ref())?;
+    // SAFETY: on Linux a queue is a descriptor, and `into_raw_fd` has given this new one up.
+    let queue = unsafe { super::new_descriptor(queue.into_raw_fd().into()) };
+    mq_unlink(name.as_str()).and(queue)
 }

@@ -4,9 +4,6 @@
 
 #![allow(unsafe_code)]
 
-pub mod credentials;
-#[cfg(not(test))]
-mod entry;
 pub mod files;
 pub mod ipc;
 pub mod process;

@@ -1,6 +1,6 @@
 //! Making, replacing and reaping processes.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::c_int;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -20,29 +20,9 @@ pub fn fork(namespaces: CloneFlags) -> nix::Result<Option<Pid>> {
     Ok((pid != 0).then(|| Pid::from_raw(pid as i32)))
 }
 
-/// Runs `child` in a new process that shares this one's memory, and waits until it executes a program or
-/// returns. Its descriptors are its own copies, so it must not keep one in a value that outlives it.
-pub fn spawn(mut child: &mut dyn FnMut()) -> nix::Result<Pid> {
-    extern "C" fn enter(child: *mut c_void) -> c_int {
-        // SAFETY: `spawn` passes a pointer to its own argument, and is suspended while this runs.
-        unsafe { (*child.cast::<&mut dyn FnMut()>())() };
-        exit(125)
-    }
-    let mut stack = Vec::<u128>::with_capacity(16 << 10);
-    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
-    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
-    // SAFETY: CLONE_VFORK suspends the only thread, so the child is the one user of memory, the allocator's
-    // included. Its aligned stack of 256 KiB outlives it, and it does not recurse.
-    Errno::result(unsafe { libc::clone(enter, top.cast(), flags, (&raw mut child).cast()) }).map(Pid::from_raw)
-}
-
-/// Replaces this process, or returns why not.
-pub fn execute(program: &CStr, arguments: &[CString], environment: &[CString]) -> Errno {
-    let pointers =
-        |list: &[CString]| list.iter().map(|text| text.as_ptr()).chain([null()]).collect::<Vec<*const c_char>>();
-    // SAFETY: both lists end in a null pointer, and their strings in NUL.
-    unsafe { libc::execve(program.as_ptr(), pointers(arguments).as_ptr(), pointers(environment).as_ptr()) };
-    Errno::last()
+/// Runs `child` in a copy of this process, which exits with the status that it returns.
+pub fn spawn(child: impl FnOnce() -> u8) -> nix::Result<Pid> {
+    fork(CloneFlags::empty()).map(|pid| pid.unwrap_or_else(|| exit(child())))
 }
 
 pub fn exit(status: u8) -> ! {
@@ -116,7 +96,7 @@ pub fn can_copy_descriptors() -> bool {
 }
 
 /// Takes the one descriptor that waits on a Unix socket.
-pub fn receive_descriptor(socket: &OwnedFd) -> nix::Result<OwnedFd> {
+pub fn receive_descriptor(socket: &impl AsRawFd) -> nix::Result<OwnedFd> {
     use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 
     let (mut byte, mut room) = ([0], nix::cmsg_space!(c_int));

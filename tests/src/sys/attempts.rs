@@ -135,6 +135,41 @@ pub fn shared_segment(key: i32, create: bool) -> io::Result<c_long> {
     call!(libc::SYS_shmat, id, 0, libc::SHM_RDONLY)
 }
 
+/// Maps `bytes` of `file`, or of a new System V segment, and writes to each page. With `keep` it stays mapped.
+pub fn fill_shared(file: Option<&File>, bytes: usize, keep: bool) -> io::Result<()> {
+    let address = match file {
+        Some(file) => {
+            file.set_len(bytes as u64)?;
+            call!(libc::SYS_mmap, 0, bytes, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.as_raw_fd(), 0)?
+        }
+        None => call!(libc::SYS_shmat, call!(libc::SYS_shmget, libc::IPC_PRIVATE, bytes, 0o600)?, 0, 0)?,
+    };
+    // SAFETY: the mapping is new, writable and that long, and nothing refers to it after it is unmapped.
+    unsafe {
+        std::ptr::write_bytes(address as *mut u8, 1, bytes);
+        if !keep {
+            libc::munmap(address as *mut libc::c_void, bytes);
+        }
+    }
+    Ok(())
+}
+
+/// Opens the POSIX message queue `name` twice, and passes a message through it.
+pub fn talk_through_queue(name: &str, flags: i32) -> io::Result<()> {
+    let (name, shape) = (CString::new(name)?, [0 as c_long, 4, 16, 0, 0, 0, 0, 0]);
+    let sender = call!(libc::SYS_mq_open, name.as_ptr(), libc::O_WRONLY | flags, 0o600, shape.as_ptr())?;
+    let receiver = call!(libc::SYS_mq_open, name.as_ptr(), libc::O_RDONLY | libc::O_NONBLOCK, 0, 0)?;
+    let mut message = [0u8; 16];
+    call!(libc::SYS_mq_timedsend, sender, b"hello".as_ptr(), 5, 0, 0)?;
+    call!(libc::SYS_mq_timedreceive, receiver, message.as_mut_ptr(), message.len(), 0, 0)?;
+    if message.starts_with(b"hello") { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
+}
+
+pub fn remove_queue(name: &str) -> io::Result<c_long> {
+    let name = CString::new(name)?;
+    call!(libc::SYS_mq_unlink, name.as_ptr())
+}
+
 /// Reserves address space that is never touched.
 pub fn reserve(bytes: usize) -> io::Result<c_long> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;

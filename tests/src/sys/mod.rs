@@ -121,6 +121,14 @@ pub fn disable_call(number: libc::c_long, errno: i32) -> nix::Result<()> {
     install_filter(&crate::host::filter_without(number, errno))
 }
 
+/// From now on, one system call kills whoever makes it.
+pub fn make_call_fatal(number: libc::c_long) -> nix::Result<()> {
+    let mut filter = crate::host::filter_without(number, 0);
+    filter.iter_mut().filter(|step| step.k == libc::SECCOMP_RET_ERRNO).for_each(|step| step.k = libc::SECCOMP_RET_KILL);
+    nix::sys::prctl::set_no_new_privs()?;
+    install_filter(&filter)
+}
+
 pub fn ignore_signal(number: i32) {
     // SAFETY: SIG_IGN runs no code.
     unsafe { libc::signal(number, libc::SIG_IGN) };

@@ -6,6 +6,7 @@
 
 mod abi;
 mod cluster;
+mod depth;
 mod doctor;
 mod essentials;
 mod fixtures;
@@ -21,8 +22,11 @@ mod ownership;
 mod paths;
 mod privileges;
 mod processes;
+mod recovery;
 mod report;
 mod soak;
+mod storage;
 mod streams;
+mod surroundings;
 mod temporary;
 mod toolchains;

@@ -20,6 +20,8 @@ fn a_bad_option_gets_one_line_and_no_report() {
         (&["--memory", "512"], "256M"),
         (&["--memory", "64X"], "--memory"),
         (&["--memory", "99999999999999999999G"], "--memory"),
+        (&["--stack", "64"], "--stack"),
+        (&["--max-disk", "full"], "--max-disk"),
         (&["--max-output", "lots"], "--max-output"),
         (&["--max-processes", "0"], "--max-processes"),
         (&["--max-processes", "1.5"], "--max-processes"),
@@ -44,7 +46,7 @@ fn a_bad_option_gets_one_line_and_no_report() {
 fn help_shows_every_option_and_an_example() {
     on(&[Host::Bare], |w| {
         let help = w.call(&["runner", "--help"]).ok().stdout;
-        let names = "timeout cpu memory max-output max-processes max-file-size workdir hide ro rw env user net mpi gpu tty \
+        let names = "timeout cpu memory max-output max-processes max-file-size max-disk stack workdir hide ro rw env user net mpi gpu tty \
             passthrough report abnormal-exit";
         assert!(names.split(' ').all(|name| help.contains(&format!("--{name}"))), "{help}");
         assert!(help.contains("runner doctor") && help.to_lowercase().contains("example"), "{help}");

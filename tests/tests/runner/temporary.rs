@@ -44,7 +44,7 @@ fn one_runs_home_is_closed_to_another() {
 fn shared_temporary_directories_work_and_are_cleared() {
     on(Host::WORKING, |w| {
         let tidy = Tidy::new(w);
-        let folders = if LANDLOCK_ALONE.contains(&w.host) { "/dev/shm" } else { "/dev/shm /tmp" };
+        let folders = if LANDLOCK_ALONE.contains(&w.host) { "/dev/shm" } else { "/dev/shm /tmp /var/tmp" };
         let script = format!(
             "set -e; for t in {folders}; do mkdir -p $t/a/b; echo 1 > $t/a/b/f; touch $t/a/b/g; chmod 600 $t/a/b/g; ln -s a $t/l; cat $t/l/b/f; done"
         );
@@ -53,7 +53,6 @@ fn shared_temporary_directories_work_and_are_cleared() {
             // With the caller's own uid in a shared folder, nothing tells its files from the caller's.
             w.sh("rm -rf /dev/shm/a /dev/shm/l").ok();
         }
-        attempt(w, &[], "touch /var/tmp/left");
         tidy.check();
     });
 }

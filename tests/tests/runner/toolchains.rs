@@ -42,6 +42,21 @@ fn a_crash_and_a_failed_assertion_are_reported_as_such() {
 }
 
 #[test]
+fn a_crash_for_lack_of_an_account_says_so() {
+    on(Host::WORKING, |w| {
+        let program =
+            compile(w, "who", "-include pwd.h -include unistd.h", "puts(getpwuid(getuid())->pw_name); return 0;");
+        for script in [format!("exec {program}"), format!("{program}; exit")] {
+            let report = w.runner_sh(&[], &script).json();
+            assert!(report["exit_code"] == 0 || report.text("message").contains("getpwuid"), "{report}");
+        }
+        std::fs::remove_file(program).unwrap();
+        let other = w.runner(&[], &[&compile(w, "crash", "", CRASH)]).json();
+        assert!(!other.text("message").contains("getpwuid"), "{other}");
+    });
+}
+
+#[test]
 fn sanitizers_run_under_a_memory_limit_and_find_a_leak() {
     on(Host::WORKING, |w| {
         let body = "char *volatile p = malloc(24); if (!getenv(\"LEAK\")) free(p); p = 0;";
@@ -138,13 +153,13 @@ fn the_jvm_compiles_and_runs_under_a_memory_limit() {
     let source = r#"class Main { public static void main(String[] arguments) throws Exception {
         new ProcessBuilder("echo", "child").inheritIO().start().waitFor();
         try (var file = new java.io.RandomAccessFile("lock", "rw")) { file.getChannel().lock(); }
-        System.out.println("parent");
+        System.out.println("caf\u00e9");
     } }"#;
     on(Host::WORKING, |w| {
         let tidy = Tidy::new(w);
         w.write("Main.java", source);
         let report = w.runner(&["--memory", "256M"], &["java", "-XX:TieredStopAtLevel=1", "Main.java"]).json();
-        report.has(json!({"exit_code": 0, "stdout": "child\nparent\n", "stderr": ""}));
+        report.has(json!({"exit_code": 0, "stdout": "child\ncafé\n", "stderr": ""}));
         tidy.check();
     });
 }

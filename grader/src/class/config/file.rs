@@ -94,6 +94,10 @@ pub struct Task {
     pub max_processes: Option<Spanned<u32>>,
     #[serde(alias = "max-file-size")]
     pub max_file_size: Option<Size>,
+    #[serde(alias = "max-disk")]
+    pub max_disk: Option<Size>,
+    #[serde(default, deserialize_with = "crate::load::schema::memory_limit")]
+    pub stack: Option<Size>,
     pub hide: Option<Spanned<Words>>,
     pub ro: Option<Spanned<Words>>,
     pub rw: Option<Spanned<Words>>,

@@ -67,6 +67,11 @@ pub struct Options {
     max_output: Option<Size>,
     max_processes: Option<u32>,
     max_file_size: Option<Size>,
+    // Left out where unset, because stored results are valid for as long as this serializes alike.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_disk: Option<Size>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stack: Option<Size>,
     hide: Vec<PathBuf>,
     pub ro: Vec<PathBuf>,
     pub rw: Vec<PathBuf>,
@@ -86,6 +91,8 @@ impl Options {
         request.max_output = self.max_output.unwrap_or(request.max_output);
         request.max_processes = self.max_processes.unwrap_or(request.max_processes);
         request.max_file_size = self.max_file_size.unwrap_or(request.max_file_size);
+        request.max_disk = self.max_disk.unwrap_or(request.max_disk);
+        request.stack = self.stack.or(request.stack);
         request.hide.extend_from_slice(&self.hide);
         request.ro.extend_from_slice(&self.ro);
         request.rw.extend_from_slice(&self.rw);
@@ -200,6 +207,8 @@ fn options(task: &file::Task, slurm: Option<&Sbatch>, skipped: bool, place: &Pla
         max_output: task.max_output,
         max_processes: task.max_processes.as_ref().map(|count| count.value),
         max_file_size: task.max_file_size,
+        max_disk: task.max_disk,
+        stack: task.stack,
         hide: paths(&task.hide)?,
         ro: paths(&task.ro)?,
         rw: paths(&task.rw)?,

@@ -22,20 +22,28 @@ const NO_ID: u32 = u32::MAX;
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Acl(std::collections::BTreeMap<(u16, u32), u32>);
 
-/// Sets or removes `uid`'s entry, and returns what it was. `EOPNOTSUPP` means that the file system has no lists.
-pub fn set_user(node: &Node, uid: Uid, bits: Option<u32>) -> nix::Result<Option<u32>> {
+/// The bits of `uid`'s entry. `EOPNOTSUPP` means that the file system has no lists.
+pub fn user(node: &Node, uid: Uid) -> nix::Result<Option<u32>> {
+    Ok(Acl::of(node)?.0.get(&(USER, uid.as_raw())).copied())
+}
+
+/// Sets or removes `uid`'s entry.
+pub fn set_user(node: &Node, uid: Uid, bits: Option<u32>) -> nix::Result<()> {
     let mut acl = Acl::of(node)?;
-    let before = acl.0.get(&(USER, uid.as_raw())).copied();
-    if before != bits {
-        acl.set_user(uid.as_raw(), bits);
-        sys::files::set_attribute(&node.handle(), ATTRIBUTE, &acl.encode())?;
+    if acl.0.get(&(USER, uid.as_raw())).copied() == bits {
+        return Ok(());
     }
-    Ok(before)
+    acl.set_user(uid.as_raw(), bits);
+    sys::files::set_attribute(&node.handle(), ATTRIBUTE, &acl.encode())
 }
 
 pub fn remove_users(node: &Node, is_unwanted: impl Fn(u32) -> bool) -> nix::Result<()> {
-    let mut unwanted = Acl::of(node)?.0.into_keys().filter(|&(tag, id)| tag == USER && is_unwanted(id));
-    unwanted.try_for_each(|(_, id)| set_user(node, Uid::from_raw(id), None).map(drop))
+    let acl = match Acl::of(node) {
+        Err(Errno::EOPNOTSUPP) => return Ok(()),
+        acl => acl?,
+    };
+    let mut unwanted = acl.0.into_keys().filter(|&(tag, id)| tag == USER && is_unwanted(id));
+    unwanted.try_for_each(|(_, id)| set_user(node, Uid::from_raw(id), None))
 }
 
 impl Acl {

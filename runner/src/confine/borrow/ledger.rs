@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::unistd::Uid;
@@ -71,13 +72,27 @@ impl Ledger {
         self.set(libc::F_UNLCK, TURN, 1);
     }
 
-    /// Ends this run's turn and all that it holds.
-    pub fn close(self, random_uid: Option<Uid>) {
-        if self.held_by_others(FIRST_UID, 0).is_none() {
-            let _ = fs::remove_file(self.path);
-        } else if let Some(id) = random_uid.map(Uid::as_raw) {
-            let _ = self.file.write_all_at(&id.to_ne_bytes(), slot(id));
+    /// The directory of the runs' journals.
+    pub fn journals(&self) -> PathBuf {
+        Path::new(self.path).with_extension("borrowed")
+    }
+
+    /// Lets the runs that go on clear up what the run with this random uid missed.
+    pub fn note_ended(&self, uid: Uid) {
+        if self.is_shared() {
+            let _ = self.file.write_all_at(&uid.as_raw().to_ne_bytes(), slot(uid.as_raw()));
         }
+    }
+
+    /// Ends this run's turn and all that it holds.
+    pub fn close(self) {
+        if !self.is_shared() {
+            let _ = fs::remove_file(self.path);
+        }
+    }
+
+    fn is_shared(&self) -> bool {
+        self.held_by_others(FIRST_UID, 0).is_some()
     }
 
     pub fn any_run_has_ended(&self) -> bool {

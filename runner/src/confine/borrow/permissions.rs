@@ -8,36 +8,39 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
+use nix::unistd::Uid;
+use serde::{Deserialize, Serialize};
 
+use super::journal::{Entry, Journal, Place};
 use super::ledger::Ledger;
+use super::troubles::Troubles;
 use super::{Hindrance, acl};
 use crate::failure::{Failure, Step};
 use crate::host::account::{Identity, Kind};
 use crate::node::{Node, NodeId};
 use crate::plan::files::Edit;
-use crate::walk::{self, Listing};
+use crate::walk;
 
 const NOTHING: u32 = 0;
 const SEARCH: u32 = 1;
 const READ: u32 = 4;
 
-enum Change {
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Change {
     Entry { before: Option<u32> },
     EntriesBelow,
     OtherBits { original: u32 },
 }
 
-pub struct Permissions<'a> {
-    identity: &'a Identity,
-    changes: Vec<(PathBuf, NodeId, Change)>,
+pub struct Editor<'a> {
+    pub identity: &'a Identity,
+    pub ledger: &'a Ledger,
+    pub journal: &'a Journal,
+    pub changes: &'a mut Vec<(Place, Change)>,
 }
 
-impl<'a> Permissions<'a> {
-    pub fn new(identity: &'a Identity) -> Self {
-        Self { identity, changes: Vec::new() }
-    }
-
-    pub fn apply(&mut self, edit: &Edit, ledger: &Ledger) -> Result<(), Hindrance> {
+impl Editor<'_> {
+    pub fn apply(&mut self, edit: &Edit) -> Result<(), Hindrance> {
         let (Edit::Close(path) | Edit::Search(path) | Edit::Passage { directory: path, .. } | Edit::Read { path, .. }) =
             edit;
         let node = match Node::open_exactly(path) {
@@ -45,13 +48,14 @@ impl<'a> Permissions<'a> {
             node => node.step(format_args!("open {}", path.display()))?,
         };
         match edit {
-            Edit::Close(_) if self.is_closed(&node) => self.set_other_bits(path, &node, NOTHING, ledger),
-            Edit::Close(_) => self.set(path, &node, NOTHING, ledger).map(drop),
-            Edit::Search(_) => self.set(path, &node, SEARCH, ledger).map(drop),
-            Edit::Read { except, .. } => self.open_for_reading(path, &node, except, ledger),
+            Edit::Close(_) if self.is_closed(&node) => self.set_other_bits(path, &node, NOTHING),
+            Edit::Close(_) => self.set(path, &node, NOTHING).map(drop),
+            Edit::Search(_) => self.set(path, &node, SEARCH).map(drop),
+            Edit::Read { except, .. } => self.open_for_reading(path, &node, except),
             Edit::Passage { open, lent, .. } => {
-                let for_all = self.set(path, &node, SEARCH, ledger)?;
-                for name in Listing::open(&node).step(format_args!("list {}", path.display()))? {
+                let for_all = self.set(path, &node, SEARCH)?;
+                let names = walk::entries(&node).and_then(Iterator::collect::<nix::Result<Vec<_>>>);
+                for (name, _) in names.step(format_args!("list {}", path.display()))? {
                     let entry = path.join(OsStr::from_bytes(name.as_bytes()));
                     // A passage that is open to all must not lead others into this run's own directory.
                     if open.contains(&entry) || lent.contains(&entry) && !for_all {
@@ -59,8 +63,8 @@ impl<'a> Permissions<'a> {
                     }
                     // Neighbours come and go as other runs start and end.
                     let Some(neighbour) = node.child(&name).ok().filter(|it| !it.is(libc::S_IFLNK)) else { continue };
-                    if !self.is_closed(&neighbour) || for_all && ledger.original_bits(neighbour.id()).is_some() {
-                        self.set(&entry, &neighbour, NOTHING, ledger)?;
+                    if !self.is_closed(&neighbour) || for_all && self.ledger.original_bits(neighbour.id()).is_some() {
+                        self.set(&entry, &neighbour, NOTHING)?;
                     }
                 }
                 Ok(())
@@ -73,52 +77,57 @@ impl<'a> Permissions<'a> {
         node.mode() & if self.identity.kind == Kind::Random { 0o007 } else { 0o077 } == 0
     }
 
-    /// Returns whether the change had to be made for every stranger.
-    fn set(&mut self, path: &Path, node: &Node, bits: u32, ledger: &Ledger) -> Result<bool, Hindrance> {
-        match acl::set_user(node, self.identity.uid, Some(bits)) {
-            Ok(before) => self.changes.push((path.into(), node.id(), Change::Entry { before })),
-            Err(Errno::EOPNOTSUPP) => return self.set_other_bits(path, node, bits, ledger).map(|()| true),
-            Err(Errno::ENOENT) => (),
-            Err(cause) => return Err(cannot_change(path, bits, cause)),
-        }
-        Ok(false)
+    /// Writes down a change that is about to be made.
+    fn announce(&mut self, path: &Path, node: &Node, change: Change) -> Result<(), Failure> {
+        let place = Place::new(path, node);
+        self.journal.record(&Entry::Change(place.clone(), change)).step("write down what it borrows")?;
+        self.changes.push((place, change));
+        Ok(())
     }
 
-    fn set_other_bits(&mut self, path: &Path, node: &Node, bits: u32, ledger: &Ledger) -> Result<(), Hindrance> {
+    /// Returns whether the change had to be made for every stranger.
+    fn set(&mut self, path: &Path, node: &Node, bits: u32) -> Result<bool, Hindrance> {
+        let mut changed = acl::user(node, self.identity.uid);
+        if let Ok(before) = changed {
+            self.announce(path, node, Change::Entry { before })?;
+            changed = acl::set_user(node, self.identity.uid, Some(bits)).map(|()| before);
+        }
+        match changed {
+            Ok(_) | Err(Errno::ENOENT) => Ok(false),
+            Err(Errno::EOPNOTSUPP) => self.set_other_bits(path, node, bits).map(|()| true),
+            Err(cause) => Err(cannot_change(path, bits, cause)),
+        }
+    }
+
+    fn set_other_bits(&mut self, path: &Path, node: &Node, bits: u32) -> Result<(), Hindrance> {
         let current = node.mode() & 7;
-        let original = match ledger.original_bits(node.id()) {
+        let original = match self.ledger.original_bits(node.id()) {
             Some(_) if current != bits => return Err(Hindrance::AnotherRun),
             original => original.unwrap_or(current),
         };
+        if original != bits {
+            self.announce(path, node, Change::OtherBits { original })?;
+        }
         if current != bits {
             node.chmod(node.mode() & !7 | bits).map_err(|cause| cannot_change(path, bits, cause))?;
         }
-        ledger.rely_on_mode(node.id(), original);
-        if original != bits {
-            self.changes.push((path.into(), node.id(), Change::OtherBits { original }));
-        }
+        self.ledger.rely_on_mode(node.id(), original);
         Ok(())
     }
 
     /// What is private inside a public directory stays private: `--ro /etc` must not open `/etc/shadow`.
-    fn open_for_reading(
-        &mut self,
-        path: &Path,
-        top: &Node,
-        except: &[PathBuf],
-        ledger: &Ledger,
-    ) -> Result<(), Hindrance> {
+    fn open_for_reading(&mut self, path: &Path, top: &Node, except: &[PathBuf]) -> Result<(), Hindrance> {
         let (uid, gid) = top.owner();
         if top.mode() & READ != 0 {
-            return self.set_other_bits(path, top, top.mode() & 7, ledger);
+            return self.set_other_bits(path, top, top.mode() & 7);
         } else if uid == self.identity.uid || gid == self.identity.gid && top.mode() & READ << 3 != 0 {
             return Ok(());
-        } else if ledger.original_bits(top.id()).is_some_and(|bits| bits & READ != 0) {
+        } else if self.ledger.original_bits(top.id()).is_some_and(|bits| bits & READ != 0) {
             return Err(Hindrance::AnotherRun);
         }
-        self.changes.push((path.into(), top.id(), Change::EntriesBelow));
+        self.announce(path, top, Change::EntriesBelow)?;
         let hidden: Vec<NodeId> = except.iter().filter_map(|path| Some(Node::open_exactly(path).ok()?.id())).collect();
-        walk::visit_tree(top, |node| {
+        walk::visit_tree(top, |node, _| {
             let wanted = READ | node.mode() >> 6 & SEARCH;
             if is_plain(node) && node.mode() & wanted != wanted && !hidden.contains(&node.id()) {
                 acl::set_user(node, self.identity.uid, Some(wanted))?;
@@ -127,21 +136,33 @@ impl<'a> Permissions<'a> {
         })
         .map_err(|cause| cannot_change(path, READ, cause))
     }
+}
 
-    pub fn take_back(&mut self, ledger: &Ledger) {
-        let uid = self.identity.uid;
-        for (path, id, change) in self.changes.drain(..).rev() {
-            let Some(node) = Node::open_exactly(&path).ok().filter(|node| node.id() == id) else { continue };
-            let _ = match change {
-                Change::Entry { before } => acl::set_user(&node, uid, before).map(drop),
-                Change::EntriesBelow => walk::visit_tree(&node, |node| {
-                    let _ = is_plain(node).then(|| acl::set_user(node, uid, None));
-                    Ok(())
-                }),
-                Change::OtherBits { .. } if ledger.original_bits(id).is_some() => Ok(()),
-                Change::OtherBits { original } => node.chmod(node.mode() & !7 | original),
-            };
+/// Takes back a change that was announced, and may not have been made.
+pub fn undo(place: &Place, change: &Change, uid: Uid, ledger: &Ledger, troubles: &mut Troubles) {
+    const STEP: &str = "restore the permissions of";
+    let mut note = |node: &Node, result: nix::Result<()>| match result {
+        Ok(()) | Err(Errno::ENOENT | Errno::EOPNOTSUPP) => Ok(()),
+        Err(cause) => {
+            troubles.add_below(STEP, place.path(), node, cause);
+            Ok(())
         }
+    };
+    // Neighbours come and go, so one that is no longer there is no trouble.
+    let undone = place.open().and_then(|node| match (node, *change) {
+        (None, _) => Ok(()),
+        (Some(node), Change::Entry { before }) => note(&node, acl::set_user(&node, uid, before)),
+        (Some(top), Change::EntriesBelow) => walk::visit_tree(&top, |node, missed| match missed {
+            None if is_plain(node) => note(node, acl::set_user(node, uid, None)),
+            _ => note(node, missed.map_or(Ok(()), Err)),
+        }),
+        (Some(node), Change::OtherBits { original }) => {
+            let is_needed = node.mode() & 7 != original && ledger.original_bits(place.id).is_none();
+            note(&node, if is_needed { node.chmod(node.mode() & !7 | original) } else { Ok(()) })
+        }
+    });
+    if let Err(cause) = undone {
+        troubles.add(STEP, place.path(), cause.desc());
     }
 }
 

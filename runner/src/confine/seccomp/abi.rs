@@ -42,12 +42,19 @@ mod aarch64 {
     pub const SYS_utime: c_long = -14;
     pub const SYS_utimes: c_long = -15;
     pub const SYS_futimesat: c_long = -16;
+    pub const SYS_epoll_wait: c_long = -17;
+    pub const SYS_pause: c_long = -18;
+    pub const SYS_poll: c_long = -19;
+    pub const SYS_select: c_long = -20;
 }
 
 #[cfg(target_arch = "x86_64")]
 mod x86_64 {
     use libc::*;
-    pub use libc::{SYS_chmod, SYS_chown, SYS_futimesat, SYS_lchown, SYS_open, SYS_utime, SYS_utimes};
+    pub use libc::{
+        SYS_chmod, SYS_chown, SYS_epoll_wait, SYS_futimesat, SYS_lchown, SYS_open, SYS_pause, SYS_poll, SYS_select,
+        SYS_utime, SYS_utimes,
+    };
 
     use super::{IPC, NARROW_METADATA, NARROW_TRUNCATE, SOCKETCALL};
 

@@ -32,8 +32,6 @@ pub struct Table<'a> {
     pub last_known: u32,
 }
 
-/// The most ranges that are tested one by one.
-const FEW: usize = 9;
 const UNKNOWN: &Rule = &Rule::Fail(Errno::ENOSYS);
 
 /// Written from its end, so that each jump's target is known. A position counts from the end too.
@@ -46,7 +44,7 @@ struct Program<'a> {
 pub fn compile(tables: &[Table]) -> Vec<sock_filter> {
     let mut program = Program::default();
     let mut next = program.rule(UNKNOWN);
-    for (index, table) in tables.iter().enumerate().rev() {
+    for table in tables.iter().rev() {
         let mut ranges = BTreeMap::from([(0, &Rule::Allow)]);
         for (&number, &rule) in &table.rules {
             ranges.extend([(number, rule), (number + 1, &Rule::Allow)]);
@@ -55,12 +53,8 @@ pub fn compile(tables: &[Table]) -> Vec<sock_filter> {
         ranges.insert(table.last_known + 1, UNKNOWN);
         let mut ranges: Vec<(u32, &Rule)> = ranges.into_iter().collect();
         ranges.dedup_by_key(|(_, rule)| *rule);
-        let search = program.search(&ranges, u32::MAX);
-        let mut start = program.before(search, BPF_LD | BPF_W | BPF_ABS, NUMBER);
-        if index > 0 {
-            // The kernel works out each call's answer ahead, unless it meets an argument. Only the first ABI is worth it.
-            start = program.before(start, BPF_LD | BPF_W | BPF_ABS, ARGUMENTS);
-        }
+        let search = program.search(&ranges);
+        let start = program.before(search, BPF_LD | BPF_W | BPF_ABS, NUMBER);
         next = program.jump(BPF_JEQ, table.architecture, start, next);
     }
     program.before(next, BPF_LD | BPF_W | BPF_ABS, ARCHITECTURE);
@@ -92,23 +86,13 @@ impl<'a> Program<'a> {
         self.push(BPF_JMP | test | BPF_K, k, (here - yes) as u8, (here - no) as u8)
     }
 
-    /// Each range starts at its number, and ends where the next starts. The last stops before `end`.
-    fn search(&mut self, ranges: &[(u32, &'a Rule)], end: u32) -> usize {
+    /// Each range starts at its number, and ends where the next starts.
+    fn search(&mut self, ranges: &[(u32, &'a Rule)]) -> usize {
         if let [(_, rule)] = ranges {
             return self.rule(rule);
         }
-        // A call that stands alone takes one test for equality instead of two for its bounds.
-        let is_wide = |index: usize| ranges.get(index + 1).map_or(end, |(next, _)| *next) - ranges[index].0 > 1;
-        if ranges.len() <= FEW && (0..ranges.len()).all(|index| *ranges[index].1 == Rule::Allow || !is_wide(index)) {
-            let mut next = self.rule(&Rule::Allow);
-            for (number, rule) in ranges.iter().filter(|(_, rule)| **rule != Rule::Allow) {
-                let yes = self.rule(rule);
-                next = self.jump(BPF_JEQ, *number, yes, next);
-            }
-            return next;
-        }
         let (low, high) = ranges.split_at(ranges.len() / 2);
-        let (yes, no) = (self.search(high, end), self.search(low, high[0].0));
+        let (yes, no) = (self.search(high), self.search(low));
         self.jump(BPF_JGE, high[0].0, yes, no)
     }
 

@@ -160,7 +160,10 @@ impl Rules {
         if policy.ipc != Guard::Open {
             self.set(&[SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl], Ask);
             self.set(&[SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl], Ask);
-            self.set(&[SYS_mq_open, SYS_mq_unlink, abi::IPC], DENY);
+            self.set(&[abi::IPC], DENY);
+        }
+        if policy.queues != Guard::Open {
+            self.set(&[SYS_mq_open, SYS_mq_unlink], Ask);
         }
     }
 

@@ -48,6 +48,7 @@ fn policy(internet: bool, guards: [Guard; 8]) -> Syscalls {
         metadata,
         truncation,
         ipc,
+        queues: ipc,
     }
 }
 

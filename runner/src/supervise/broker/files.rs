@@ -33,7 +33,7 @@ pub fn change(call: &Call) -> nix::Result<Answer> {
         SYS_fchownat => (by_path_at(call.int(4))?, 2),
         _ => return Err(Errno::ENOSYS),
     };
-    if !matches!(call.broker.plan.rules.access(&real_path(&node)?), Some(Access::Write | Access::Shared)) {
+    if !matches!(call.broker.plan.rules.access(&node.path()?), Some(Access::Write | Access::Shared)) {
         return Err(if call.number == SYS_truncate { Errno::EACCES } else { Errno::EPERM });
     }
     let id = |argument| Some(call.int(argument) as u32).filter(|id| *id != u32::MAX);
@@ -68,10 +68,6 @@ pub fn find(call: &Call, directory: i32, path: &[u8], flags: i32) -> nix::Result
         _ if path.is_absolute() => Node::open_at(nix::fcntl::AT_FDCWD, path, follow),
         _ => Node::open_at(Node::open_at(nix::fcntl::AT_FDCWD, &start, true)?.fd, path, follow),
     }
-}
-
-pub fn real_path(node: &Node) -> nix::Result<PathBuf> {
-    nix::fcntl::readlink(&node.handle()).map(PathBuf::from)
 }
 
 fn set_times(call: &Call, node: &Node) -> nix::Result<()> {

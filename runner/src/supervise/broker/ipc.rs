@@ -29,7 +29,11 @@ impl Objects {
     }
 
     pub(super) fn only_own(&self, kind: Kind, call: &Call) -> nix::Result<Answer> {
-        if self.0.borrow().contains(&(kind, call.int(0))) { Ok(Answer::Proceed) } else { Err(Errno::EINVAL) }
+        if self.includes(kind, call.int(0)) { Ok(Answer::Proceed) } else { Err(Errno::EINVAL) }
+    }
+
+    pub fn includes(&self, kind: Kind, id: i32) -> bool {
+        self.0.borrow().contains(&(kind, id))
     }
 
     pub fn remove_all(&self) {

@@ -6,6 +6,7 @@
 mod files;
 mod ipc;
 mod processes;
+mod queues;
 mod sockets;
 
 use std::cell::Cell;
@@ -21,6 +22,7 @@ use nix::unistd::Pid;
 
 use crate::confine::identity::with_file_rights;
 use crate::confine::seccomp::abi;
+use crate::objects::Object;
 use crate::plan::{Plan, Situation};
 use crate::sys;
 
@@ -36,6 +38,7 @@ pub struct Broker<'a> {
     situation: &'a Situation<'a>,
     plan: &'a Plan,
     objects: ipc::Objects,
+    queues: queues::Queues,
     was_locked_out: Cell<bool>,
 }
 
@@ -45,6 +48,7 @@ struct Call<'a> {
     thread: Pid,
     number: c_long,
     arguments: [u64; 6],
+    is_32_bit: bool,
 }
 
 impl<'a> Broker<'a> {
@@ -54,12 +58,17 @@ impl<'a> Broker<'a> {
             situation,
             plan,
             objects: ipc::Objects::default(),
+            queues: queues::Queues::default(),
             was_locked_out: Cell::new(false),
         }
     }
 
     pub fn listener(&self) -> BorrowedFd<'_> {
         self.listener.as_fd()
+    }
+
+    pub fn has_made(&self, object: &Object) -> bool {
+        self.objects.includes(object.kind, object.id)
     }
 
     pub fn serve(&self) {
@@ -72,6 +81,7 @@ impl<'a> Broker<'a> {
             thread: Pid::from_raw(pid as i32),
             number: abi::to_native(data.arch, data.nr),
             arguments,
+            is_32_bit: data.arch == abi::I386,
         };
         #[allow(non_upper_case_globals)]
         let answer = match call.number {
@@ -88,6 +98,8 @@ impl<'a> Broker<'a> {
             SYS_shmat | SYS_shmctl => self.objects.only_own(sys::ipc::Kind::Memory, &call),
             SYS_semop | SYS_semtimedop | SYS_semctl => self.objects.only_own(sys::ipc::Kind::Semaphores, &call),
             SYS_msgsnd | SYS_msgrcv | SYS_msgctl => self.objects.only_own(sys::ipc::Kind::Queue, &call),
+            SYS_mq_open => self.queues.open(&call),
+            SYS_mq_unlink => self.queues.unlink(&call),
             SYS_connect => sockets::connect(&call),
             SYS_socketpair => sockets::datagram_pair(&call),
             _ => with_file_rights(&self.situation.identity, || files::change(&call)),
@@ -122,7 +134,8 @@ impl Call<'_> {
     }
 
     fn memory(&self) -> nix::Result<File> {
-        let memory = File::options().read(true).write(true).open(format!("/proc/{}/mem", self.thread));
+        let open = || File::options().read(true).write(true).open(format!("/proc/{}/mem", self.thread));
+        let memory = with_file_rights(&self.broker.situation.identity, open);
         // If the call still waits, the id was still the caller's.
         if !sys::seccomp::is_waiting(&self.broker.listener, self.id) {
             return Err(Errno::ESRCH);

@@ -52,7 +52,7 @@ pub fn connect(call: &Call) -> nix::Result<Answer> {
 /// A socket in a writable place that was not there before the run, or one that staff opened by name.
 fn find_own(call: &Call, path: &[u8]) -> nix::Result<Node> {
     let node = files::find(call, libc::AT_FDCWD, path, 0)?;
-    let path = files::real_path(&node)?;
+    let path = node.path()?;
     let (rules, mut older) = (&call.broker.plan.rules, call.broker.situation.paths(Role::Socket));
     let is_older = |path: &std::path::Path| Node::open_exactly(path).is_ok_and(|older| older.id() == node.id());
     let is_named = rules.get(&path).is_some_and(|rule| matches!(rule.role, Role::ReadOnly | Role::ReadWrite));

@@ -1,4 +1,4 @@
-//! What `runner` costs. Usage: bench-runner [startup] [overhead] [growth]      (default: all)
+//! What `runner` costs. Usage: bench-runner [startup] [overhead] [growth] [disk]      (default: all)
 
 mod timing;
 
@@ -15,7 +15,8 @@ const PEERS: &str = "/opt/peers";
 
 fn main() {
     let asked: Vec<String> = std::env::args().skip(1).collect();
-    for (name, benchmark) in [("startup", startup as fn()), ("overhead", overhead), ("growth", growth)] {
+    for (name, benchmark) in [("startup", startup as fn()), ("overhead", overhead), ("growth", growth), ("disk", disk)]
+    {
         if asked.is_empty() || asked.iter().any(|asked| asked == name) {
             benchmark();
             println!();
@@ -143,6 +144,29 @@ fn growth() {
                 let times = medians(11, &mut pair);
                 println!("| {name} | {host} | {:.1} | {:.1} | {:.1} |", times[0], times[1], times[1] / times[0]);
             }
+        });
+    }
+}
+
+fn disk() {
+    println!(
+        "| Beside 100,000 files, for 3 s | Host | CPU time, ms | With `--max-disk` | Ratio |\n|---|---|---|---|---|"
+    );
+    for host in [Host::Docker, Host::Laptop] {
+        Setup::new().visit(host, |w| {
+            (0..100_000).for_each(|file| _ = w.write(format!("{}/{file}", file / 100), ""));
+            w.become_caller();
+            let busy = "while :; do echo line >> log; done";
+            let mut pair = ["none", "1G"].map(|limit| {
+                cpu_time(timed(w.runner_sh(&["--timeout", "3s", "--max-disk", limit], busy).command(), 124))
+            });
+            let times = medians(3, &mut pair);
+            println!(
+                "| A loop that appends to a file | {host} | {:.0} | {:.0} | {:.2} |",
+                times[0],
+                times[1],
+                times[1] / times[0]
+            );
         });
     }
 }

@@ -51,12 +51,20 @@ fn attempt(words: &[&str]) -> io::Result<()> {
         ["peek", route, pid, address] => peek(route, number(pid), number(address)),
         ["segment", verb, key] => attempts::shared_segment(number(key), verb == "create").map(drop),
 
+        ["queue", "create", name] => attempts::talk_through_queue(name, libc::O_CREAT | libc::O_EXCL),
+        ["queue", "open", name] => attempts::talk_through_queue(name, 0),
+        ["queue", "remove", name] => attempts::remove_queue(name).map(drop),
+
         ["reach", call] => reach(call),
         ["landlock"] => attempts::landlock_version().map(|version| println!("{version}")),
         ["use", ref appetite @ ..] => appetite::indulge(appetite),
 
         ["without", call, errno, ref command @ ..] => {
             sys::disable_call(number(call), number(errno))?;
+            execute(command)
+        }
+        ["killed-by", call, ref command @ ..] => {
+            sys::make_call_fatal(number(call))?;
             execute(command)
         }
         ["deaf", ref command @ ..] => {
