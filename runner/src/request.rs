@@ -75,10 +75,10 @@ pub struct Request {
     #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = MAX_FILE_SIZE)]
     pub max_file_size: Size,
     /// How much the places that it can write to may grow
-    #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = Size(None))]
+    #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = Size(None), value_parser = values::disk)]
     pub max_disk: Size,
-    /// The stack size that it starts with; by default the caller's
-    #[arg(long, help_heading = LIMITS, value_name = "SIZE", value_parser = values::memory)]
+    /// The stack size that it starts with, or none for no limit; by default the caller's
+    #[arg(long, help_heading = LIMITS, value_name = "SIZE", value_parser = values::stack)]
     pub stack: Option<Size>,
 
     /// Where it starts and may write; by default the current directory
@@ -165,19 +165,17 @@ impl Request {
             word.push(value);
             word
         }
-        // A small number without its unit would be refused.
-        let with_unit = |size: Size| size.0.map_or("none".into(), |bytes| format!("{bytes}B"));
         let mut args = vec![
             option("timeout", self.timeout.to_string()),
             option("cpu", self.cpu.to_string()),
-            option("memory", with_unit(self.memory)),
+            option("memory", self.memory.0.map_or("none".into(), |bytes| format!("{bytes}B"))),
             option("max-output", self.max_output.to_string()),
             option("max-processes", self.max_processes.to_string()),
             option("max-file-size", self.max_file_size.to_string()),
             option("net", self.net.name()),
         ];
         args.extend(self.max_disk.0.map(|_| option("max-disk", self.max_disk.to_string())));
-        args.extend(self.stack.map(|size| option("stack", with_unit(size))));
+        args.extend(self.stack.map(|size| option("stack", size.to_string())));
         args.extend(self.workdir.iter().map(|path| option("workdir", path)));
         for (name, paths) in [("hide", &self.hide), ("ro", &self.ro), ("rw", &self.rw)] {
             args.extend(paths.iter().map(|path| option(name, path)));

@@ -16,6 +16,8 @@ const MICROS_PER: [(&str, u64); 5] =
     [("h", 3_600_000_000), ("m", 60_000_000), ("s", 1_000_000), ("ms", 1_000), ("us", 1)];
 const BYTES_PER: [(&str, u64); 5] = [("T", 1 << 40), ("G", 1 << 30), ("M", 1 << 20), ("K", 1 << 10), ("", 1)];
 const SMALLEST_MEMORY: u64 = 256 << 10;
+const SMALLEST_STACK: u64 = 64 << 10;
+const SMALLEST_FILE: u64 = 4 << 10;
 /// Every whole number up to here is exact as a float: 285 years, or 8 PiB.
 const LARGEST: f64 = (1u64 << 53) as f64;
 
@@ -61,7 +63,7 @@ impl FromStr for Size {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        if text.eq_ignore_ascii_case("none") {
+        if text.eq_ignore_ascii_case("none") || text.eq_ignore_ascii_case("unlimited") {
             return Ok(Self(None));
         }
         split(text)
@@ -84,6 +86,26 @@ impl Size {
         match self.0 {
             Some(bytes @ ..SMALLEST_MEMORY) => {
                 Err(format!("no program fits in {bytes} bytes of memory; write a size with its unit, such as 256M"))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    /// Refuses a stack on which no program would start.
+    pub fn as_stack_size(self) -> Result<Self, String> {
+        match self.0 {
+            Some(bytes @ ..SMALLEST_STACK) => {
+                Err(format!("no program starts with {bytes} bytes of stack; write 64K or more, such as 8M"))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    /// Refuses a disk limit that is less than one file takes, and is surely a number of megabytes. Zero is meant.
+    pub fn as_disk_limit(self) -> Result<Self, String> {
+        match self.0 {
+            Some(bytes @ 1..SMALLEST_FILE) => {
+                Err(format!("no file fits in {bytes} bytes of disk; write 4K or more, such as 100M"))
             }
             _ => Ok(self),
         }

@@ -28,6 +28,14 @@ pub fn memory(text: &str) -> Result<Size, String> {
     if text.ends_with(|last: char| last.is_ascii_digit()) { size.as_memory_limit() } else { Ok(size) }
 }
 
+pub fn stack(text: &str) -> Result<Size, String> {
+    text.parse().and_then(Size::as_stack_size)
+}
+
+pub fn disk(text: &str) -> Result<Size, String> {
+    text.parse().and_then(Size::as_disk_limit)
+}
+
 pub fn name(text: &str) -> Result<String, &'static str> {
     if text.is_empty() { Err(NO_NAME) } else { Ok(text.into()) }
 }

@@ -20,7 +20,7 @@ proptest! {
         let mut request = Request::new(&words);
         (request.timeout, request.memory) = (Time(Some(Duration::from_micros(micros))), Size(bytes));
         (request.tty, request.passthrough, request.mpi) = (tty, passthrough, mpi);
-        (request.max_disk, request.stack) = (Size(bytes), tty.then_some(Size(bytes)));
+        (request.max_disk, request.stack) = (Size(bytes.map(|it| it + 4096)), tty.then_some(Size(bytes.map(|it| it + 65_536))));
         request.hide = words.iter().map(Into::into).collect();
         prop_assert_eq!(cli::parse(&request.to_args()), Ok(Call::Run(request.into())));
     }

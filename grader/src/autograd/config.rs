@@ -38,8 +38,9 @@ pub struct Grader {
     pub memory: Option<Size>,
     pub max_processes: Option<std::num::NonZeroU16>,
     pub max_file_size: Option<Size>,
+    #[serde(default, deserialize_with = "crate::load::schema::disk_limit")]
     pub max_disk: Option<Size>,
-    #[serde(default, deserialize_with = "crate::load::schema::memory_limit")]
+    #[serde(default, deserialize_with = "crate::load::schema::stack_size")]
     pub stack: Option<Size>,
     pub net: Option<Net>,
     #[serde(default, deserialize_with = "list")]

@@ -161,9 +161,10 @@ pub struct Limits {
     /// The size of each file that it writes. Default: 1G.
     pub max_file_size: Option<Size>,
     /// How much the places that it can write to may grow.
+    #[serde(default, deserialize_with = "disk_limit", skip_serializing_if = "Option::is_none")]
     pub max_disk: Option<Size>,
     /// The stack size that it starts with.
-    #[serde(default, deserialize_with = "memory_limit", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "stack_size", skip_serializing_if = "Option::is_none")]
     pub stack: Option<Size>,
     /// What it can reach over the network. Default: none.
     pub net: Option<Net>,
@@ -322,6 +323,14 @@ pub struct Package {
 pub fn json_schema(inline: bool) -> serde_json::Value {
     let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = inline);
     settings.into_generator().into_root_schema_for::<File>().to_value()
+}
+
+pub fn stack_size<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Size>, D::Error> {
+    Option::<Size>::deserialize(written)?.map(Size::as_stack_size).transpose().map_err(serde::de::Error::custom)
+}
+
+pub fn disk_limit<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Size>, D::Error> {
+    Option::<Size>::deserialize(written)?.map(Size::as_disk_limit).transpose().map_err(serde::de::Error::custom)
 }
 
 pub fn memory_limit<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Size>, D::Error> {

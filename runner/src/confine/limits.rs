@@ -37,8 +37,9 @@ fn set_stack(size: Size) -> Result<()> {
     let soft = size.0.unwrap_or(RLIM_INFINITY);
     if soft > hard {
         refuse!(
-            "--stack {size} is more than the caller's hard limit of {}. Ask for less, or raise that limit (ulimit -Hs, \
+            "The stack that was asked for ({}) is more than the caller's hard limit of {}. Ask for less, or raise that limit (ulimit -Hs, \
              or docker run --ulimit stack=-1).",
+            size.0.map_or("unlimited".into(), |_| size.to_string()),
             Size(Some(hard))
         );
     }

@@ -2,8 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use runner::Report;
 
@@ -33,30 +32,32 @@ pub fn for_ending(situation: &Situation, plan: &Plan, report: &Report) -> Option
             " Nothing in {} can be executed, because its file system is mounted noexec. That is not the program's doing.",
             directory.display()
         ))
-    } else if crashed && lacks_account && own_programs(situation, plan).any(|path| looks_up_its_user(plan, path)) {
-        Some(
-            " Here the program's user has no account, so getpwuid and getlogin return NULL: check their result before \
-             using it. Staff can give it an account with --user."
-                .into(),
-        )
+    } else if crashed && lacks_account {
+        let program = suspects(situation, plan).into_iter().find(|path| looks_up_its_user(plan, path))?;
+        Some(format!(
+            " Here the program's user has no account, so getpwuid and getlogin return NULL, and {:?} calls one of them: \
+             check that it tests the result. Staff can provide an account with runner's --user.",
+            program.file_name()?
+        ))
     } else {
         None
     }
 }
 
-/// The executable files in the work directory that the command names, and those at its top.
-fn own_programs(situation: &Situation, plan: &Plan) -> impl Iterator<Item = PathBuf> {
+/// The compiled programs in the work directory that the command names or, if it names none, those at its top.
+fn suspects(situation: &Situation, plan: &Plan) -> Vec<PathBuf> {
+    let programs = |paths: &mut dyn Iterator<Item = PathBuf>| -> Vec<PathBuf> {
+        let inside = paths.take(MOST_ENTRIES).flat_map(fs::canonicalize).filter(|path| path.starts_with(&plan.workdir));
+        inside.filter(|path| start_of(plan, path, 4) == b"\x7fELF").collect()
+    };
     let line = situation.request.command.join(OsStr::new(" ")).to_string_lossy().into_owned();
-    let words: Vec<PathBuf> =
-        line.split([' ', '\n', ';', '|', '&', '(', ')']).map(|it| plan.workdir.join(it)).collect();
-    let listed = fs::read_dir(&plan.workdir).into_iter().flatten().flatten().map(|entry| entry.path());
-    let paths = words.into_iter().take(MOST_ENTRIES).chain(listed.take(MOST_ENTRIES));
-    let is_program = |path: &PathBuf| fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o100 != 0);
-    paths.flat_map(fs::canonicalize).filter(|path| path.starts_with(&plan.workdir)).filter(is_program)
+    let named = programs(&mut line.split([' ', '\n', ';', '|', '&', '(', ')']).map(|word| plan.workdir.join(word)));
+    if !named.is_empty() {
+        return named;
+    }
+    programs(&mut fs::read_dir(&plan.workdir).into_iter().flatten().flatten().map(|entry| entry.path()))
 }
 
-fn looks_up_its_user(plan: &Plan, program: PathBuf) -> bool {
-    let start = start_of(plan, &program, MOST_BYTES);
-    start.starts_with(b"\x7fELF")
-        && start.split(|byte| *byte == 0).any(|name| name == b"getpwuid" || name == b"getlogin")
+fn looks_up_its_user(plan: &Plan, program: &Path) -> bool {
+    start_of(plan, program, MOST_BYTES).split(|byte| *byte == 0).any(|name| name == b"getpwuid" || name == b"getlogin")
 }

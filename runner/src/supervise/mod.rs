@@ -30,6 +30,7 @@ use self::launcher::Launcher;
 use self::output::Capture;
 use self::storage::Storage;
 use self::usage::Usage;
+use self::verdict::Evidence;
 use self::watch::{Ending, Watch, wait_for_cancellation};
 use crate::confine::borrow::{Borrowed, Hindrance};
 use crate::confine::{self, Descriptors, Start, mounts, scratch};
@@ -122,7 +123,9 @@ fn borrow_and_run<'a>(
             Err(Hindrance::AnotherRun) => {
                 has_waited = true;
                 if let Some(signal) = wait_for_cancellation(&job.front, Duration::from_millis(10)) {
-                    return Ok(verdict::outcome(Ending::Cancelled(signal), situation.request, None, false).into());
+                    return Ok(
+                        verdict::outcome(Ending::Cancelled(signal), situation.request, &Evidence::default()).into()
+                    );
                 }
             }
         }
@@ -210,7 +213,13 @@ fn start_and_watch<'a>(
         _ => ending,
     };
 
-    let mut outcome = verdict::outcome(ending, request, doing, !request.tty && watch.captures[0].is_empty());
+    let evidence = Evidence {
+        doing,
+        disk: watch.usage.storage.excess,
+        hoarded: watch.usage.held_memory > watch.usage.peak_memory / 2,
+        seems_silent: !request.tty && watch.captures[0].is_empty(),
+    };
+    let mut outcome = verdict::outcome(ending, request, &evidence);
     let report = &mut outcome.report;
     let hint = hints::for_ending(situation, plan, report);
     report.message.extend(hint);

@@ -21,7 +21,7 @@ const INTERVAL_PER_COST: u32 = 150;
 
 pub struct Usage<'a> {
     situation: &'a Situation<'a>,
-    storage: Storage<'a>,
+    pub storage: Storage<'a>,
     /// No sample goes on past this.
     deadline: Option<Instant>,
     /// Of the processes that the supervisor has reaped.
@@ -30,6 +30,8 @@ pub struct Usage<'a> {
     pub peak_memory: u64,
     /// The last sample's, if it had to be added up from several processes.
     unconfirmed_memory: u64,
+    /// How much of it the last sample found outside the processes.
+    pub held_memory: u64,
     peak_threads: u32,
     wrote_too_much: bool,
     pub next_sample: Instant,
@@ -45,6 +47,7 @@ impl<'a> Usage<'a> {
             sampled_cpu: Duration::ZERO,
             peak_memory: 0,
             unconfirmed_memory: 0,
+            held_memory: 0,
             peak_threads: 0,
             wrote_too_much: false,
             next_sample: Instant::now() + SHORTEST_INTERVAL,
@@ -86,7 +89,8 @@ impl<'a> Usage<'a> {
 
     /// Counts what the command has left in files and segments, once its processes are gone.
     pub fn count_remains(&mut self, broker: Option<&Broker>) {
-        self.peak_memory = self.peak_memory.max(self.storage.sample(&[], broker, true, None).bytes);
+        self.held_memory = self.storage.sample(&[], broker, true, None).bytes;
+        self.peak_memory = self.peak_memory.max(self.held_memory);
     }
 
     fn sample_memory(&mut self, processes: &[Process], held: &Held) {
@@ -101,7 +105,7 @@ impl<'a> Usage<'a> {
             if could_be_peak { held.bytes + with_file_rights(&self.situation.identity, shared_once) } else { 0 };
         // A fork or an exit during the count can make a page count twice, so a sum must be seen twice.
         self.peak_memory = self.peak_memory.max(together.min(self.unconfirmed_memory));
-        self.unconfirmed_memory = together;
+        (self.unconfirmed_memory, self.held_memory) = (together, held.bytes);
     }
 
     pub fn passed_limit(&self) -> Option<Status> {
@@ -111,7 +115,7 @@ impl<'a> Usage<'a> {
             (Status::MemoryLimit, request.memory.0.is_some_and(|limit| self.peak_memory > limit)),
             (Status::CpuLimit, request.cpu.0.is_some_and(|limit| self.cpu() > limit)),
             (Status::FileSizeLimit, request.max_file_size.0.is_some() && self.wrote_too_much),
-            (Status::DiskLimit, self.storage.has_outgrown_limit),
+            (Status::DiskLimit, self.storage.excess.is_some()),
         ];
         passed.into_iter().find_map(|(status, passed)| passed.then_some(status))
     }

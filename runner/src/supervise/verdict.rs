@@ -5,17 +5,28 @@ use std::os::unix::process::ExitStatusExt;
 use runner::{Report, Request, Status, signals};
 
 use super::activity::{Activity, Doing};
-use super::storage::{BYTES_PER_FILE, SPARE_FILES};
+use super::storage::Excess;
 use super::watch::Ending;
 use crate::delivery::Outcome;
 
 const LIMIT_PASSED: u8 = 124;
 const LOST_OUTPUT: &str = " Anything that it printed may have been lost in a buffer: flush it, or print to stderr.";
 
-/// `seems_silent` says that stdout was empty and no terminal, so that it was probably buffered.
-pub fn outcome(ending: Ending, request: &Request, doing: Option<Doing>, seems_silent: bool) -> Outcome {
+/// What the supervisor saw, beyond how the run ended.
+#[derive(Default)]
+pub struct Evidence {
+    /// At a timeout.
+    pub doing: Option<Doing>,
+    pub disk: Option<Excess>,
+    /// Most of its memory was outside its processes.
+    pub hoarded: bool,
+    /// stdout was empty and no terminal, so it was probably buffered.
+    pub seems_silent: bool,
+}
+
+pub fn outcome(ending: Ending, request: &Request, evidence: &Evidence) -> Outcome {
     let (mut report, exit_status) = match ending {
-        Ending::Limit(status) => (Report::new(status, limit_message(status, request)), LIMIT_PASSED),
+        Ending::Limit(status) => (Report::new(status, limit_message(status, request, evidence)), LIMIT_PASSED),
         Ending::Cancelled(signal) => {
             let message = format!(
                 "The run was cancelled from outside ({signal}) before the program finished. That is not the program's doing."
@@ -35,8 +46,8 @@ pub fn outcome(ending: Ending, request: &Request, doing: Option<Doing>, seems_si
             }
         },
     };
-    report.message.extend(doing.map(advice));
-    if seems_silent && matches!(report.status, Status::Signaled | Status::Timeout | Status::CpuLimit) {
+    report.message.extend(evidence.doing.map(advice));
+    if evidence.seems_silent && matches!(report.status, Status::Signaled | Status::Timeout | Status::CpuLimit) {
         report.message += LOST_OUTPUT;
     }
     Outcome { report, exit_status }
@@ -84,16 +95,27 @@ fn exit_message(code: i32) -> String {
     }
 }
 
-fn limit_message(status: Status, request: &Request) -> String {
+fn limit_message(status: Status, request: &Request, evidence: &Evidence) -> String {
     match status {
         Status::Timeout => {
             format!("The program was stopped because it was still running after the time limit of {}.", request.timeout)
         }
-        Status::DiskLimit => format!(
-            "The program was stopped because it wrote more than the disk limit of {}, or made more than {} files. Look for \
-             a loop that writes or creates files without end.",
-            bytes(request.max_disk),
-            request.max_disk.0.unwrap_or(0) / BYTES_PER_FILE + SPARE_FILES
+        Status::DiskLimit => match evidence.disk {
+            Some(Excess::Files(most)) => format!(
+                "The program was stopped because it made more than the {most} files that the disk limit of {} allows. \
+                 Look for a loop that creates files or folders without end.",
+                bytes(request.max_disk)
+            ),
+            _ => format!(
+                "The program was stopped because its files grew by more than the disk limit of {}. Look for a loop that \
+                 writes without end.",
+                bytes(request.max_disk)
+            ),
+        },
+        Status::MemoryLimit if evidence.hoarded => format!(
+            "The program was stopped because it used more than its memory limit of {}. Most of that was in shared memory \
+             or temporary files, so look for segments or files that are never removed.",
+            bytes(request.memory)
         ),
         Status::CpuLimit => format!(
             "The program was stopped because it used more than its limit of {} of CPU time. Look for a loop that never ends, \

@@ -1,11 +1,9 @@
 //! System V objects and POSIX message queues.
 
-use std::os::fd::{IntoRawFd, OwnedFd};
-use std::ptr::null_mut;
+use std::os::fd::OwnedFd;
+use std::ptr::{null, null_mut};
 
 use nix::errno::Errno;
-use nix::mqueue::{MQ_OFlag, MqAttr, mq_open, mq_unlink};
-use nix::sys::stat::Mode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -40,11 +38,15 @@ pub fn remove(kind: Kind, id: i32) -> nix::Result<()> {
 
 /// Makes a POSIX message queue that has no name. `shape` is the number of its messages and their size.
 pub fn new_queue(shape: Option<[i64; 2]>) -> nix::Result<OwnedFd> {
-    let name = format!("/runner-{:016x}", super::random()?);
-    let flags = MQ_OFlag::O_RDWR | MQ_OFlag::O_CREAT | MQ_OFlag::O_EXCL | MQ_OFlag::O_CLOEXEC;
-    let attributes = shape.map(|[messages, size]| MqAttr::new(0, messages, size, 0));
-    let queue = mq_open(name.as_str(), flags, Mode::S_IRUSR | Mode::S_IWUSR, attributes.as_ref())?;
-    // SAFETY: on Linux a queue is a descriptor, and `into_raw_fd` has given this new one up.
-    let queue = unsafe { super::new_descriptor(queue.into_raw_fd().into()) };
-    mq_unlink(name.as_str()).and(queue)
+    let name = format!("runner-{:016x}\0", super::random()?);
+    // A `mq_attr`: flags, messages, their size, the present count, and four reserved words.
+    let attributes = shape.map(|[messages, size]| [0, messages, size, 0, 0, 0, 0, 0]);
+    let attributes = attributes.as_ref().map_or(null(), |words| words.as_ptr());
+    let flags = libc::O_RDWR | libc::O_CREAT | libc::O_EXCL | libc::O_CLOEXEC;
+    // SAFETY: the name ends in NUL, the attributes are null or as long as the kernel reads, and mq_open returns a new
+    // descriptor. (Given no attributes, `nix` leaves out the mode too.)
+    unsafe {
+        let queue = super::new_descriptor(libc::syscall(libc::SYS_mq_open, name.as_ptr(), flags, 0o600, attributes))?;
+        Errno::result(libc::syscall(libc::SYS_mq_unlink, name.as_ptr())).map(|_| queue)
+    }
 }

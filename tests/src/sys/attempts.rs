@@ -154,12 +154,18 @@ pub fn fill_shared(file: Option<&File>, bytes: usize, keep: bool) -> io::Result<
     Ok(())
 }
 
-/// Opens the POSIX message queue `name` twice, and passes a message through it.
+/// Opens the POSIX message queue `name` twice, and passes a message through it. A name of one letter gets a shape.
 pub fn talk_through_queue(name: &str, flags: i32) -> io::Result<()> {
     let (name, shape) = (CString::new(name)?, [0 as c_long, 4, 16, 0, 0, 0, 0, 0]);
-    let sender = call!(libc::SYS_mq_open, name.as_ptr(), libc::O_WRONLY | flags, 0o600, shape.as_ptr())?;
+    let sender = call!(
+        libc::SYS_mq_open,
+        name.as_ptr(),
+        libc::O_WRONLY | flags,
+        0o600,
+        if name.count_bytes() == 1 { shape.as_ptr() } else { std::ptr::null() }
+    )?;
     let receiver = call!(libc::SYS_mq_open, name.as_ptr(), libc::O_RDONLY | libc::O_NONBLOCK, 0, 0)?;
-    let mut message = [0u8; 16];
+    let mut message = [0u8; 8192];
     call!(libc::SYS_mq_timedsend, sender, b"hello".as_ptr(), 5, 0, 0)?;
     call!(libc::SYS_mq_timedreceive, receiver, message.as_mut_ptr(), message.len(), 0, 0)?;
     if message.starts_with(b"hello") { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }

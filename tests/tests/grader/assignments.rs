@@ -98,6 +98,7 @@ fn runners_options_reach_the_command() {
             ("content", "run = 'cat big'\nsupplied = ['data/.']\nstdout = 'big'"),
             ("named", "run = 'exit 139'\nexit_code = 139"),
             ("unread input", "run = 'echo 7'\nstdin_file = 'input'\nstdout = \"7\\n\""),
+            ("stack", "run = 'ulimit -s'\nstack = '64M'\nstdout = \"65536\\n\""),
             ("no input", "run = 'cat'\nstdout = ''"),
         ];
         assignment(w, &tests(&good), &[("data/big", "big"), ("input", &"x".repeat(5 << 20))]);
@@ -108,6 +109,7 @@ fn runners_options_reach_the_command() {
             ("memory", "run = 'probe=$(head -c 200M /dev/zero | tr \"\\0\" x); sleep 5'\nmemory = '20M'"),
             ("max_output", "run = 'seq 1000'\nmax_output = 100"),
             ("max_file_size", "run = 'head -c 5000 /dev/zero > f'\nmax_file_size = '1K'"),
+            ("max_disk", "run = 'head -c 2M /dev/zero > f'\nmax_disk = '1M'"),
             ("signal", "run = 'kill -SEGV $$'\nexit_code = 139"),
         ];
         assignment(w, &("[defaults]\nexit_code = 'any'\n".to_owned() + &tests(&bad)), &[]);

@@ -106,7 +106,8 @@ fn the_disk_limit_cannot_be_slipped_past() {
             "seq 2100 | xargs touch; sleep 100",
         ];
         for (number, script) in scripts.iter().enumerate() {
-            let run = w.runner_sh(&["--max-disk", "4M"], script).cwd(w.mkdir(format!("/srv/{number}")));
+            let run =
+                w.runner_sh(&["--max-disk", "4M", "--timeout", "20s"], script).cwd(w.mkdir(format!("/srv/{number}")));
             run.json().has(json!({"status": "disk_limit"}));
         }
     });

@@ -50,7 +50,6 @@ fn a_crash_for_lack_of_an_account_says_so() {
             let report = w.runner_sh(&[], &script).json();
             assert!(report["exit_code"] == 0 || report.text("message").contains("getpwuid"), "{report}");
         }
-        std::fs::remove_file(program).unwrap();
         let other = w.runner(&[], &[&compile(w, "crash", "", CRASH)]).json();
         assert!(!other.text("message").contains("getpwuid"), "{other}");
     });

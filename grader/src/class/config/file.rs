@@ -95,8 +95,9 @@ pub struct Task {
     #[serde(alias = "max-file-size")]
     pub max_file_size: Option<Size>,
     #[serde(alias = "max-disk")]
+    #[serde(default, deserialize_with = "crate::load::schema::disk_limit")]
     pub max_disk: Option<Size>,
-    #[serde(default, deserialize_with = "crate::load::schema::memory_limit")]
+    #[serde(default, deserialize_with = "crate::load::schema::stack_size")]
     pub stack: Option<Size>,
     pub hide: Option<Spanned<Words>>,
     pub ro: Option<Spanned<Words>>,

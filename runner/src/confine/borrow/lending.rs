@@ -132,7 +132,11 @@ impl Loan {
         let top = self.top.as_ref().map_or_else(|| self.terms.place.open(), |top| top.again().map(Some));
         match top.and_then(|top| top.map(|top| self.hand_back_from(&top, borrower, ledger, troubles)).transpose()) {
             Ok(Some(())) => (),
-            Ok(None) => troubles.add(HAND_BACK, path, "it has been moved, replaced or removed since it was lent"),
+            Ok(None) => {
+                let cause =
+                    "it has been moved, replaced or removed since. If it was moved, its files still belong to uid";
+                troubles.add(HAND_BACK, path, format_args!("{cause} {}", borrower.uid));
+            }
             Err(cause) => troubles.add(HAND_BACK, path, cause.desc()),
         }
     }

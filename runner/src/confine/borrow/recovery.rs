@@ -25,7 +25,7 @@ pub fn settle_abandoned(ledger: &Ledger) -> Vec<String> {
             let uid = Uid::from_raw(borrower.uid);
             let lent: Vec<_> = debts.loans.iter().map(|loan| loan.terms.place.path().to_string_lossy()).collect();
             let place = if lent.is_empty() { String::new() } else { format!(" in {}", lent.join(" and ")) };
-            warnings.push(format!("An earlier run{place} was killed before it had cleaned up, so this one did that."));
+            warnings.push(format!("An earlier run{place} was killed before it had cleaned up. runner has now put back what it could of the owners and permissions that it had changed."));
             if borrower.kind == Kind::Random && !ledger.another_run_has(uid) && !end_survivors(borrower) {
                 warnings.push(format!("A process of that run, with the uid {uid}, could not be ended."));
             }

@@ -19,10 +19,18 @@ use crate::procfs::{Mapped, Process};
 use crate::sys::ipc;
 
 /// `--max-disk` allows one new file for each this many bytes, and `SPARE_FILES` more.
-pub const BYTES_PER_FILE: u64 = 4096;
-pub const SPARE_FILES: u64 = 1000;
+const BYTES_PER_FILE: u64 = 4096;
+const SPARE_FILES: u64 = 1000;
 /// About what the kernel keeps for a file in memory, even an empty one.
 const MEMORY_PER_FILE: u64 = 1024;
+
+/// How a run passed `--max-disk`.
+#[derive(Clone, Copy)]
+pub enum Excess {
+    Bytes,
+    /// It made more than this many.
+    Files(u64),
+}
 
 /// Memory that is held outside the processes, though they may map it too.
 #[derive(Default)]
@@ -45,7 +53,7 @@ pub struct Storage<'a> {
     open: OpenFiles,
     /// Tells the run's System V objects, where it has a uid of its own to tell them by.
     maker: Option<Maker>,
-    pub has_outgrown_limit: bool,
+    pub excess: Option<Excess>,
 }
 
 impl<'a> Storage<'a> {
@@ -58,7 +66,7 @@ impl<'a> Storage<'a> {
         places.iter_mut().for_each(Place::take_baseline);
         let has_uid = limits_memory && identity.kind != Kind::Caller;
         let maker = has_uid.then(|| Maker::new(identity.uid, identity.kind));
-        Ok(Self { situation, places, open: OpenFiles::new(stdin), maker, has_outgrown_limit: false })
+        Ok(Self { situation, places, open: OpenFiles::new(stdin), maker, excess: None })
     }
 
     /// Large trees are walked only now and then, unless the answer must be `exact`.
@@ -80,7 +88,8 @@ impl<'a> Storage<'a> {
         let at_most = self.places.iter().map(Place::likely_size).fold(Tally::default(), Tally::plus);
         let in_memory = self.places.iter().filter(|place| place.is_memory).map(|place| place.likely_size().bytes);
         let could_fill_memory = in_memory.sum::<u64>() + processes.iter().map(|it| it.resident).sum::<u64>();
-        let is_near = self.is_too_much(at_most) || request.memory.0.is_some_and(|limit| could_fill_memory > limit);
+        let is_near =
+            self.excess_at(at_most).is_some() || request.memory.0.is_some_and(|limit| could_fill_memory > limit);
         for place in &mut self.places {
             let urgency = match is_near {
                 _ if exact && (place.is_memory || processes.is_empty()) => Urgency::Now,
@@ -89,10 +98,10 @@ impl<'a> Storage<'a> {
             };
             place.measure(urgency, &self.open);
         }
-        if self.is_too_much(self.size()) {
+        if self.excess_at(self.size()).is_some() {
             // An old figure for one place must not be added to a new one for another.
             self.places.iter_mut().for_each(|place| place.measure(Urgency::Now, &self.open));
-            self.has_outgrown_limit |= self.is_too_much(self.size());
+            self.excess = self.excess.or(self.excess_at(self.size()));
         }
         if request.memory.0.is_some() { self.held(processes, broker, devices) } else { Held::default() }
     }
@@ -102,12 +111,15 @@ impl<'a> Storage<'a> {
     }
 
     /// Whether places of this size, with the files that are open and unlinked, have grown past `--max-disk`.
-    fn is_too_much(&self, size: Tally) -> bool {
+    fn excess_at(&self, size: Tally) -> Option<Excess> {
         let unlinked = self.open.unlinked.values().filter(|file| file.had_name);
         let size = unlinked.map(|file| Tally { bytes: file.bytes, files: 1 }).fold(size, Tally::plus);
         let growth = size.minus(self.places.iter().map(|place| place.baseline).fold(Tally::default(), Tally::plus));
-        let limit = self.situation.request.max_disk.0;
-        limit.is_some_and(|limit| growth.bytes > limit || growth.files > limit / BYTES_PER_FILE + SPARE_FILES)
+        let limit = self.situation.request.max_disk.0?;
+        let most_files = limit / BYTES_PER_FILE + SPARE_FILES;
+        (growth.bytes > limit)
+            .then_some(Excess::Bytes)
+            .or((growth.files > most_files).then_some(Excess::Files(most_files)))
     }
 
     fn held(&self, processes: &[Process], broker: Option<&Broker>, devices: Vec<u64>) -> Held {

@@ -57,10 +57,14 @@ impl OpenFiles {
         if id == self.stdin || self.unlinked.contains_key(&id) {
             return;
         }
-        if file.nlink() == 0 {
-            let is_memory = statfs::statfs(descriptor).is_ok_and(|file_system| is_in_memory(&file_system));
-            let is_memfd = fs::read_link(descriptor).is_ok_and(|name| name.to_string_lossy().starts_with("/memfd:"));
-            self.unlinked.insert(id, Unlinked { bytes: file.blocks() * BLOCK, is_memory, had_name: !is_memfd });
+        // FUSE goes on counting the name of a removed file, and keeps an old count of its blocks.
+        let name = fs::read_link(descriptor).unwrap_or_default().to_string_lossy().into_owned();
+        let file_system = (file.nlink() == 0 || name.ends_with(" (deleted)")).then(|| statfs::statfs(descriptor).ok());
+        let is_fuse = file_system.flatten().is_some_and(|it| it.filesystem_type() == statfs::FUSE_SUPER_MAGIC);
+        if file.nlink() == 0 || is_fuse {
+            let bytes = if is_fuse { file.len() } else { file.blocks() * BLOCK };
+            let is_memory = file_system.flatten().is_some_and(|it| is_in_memory(&it));
+            self.unlinked.insert(id, Unlinked { bytes, is_memory, had_name: !name.starts_with("/memfd:") });
         // The link's own mode says how the file was opened.
         } else if fs::symlink_metadata(descriptor).is_ok_and(|link| link.mode() & 0o200 != 0) {
             self.ever_written.insert(id);
