@@ -172,13 +172,19 @@ impl Command {
 impl Test {
     /// Whether it cannot be graded until `grader record` has run.
     pub fn needs_records(&self) -> bool {
-        self.exit == Exit::Unrecorded || self.expected.iter().any(|(_, content)| matches!(content, Content::Unrecorded))
+        self.exit == Exit::Unrecorded
+            || self
+                .expected
+                .iter()
+                .any(|(_, content)| matches!(content, Content::Unrecorded))
     }
 }
 
 impl Content {
     pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
-        let read = |path: &Path| std::fs::read(path).or_fault(format_args!("cannot read {}", path.display()));
+        let read = |path: &Path| {
+            std::fs::read(path).or_fault(format_args!("cannot read {}", path.display()))
+        };
         Ok(match self {
             Self::Text(text) => text.as_bytes().into(),
             Self::File(path) => read(path)?.into(),
@@ -191,7 +197,9 @@ impl Content {
     pub fn size(&self) -> u64 {
         match self {
             Self::Text(text) => text.len() as u64,
-            Self::File(path) | Self::WindowsFile(path) => path.metadata().map_or(0, |file| file.len()),
+            Self::File(path) | Self::WindowsFile(path) => {
+                path.metadata().map_or(0, |file| file.len())
+            }
             Self::Unrecorded => 0,
         }
     }

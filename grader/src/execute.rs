@@ -34,7 +34,9 @@ pub fn runner_path() -> Result<PathBuf> {
 }
 
 fn find_runner() -> Result<PathBuf> {
-    let path = std::env::current_exe().or_fault("cannot find grader's own file")?.with_file_name("runner");
+    let path = std::env::current_exe()
+        .or_fault("cannot find grader's own file")?
+        .with_file_name("runner");
     if !path.is_file() {
         return Err(Error::Fault(format!(
             "{} is missing: install runner in the same folder as grader",
@@ -46,21 +48,27 @@ fn find_runner() -> Result<PathBuf> {
 
 /// From now on SIGINT, SIGTERM and SIGHUP end the runs and fail all later ones, so that the caller can clean up.
 pub fn stop_on_signals() -> Result<()> {
-    let mut signals =
-        signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]).or_fault("cannot handle signals")?;
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])
+        .or_fault("cannot handle signals")?;
     thread::spawn(move || {
         for signal in signals.forever() {
             if INTERRUPTED.swap(true, Ordering::SeqCst) && signal == SIGINT {
                 std::process::exit(1);
             }
-            lock(&RUNNING).iter().for_each(|runner| _ = kill(*runner, Signal::SIGTERM));
+            lock(&RUNNING)
+                .iter()
+                .for_each(|runner| _ = kill(*runner, Signal::SIGTERM));
         }
     });
     Ok(())
 }
 
 pub fn check_interrupted() -> Result<()> {
-    if INTERRUPTED.load(Ordering::SeqCst) { Err(Error::Fault("interrupted".into())) } else { Ok(()) }
+    if INTERRUPTED.load(Ordering::SeqCst) {
+        Err(Error::Fault("interrupted".into()))
+    } else {
+        Ok(())
+    }
 }
 
 /// Runs `request`. A refusal or a cancelled run says nothing about the student, so it is an error.
@@ -120,12 +128,16 @@ pub fn heavy_if<T: Send>(bytes: u64, work: impl FnOnce() -> T + Send) -> T {
             HAS_TURN.set(true);
             work()
         });
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
 /// A fault, if a `runner` that staff's `script` called has written one to this `$RUNNER_FAULT_FILE`.
 pub fn check_fault_file(path: &std::path::Path, script: &str) -> Result<()> {
     let faults = std::fs::read_to_string(path).unwrap_or_default();
-    faults.lines().next().map_or(Ok(()), |fault| Err(Error::Fault(format!("in {script}, {fault}"))))
+    faults.lines().next().map_or(Ok(()), |fault| {
+        Err(Error::Fault(format!("in {script}, {fault}")))
+    })
 }

@@ -50,13 +50,19 @@ impl Feedback {
     /// Adds an excerpt of `bytes`, unless there are none.
     pub fn code(&mut self, title: &str, bytes: impl AsRef<[u8]>, max_lines: usize) {
         if !bytes.as_ref().is_empty() {
-            self.0.push(Section { title: text::one_line(title), body: Body::Code(text::excerpt(bytes, max_lines)) });
+            self.0.push(Section {
+                title: text::one_line(title),
+                body: Body::Code(text::excerpt(bytes, max_lines)),
+            });
         }
     }
 
     pub fn prose(&mut self, title: &str, sentences: &str) {
         if !sentences.is_empty() {
-            self.0.push(Section { title: title.into(), body: Body::Prose(text::excerpt(sentences, 60)) });
+            self.0.push(Section {
+                title: title.into(),
+                body: Body::Prose(text::excerpt(sentences, 60)),
+            });
         }
     }
 
@@ -71,7 +77,13 @@ impl Feedback {
 
 impl Row {
     pub fn whole(side: Side, label: impl ToString, text: impl Into<String>) -> Self {
-        Self { side, label: label.to_string(), before: text.into(), changed: String::new(), after: String::new() }
+        Self {
+            side,
+            label: label.to_string(),
+            before: text.into(),
+            changed: String::new(),
+            after: String::new(),
+        }
     }
 
     /// The width that the labels of `rows` need.
@@ -100,16 +112,36 @@ impl fmt::Display for Section {
                 if !self.title.is_empty() {
                     writeln!(out, "{}:", self.title)?;
                 }
-                text.split('\n').try_for_each(|line| writeln!(out, "{indent}{line}"))
+                text.split('\n')
+                    .try_for_each(|line| writeln!(out, "{indent}{line}"))
             }
             Body::Diff(rows) => {
                 writeln!(out, "{}:", self.title)?;
                 let width = Row::label_width(rows);
-                for Row { side, label, before, changed, after } in rows {
-                    writeln!(out, "  {} {label:>width$} | {before}{changed}{after}", side.sign())?;
+                for Row {
+                    side,
+                    label,
+                    before,
+                    changed,
+                    after,
+                } in rows
+                {
+                    writeln!(
+                        out,
+                        "  {} {label:>width$} | {before}{changed}{after}",
+                        side.sign()
+                    )?;
                     if !changed.is_empty() {
-                        let gap: String = before.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
-                        writeln!(out, "    {:width$} | {gap}{}", "", "^".repeat(changed.chars().count()))?;
+                        let gap: String = before
+                            .chars()
+                            .map(|c| if c == '\t' { c } else { ' ' })
+                            .collect();
+                        writeln!(
+                            out,
+                            "    {:width$} | {gap}{}",
+                            "",
+                            "^".repeat(changed.chars().count())
+                        )?;
                     }
                 }
                 Ok(())
@@ -133,7 +165,14 @@ impl From<Feedback> for String {
 
 impl From<String> for Feedback {
     fn from(plain: String) -> Self {
-        let section = Section { title: String::new(), body: Body::Code(text::visible(&plain)) };
-        Self(if plain.is_empty() { Vec::new() } else { vec![section] })
+        let section = Section {
+            title: String::new(),
+            body: Body::Code(text::visible(&plain)),
+        };
+        Self(if plain.is_empty() {
+            Vec::new()
+        } else {
+            vec![section]
+        })
     }
 }

@@ -9,14 +9,18 @@ use crate::error::{Context, Result};
 
 /// A staff text file, less a byte order mark and with Unix line endings.
 pub fn read_staff_text(path: &Path) -> Result<String> {
-    let text = fs::read_to_string(path).or_invalid(format_args!("cannot read {}", path.display()))?;
+    let text =
+        fs::read_to_string(path).or_invalid(format_args!("cannot read {}", path.display()))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 /// Text without a byte order mark and with Unix line endings. Anything but text stays as it is.
 pub fn unix_text(bytes: Vec<u8>) -> Vec<u8> {
     match String::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into(),
+        Ok(text) if !text.contains('\0') => text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .into(),
         Ok(text) => text.into(),
         Err(binary) => binary.into_bytes(),
     }

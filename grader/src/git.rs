@@ -46,7 +46,8 @@ impl Git {
     pub fn config(mut self, key: &str, value: impl Into<OsString>) -> Self {
         let index = self.settings;
         self.settings += 1;
-        self.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value)
+        self.env(format!("GIT_CONFIG_KEY_{index}"), key)
+            .env(format!("GIT_CONFIG_VALUE_{index}"), value)
     }
 
     /// Ends git once `cancelled` is set.
@@ -56,16 +57,30 @@ impl Git {
 
     /// For a stranger's repository, which may unfold without end.
     pub fn max_file_size(self, bytes: u64) -> Self {
-        Self { max_file_size: Some(bytes), ..self }
+        Self {
+            max_file_size: Some(bytes),
+            ..self
+        }
     }
 
     /// Its output, less the final line break. A failure carries git's own message, and none of the arguments.
     pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
         let attempt = || -> io::Result<_> {
             let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-            let mut command = Command::new(if self.max_file_size.is_some() { "/bin/sh" } else { "git" });
+            let mut command = Command::new(if self.max_file_size.is_some() {
+                "/bin/sh"
+            } else {
+                "git"
+            });
             if let Some(bytes) = self.max_file_size {
-                command.args(["-c", &format!("ulimit -c 0; ulimit -f {} 2>&-; exec git \"$@\"", bytes / 512), "git"]);
+                command.args([
+                    "-c",
+                    &format!(
+                        "ulimit -c 0; ulimit -f {} 2>&-; exec git \"$@\"",
+                        bytes / 512
+                    ),
+                    "git",
+                ]);
             }
             // A hook that calls grader has these set to its own repository.
             for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
@@ -80,13 +95,22 @@ impl Git {
                 .stdin(Stdio::null())
                 .stdout(stdout.try_clone()?)
                 .stderr(stderr.try_clone()?);
-            Ok((staff::run_until(&mut command, TIMEOUT, self.cancelled)?, text(stdout)?, text(stderr)?))
+            Ok((
+                staff::run_until(&mut command, TIMEOUT, self.cancelled)?,
+                text(stdout)?,
+                text(stderr)?,
+            ))
         };
         match attempt().or_fault("cannot run git")? {
             (Ending::Finished(status), stdout, _) if status.success() => Ok(stdout),
-            (Ending::Finished(status), _, stderr) => Err(Error::Fault(format!("git failed ({status}): {stderr}"))),
+            (Ending::Finished(status), _, stderr) => {
+                Err(Error::Fault(format!("git failed ({status}): {stderr}")))
+            }
             (Ending::Cancelled, ..) => Err(Error::Fault("git was interrupted".into())),
-            _ => Err(Error::Fault(format!("git did not finish in {} minutes", TIMEOUT.as_secs() / 60))),
+            _ => Err(Error::Fault(format!(
+                "git did not finish in {} minutes",
+                TIMEOUT.as_secs() / 60
+            ))),
         }
     }
 }
@@ -95,5 +119,7 @@ fn text(mut file: File) -> io::Result<String> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\n').into())
+    Ok(String::from_utf8_lossy(&bytes)
+        .trim_end_matches('\n')
+        .into())
 }

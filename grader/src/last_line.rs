@@ -18,7 +18,12 @@ pub struct LastLine {
 impl LastLine {
     /// The last line of `stdout` that is not blank.
     pub fn find(stdout: &[u8]) -> &[u8] {
-        stdout.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii()
+        stdout
+            .trim_ascii_end()
+            .rsplit(|byte| *byte == b'\n')
+            .next()
+            .unwrap_or_default()
+            .trim_ascii()
     }
 
     /// Reads the last line of `stdout`. The error is a sentence for the student.
@@ -34,8 +39,8 @@ impl LastLine {
         } else if !line.starts_with(b"{") || line.len() > LONGEST {
             return Err(unreadable(&format!("it is `{}`", text::brief(line, 80))));
         }
-        let parsed: Self =
-            serde_json::from_slice(line).map_err(|cause| unreadable(&text::brief(cause.to_string(), 120)))?;
+        let parsed: Self = serde_json::from_slice(line)
+            .map_err(|cause| unreadable(&text::brief(cause.to_string(), 120)))?;
         if parsed.passed > parsed.total {
             Err(unreadable("`passed` is more than `total`"))
         } else if parsed.times.iter().any(|time| !(0.0..1e15).contains(time)) {
@@ -52,14 +57,33 @@ mod tests {
 
     #[test]
     fn reads_the_last_line_among_noise() {
-        let parsed = LastLine::parse(b"debug: {\xff\n {\"passed\": 1, \"total\": 2, \"times\": [3], \"x\": 0}\r\n\n");
-        assert_eq!(parsed, Ok(LastLine { passed: 1, total: 2, times: vec![3.0] }));
+        let parsed = LastLine::parse(
+            b"debug: {\xff\n {\"passed\": 1, \"total\": 2, \"times\": [3], \"x\": 0}\r\n\n",
+        );
+        assert_eq!(
+            parsed,
+            Ok(LastLine {
+                passed: 1,
+                total: 2,
+                times: vec![3.0]
+            })
+        );
     }
 
     #[test]
     fn refuses_what_is_no_result() {
-        let lines = ["", "42", "[1,2,[]]", r#"{"passed":3,"total":2}"#, r#"{"passed":-1,"total":2}"#, r#"{"total":2}"#];
-        for line in lines.into_iter().chain([r#"{"passed":1,"total":2,"times":[-1]}"#]) {
+        let lines = [
+            "",
+            "42",
+            "[1,2,[]]",
+            r#"{"passed":3,"total":2}"#,
+            r#"{"passed":-1,"total":2}"#,
+            r#"{"total":2}"#,
+        ];
+        for line in lines
+            .into_iter()
+            .chain([r#"{"passed":1,"total":2,"times":[-1]}"#])
+        {
             assert!(LastLine::parse(line.as_bytes()).is_err(), "{line}");
         }
     }

@@ -9,14 +9,34 @@ pub fn addresses(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     if let Ok(address) = host.parse::<IpAddr>() {
         return Ok(vec![(address, port).into()]);
     }
-    let listing = match Command::new("getent").args(["--", "ahosts", host]).stdin(Stdio::null()).output() {
+    let listing = match Command::new("getent")
+        .args(["--", "ahosts", host])
+        .stdin(Stdio::null())
+        .output()
+    {
         Ok(output) => output.stdout,
         // A system without getent has no such modules either.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok((host, port).to_socket_addrs()?.collect()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Ok((host, port).to_socket_addrs()?.collect());
+        }
         Err(error) => return Err(error),
     };
-    let address = |line: &str| Some(SocketAddr::new(line.split_whitespace().next()?.parse().ok()?, port));
-    let mut found: Vec<_> = String::from_utf8_lossy(&listing).lines().filter_map(address).collect();
+    let address = |line: &str| {
+        Some(SocketAddr::new(
+            line.split_whitespace().next()?.parse().ok()?,
+            port,
+        ))
+    };
+    let mut found: Vec<_> = String::from_utf8_lossy(&listing)
+        .lines()
+        .filter_map(address)
+        .collect();
     found.dedup();
-    if found.is_empty() { Err(io::Error::other(format!("cannot find the address of {host}"))) } else { Ok(found) }
+    if found.is_empty() {
+        Err(io::Error::other(format!(
+            "cannot find the address of {host}"
+        )))
+    } else {
+        Ok(found)
+    }
 }

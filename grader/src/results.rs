@@ -10,7 +10,19 @@ use crate::text;
 pub const VERSION: u32 = 1;
 
 /// When students see more of a test than its name and score. The most open comes first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Visibility {
     #[default]
@@ -101,13 +113,19 @@ pub struct Ranking {
 
 impl Results {
     pub fn new(name: &str) -> Self {
-        Self { version: VERSION, name: text::one_line(name), ..Self::default() }
+        Self {
+            version: VERSION,
+            name: text::one_line(name),
+            ..Self::default()
+        }
     }
 
     /// Brings the totals up to date.
     pub fn add_up(&mut self) {
         // Without rounding, thirty thirds are not ten.
-        let sum = |field: fn(&TestResult) -> f64| (self.tests.iter().map(field).sum::<f64>() * 1e6).round() / 1e6 + 0.0;
+        let sum = |field: fn(&TestResult) -> f64| {
+            (self.tests.iter().map(field).sum::<f64>() * 1e6).round() / 1e6 + 0.0
+        };
         (self.score, self.max_score) = (sum(|test| test.score), sum(|test| test.max_score));
     }
 
@@ -119,14 +137,20 @@ impl Results {
     /// Without what only staff may see.
     pub fn for_student(&self) -> Self {
         let tests = self.tests.iter().map(|test| match test.visibility {
-            Visibility::Visible => TestResult { staff_output: None, ..test.clone() },
+            Visibility::Visible => TestResult {
+                staff_output: None,
+                ..test.clone()
+            },
             _ => TestResult {
                 status: test.status,
                 score: test.score,
                 ..TestResult::new(&test.name, test.max_score, test.visibility)
             },
         });
-        let leaderboard = self.leaderboard.iter().filter(|entry| entry.visibility == Visibility::Visible);
+        let leaderboard = self
+            .leaderboard
+            .iter()
+            .filter(|entry| entry.visibility == Visibility::Visible);
         Self {
             tests: tests.collect(),
             leaderboard: leaderboard.cloned().collect(),
@@ -156,12 +180,26 @@ impl Results {
 impl TestResult {
     /// A test that has not run.
     pub fn new(name: &str, max_score: f64, visibility: Visibility) -> Self {
-        Self { name: text::one_line(name), max_score, visibility, ..Self::default() }
+        Self {
+            name: text::one_line(name),
+            max_score,
+            visibility,
+            ..Self::default()
+        }
     }
 
     /// With this verdict, and all of its points or none.
     pub fn with(self, status: Status, message: impl AsRef<str>) -> Self {
-        let score = if status == Status::Passed { self.max_score } else { 0.0 };
-        Self { status, score, message: text::brief(message.as_ref(), 1000), ..self }
+        let score = if status == Status::Passed {
+            self.max_score
+        } else {
+            0.0
+        };
+        Self {
+            status,
+            score,
+            message: text::brief(message.as_ref(), 1000),
+            ..self
+        }
     }
 }

@@ -29,7 +29,11 @@ pub fn run(command: &mut Command, timeout: Duration) -> io::Result<Ending> {
 }
 
 /// Like [`run`], and also ends it once `cancelled` is set.
-pub fn run_until(command: &mut Command, timeout: Duration, cancelled: &AtomicBool) -> io::Result<Ending> {
+pub fn run_until(
+    command: &mut Command,
+    timeout: Duration,
+    cancelled: &AtomicBool,
+) -> io::Result<Ending> {
     let began = Instant::now();
     let mut child = command.process_group(0).spawn()?;
     let ending = loop {
@@ -71,7 +75,10 @@ mod tests {
     fn a_timeout_ends_the_children_too() {
         let (mut reader, writer) = io::pipe().unwrap();
         let script = "sleep 30 && echo survived & wait";
-        let ending = run(Command::new("sh").args(["-c", script]).stdout(writer), Duration::from_millis(200));
+        let ending = run(
+            Command::new("sh").args(["-c", script]).stdout(writer),
+            Duration::from_millis(200),
+        );
         assert_eq!(ending.unwrap(), Ending::TimedOut);
         let mut output = String::new();
         reader.read_to_string(&mut output).unwrap();
@@ -82,13 +89,21 @@ mod tests {
     fn a_child_may_tidy_up_after_its_shell_has_ended() {
         let (mut reader, writer) = io::pipe().unwrap();
         let script = "(trap 'sleep 0.1; echo tidy; exit' TERM; sleep 30 & wait) & wait";
-        run(Command::new("sh").args(["-c", script]).stdout(writer), Duration::from_secs(1)).unwrap();
+        run(
+            Command::new("sh").args(["-c", script]).stdout(writer),
+            Duration::from_secs(1),
+        )
+        .unwrap();
         assert_eq!(io::read_to_string(&mut reader).unwrap(), "tidy\n");
     }
 
     #[test]
     fn a_command_can_be_cancelled() {
-        let ending = run_until(Command::new("sleep").arg("30"), Duration::MAX, &AtomicBool::new(true));
+        let ending = run_until(
+            Command::new("sleep").arg("30"),
+            Duration::MAX,
+            &AtomicBool::new(true),
+        );
         assert_eq!(ending.unwrap(), Ending::Cancelled);
     }
 }

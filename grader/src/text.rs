@@ -19,7 +19,11 @@ pub fn without_folder<'a>(bytes: &'a [u8], folder: &Path) -> Cow<'a, [u8]> {
         kept.extend(&bytes[from..at]);
         from = at + prefix.len();
     }
-    if from == 0 { bytes.into() } else { [&kept, &bytes[from..]].concat().into() }
+    if from == 0 {
+        bytes.into()
+    } else {
+        [&kept, &bytes[from..]].concat().into()
+    }
 }
 
 fn draw(bytes: &[u8], blanks: impl Fn(char) -> char) -> String {
@@ -64,7 +68,10 @@ pub fn with_blanks(bytes: impl AsRef<[u8]>) -> String {
 /// The nearest offset, at or before `at`, that does not split a character.
 pub fn boundary(bytes: &[u8], at: usize) -> usize {
     let at = at.min(bytes.len());
-    (at.saturating_sub(3)..=at).rev().find(|&i| bytes.get(i).is_none_or(|byte| byte & 0xc0 != 0x80)).unwrap_or(at)
+    (at.saturating_sub(3)..=at)
+        .rev()
+        .find(|&i| bytes.get(i).is_none_or(|byte| byte & 0xc0 != 0x80))
+        .unwrap_or(at)
 }
 
 /// At most about `limit` bytes, on one line, with `…` for the rest.
@@ -79,15 +86,26 @@ pub fn excerpt(bytes: impl AsRef<[u8]>, max_lines: usize) -> String {
     let bytes = bytes.as_ref();
     let bytes = bytes.strip_suffix(b"\n").unwrap_or(bytes);
     let (head_lines, tail_lines) = (max_lines * 2 / 3, max_lines / 3);
-    let head_end = memchr::memchr_iter(b'\n', bytes).nth(head_lines.saturating_sub(1)).unwrap_or(bytes.len());
+    let head_end = memchr::memchr_iter(b'\n', bytes)
+        .nth(head_lines.saturating_sub(1))
+        .unwrap_or(bytes.len());
     let head_end = boundary(bytes, head_end.min(head_lines * 100));
-    let tail_start = memchr::memrchr_iter(b'\n', bytes).nth(tail_lines.saturating_sub(1)).map_or(0, |at| at + 1);
-    let tail_start = boundary(bytes, tail_start.max(bytes.len().saturating_sub(tail_lines * 100)));
+    let tail_start = memchr::memrchr_iter(b'\n', bytes)
+        .nth(tail_lines.saturating_sub(1))
+        .map_or(0, |at| at + 1);
+    let tail_start = boundary(
+        bytes,
+        tail_start.max(bytes.len().saturating_sub(tail_lines * 100)),
+    );
     if tail_start <= head_end + 80 {
         return visible(bytes);
     }
     let left_out = count(tail_start - head_end, "byte");
-    format!("{}\n[… {left_out} left out …]\n{}", visible(&bytes[..head_end]), visible(&bytes[tail_start..]))
+    format!(
+        "{}\n[… {left_out} left out …]\n{}",
+        visible(&bytes[..head_end]),
+        visible(&bytes[tail_start..])
+    )
 }
 
 /// `1 line`, `2 lines`.
@@ -98,8 +116,17 @@ pub fn count(number: usize, noun: &str) -> String {
 /// The first few of `names`, and how many more there are.
 pub fn list(names: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 5;
-    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| brief(name.as_ref(), 100)).collect();
-    shown.join(", ") + &if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() }
+    let shown: Vec<_> = names
+        .iter()
+        .take(SHOWN)
+        .map(|name| brief(name.as_ref(), 100))
+        .collect();
+    shown.join(", ")
+        + &if names.len() > SHOWN {
+            format!(" and {} more", names.len() - SHOWN)
+        } else {
+            String::new()
+        }
 }
 
 /// A score, with at most two decimals.

@@ -5,7 +5,9 @@
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown, symlink};
+use std::os::unix::fs::{
+    DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown, symlink,
+};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
@@ -21,7 +23,9 @@ const CACHED_BYTES: u64 = 8 << 20;
 /// `path` without `./`, if it names something below the directory that it starts from.
 pub fn inner_path(path: &Path) -> Option<PathBuf> {
     let named = path.components().filter(|part| *part != Component::CurDir);
-    let inner: Option<PathBuf> = named.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect();
+    let inner: Option<PathBuf> = named
+        .map(|part| matches!(part, Component::Normal(_)).then_some(part))
+        .collect();
     inner.filter(|inner| !inner.as_os_str().is_empty())
 }
 
@@ -32,7 +36,10 @@ pub fn make_private_dir(path: &Path) -> io::Result<()> {
 /// Students' code can take its owner's permissions away, and that owner may be us.
 fn make_readable(file: &Path, metadata: &fs::Metadata) -> io::Result<()> {
     match metadata.mode() & 0o400 {
-        0 => fs::set_permissions(file, Permissions::from_mode(metadata.mode() & 0o777 | 0o400)),
+        0 => fs::set_permissions(
+            file,
+            Permissions::from_mode(metadata.mode() & 0o777 | 0o400),
+        ),
         _ => Ok(()),
     }
 }
@@ -64,7 +71,10 @@ pub fn open_regular(root: &Path, path: &Path) -> io::Result<File> {
         return Err(ErrorKind::InvalidInput.into());
     }
     make_readable(&full, &metadata)?;
-    OpenOptions::new().read(true).custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK).open(full)
+    OpenOptions::new()
+        .read(true)
+        .custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK)
+        .open(full)
 }
 
 /// The content of a regular file. `InvalidInput` means that it is something else.
@@ -110,8 +120,16 @@ pub fn force_file(
     create(&root.join(path), mode, fill)
 }
 
-fn create(path: &Path, mode: u32, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
+fn create(
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(path)?;
     fill(&mut file)?;
     // A child that another thread is just starting shares this descriptor until its exec, and while it does, running
     // the file fails with ETXTBSY. The lock goes only with the last copy of the descriptor.
@@ -130,7 +148,9 @@ pub fn remove(path: &Path) -> io::Result<()> {
         _ => return fs::remove_file(path),
     }
     let mut waiting = vec![path.to_owned()];
-    let mut spare_names = (0u64..).map(|n| path.join(n.to_string())).filter(|name| name.symlink_metadata().is_err());
+    let mut spare_names = (0u64..)
+        .map(|n| path.join(n.to_string()))
+        .filter(|name| name.symlink_metadata().is_err());
     while let Some(dir) = waiting.pop() {
         for entry in fs::read_dir(&dir)? {
             let entry = entry?;
@@ -156,7 +176,11 @@ pub fn remove(path: &Path) -> io::Result<()> {
 enum Kind {
     Dir,
     Link(PathBuf),
-    File { mode: u32, modified: SystemTime, cached: Option<Vec<u8>> },
+    File {
+        mode: u32,
+        modified: SystemTime,
+        cached: Option<Vec<u8>>,
+    },
 }
 
 /// A directory's listing, from which copies are made. FIFOs and sockets are left out.
@@ -178,8 +202,10 @@ impl Snapshot {
                 let entry = entry?;
                 let (path, metadata) = (dir.join(entry.file_name()), entry.metadata()?);
                 seen += 1;
-                bytes = bytes
-                    .saturating_add(if metadata.is_dir() { 0 } else { metadata.len() } + path.as_os_str().len() as u64);
+                bytes = bytes.saturating_add(
+                    if metadata.is_dir() { 0 } else { metadata.len() }
+                        + path.as_os_str().len() as u64,
+                );
                 if seen > MAX_ENTRIES {
                     return too_much(format!("more than {MAX_ENTRIES} files"));
                 } else if bytes > MAX_BYTES {
@@ -195,11 +221,21 @@ impl Snapshot {
                 } else if metadata.is_file() {
                     make_readable(&entry.path(), &metadata)?;
                     let (mode, modified) = (metadata.mode() & 0o755 | 0o400, metadata.modified()?);
-                    entries.push((path, Kind::File { mode, modified, cached: None }));
+                    entries.push((
+                        path,
+                        Kind::File {
+                            mode,
+                            modified,
+                            cached: None,
+                        },
+                    ));
                 }
             }
         }
-        Ok(Self { root: root.into(), entries })
+        Ok(Self {
+            root: root.into(),
+            entries,
+        })
     }
 
     /// Reads the small files once, for a snapshot of which there will be many copies.
@@ -214,12 +250,16 @@ impl Snapshot {
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.entries.iter().filter(|(_, kind)| matches!(kind, Kind::File { .. })).map(|(path, _)| path.as_path())
+        self.entries
+            .iter()
+            .filter(|(_, kind)| matches!(kind, Kind::File { .. }))
+            .map(|(path, _)| path.as_path())
     }
 
     /// Leaves out the symlinks, for a reader that is outside the sandbox.
     pub fn without_links(mut self) -> Self {
-        self.entries.retain(|(_, kind)| !matches!(kind, Kind::Link(_)));
+        self.entries
+            .retain(|(_, kind)| !matches!(kind, Kind::Link(_)));
         self
     }
 
@@ -230,10 +270,16 @@ impl Snapshot {
                 Kind::Dir => fs::create_dir(to.join(path))?,
                 Kind::Link(original) => {
                     let target = fs::read_link(original)?;
-                    let target = target.strip_prefix(&self.root).map_or(target.clone(), |inner| to.join(inner));
+                    let target = target
+                        .strip_prefix(&self.root)
+                        .map_or(target.clone(), |inner| to.join(inner));
                     symlink(target, to.join(path))?;
                 }
-                Kind::File { mode, modified, cached } => create(&to.join(path), *mode, |file| {
+                Kind::File {
+                    mode,
+                    modified,
+                    cached,
+                } => create(&to.join(path), *mode, |file| {
                     match cached {
                         Some(bytes) => file.write_all(bytes)?,
                         None => _ = io::copy(&mut File::open(self.root.join(path))?, file)?,
@@ -259,7 +305,10 @@ mod tests {
         symlink(outside.path(), inside.path().join("dir")).unwrap();
         nix::unistd::mkfifo(&inside.path().join("fifo"), nix::sys::stat::Mode::S_IRWXU).unwrap();
         for path in ["file", "dir/secret", "fifo"].map(Path::new) {
-            assert_eq!(read_regular(inside.path(), path, 100).unwrap_err().kind(), ErrorKind::InvalidInput);
+            assert_eq!(
+                read_regular(inside.path(), path, 100).unwrap_err().kind(),
+                ErrorKind::InvalidInput
+            );
             force_file(inside.path(), path, 0o644, |file| file.write_all(b"new")).unwrap();
             assert_eq!(read_regular(inside.path(), path, 100).unwrap(), b"new");
         }
@@ -271,9 +320,14 @@ mod tests {
         let top = tempfile::tempdir().unwrap();
         let inner = top.path().join("inner");
         fs::create_dir(&inner).unwrap();
-        [top.path(), &inner].iter().for_each(|dir| fs::set_permissions(dir, Permissions::from_mode(0o777)).unwrap());
+        [top.path(), &inner]
+            .iter()
+            .for_each(|dir| fs::set_permissions(dir, Permissions::from_mode(0o777)).unwrap());
         _ = open_regular(top.path(), Path::new("inner/file"));
-        assert_eq!([top.path(), &inner].map(|dir| dir.metadata().unwrap().mode() & 0o777), [0o755; 2]);
+        assert_eq!(
+            [top.path(), &inner].map(|dir| dir.metadata().unwrap().mode() & 0o777),
+            [0o755; 2]
+        );
     }
 
     #[test]
@@ -286,7 +340,10 @@ mod tests {
             fs::rename(&tree, spare.join("0")).unwrap();
             fs::rename(&spare, &tree).unwrap();
         }
-        assert_eq!(Snapshot::take(&tree).err().map(|error| error.kind()), Some(ErrorKind::QuotaExceeded));
+        assert_eq!(
+            Snapshot::take(&tree).err().map(|error| error.kind()),
+            Some(ErrorKind::QuotaExceeded)
+        );
         remove(&tree).unwrap();
         assert!(!tree.exists());
     }

@@ -9,8 +9,14 @@ use crate::error::{Error, Result};
 use crate::files::read_staff_text;
 
 const PLAIN_WORDS: [(&str, &str); 4] = [
-    ("expected sequence start", "expected a list: start each item with `- `, or write [a, b]"),
-    ("expected mapping start", "expected keys with values, as in `key: value`"),
+    (
+        "expected sequence start",
+        "expected a list: start each item with `- `, or write [a, b]",
+    ),
+    (
+        "expected mapping start",
+        "expected keys with values, as in `key: value`",
+    ),
     ("invalid u64", "expected a whole number, without quotes"),
     ("invalid u32", "expected a whole number, without quotes"),
 ];
@@ -28,15 +34,22 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         let error = error.without_snippet();
         let line = error.location().map_or(1, |location| location.line());
         let said = UserMessageFormatter.format_message(error).into_owned();
-        let said = PLAIN_WORDS.iter().fold(said, |said, (jargon, plain)| said.replace(jargon, plain));
+        let said = PLAIN_WORDS
+            .iter()
+            .fold(said, |said, (jargon, plain)| said.replace(jargon, plain));
         let mut message = format!("{}:{line}: {said}", path.display());
-        if let serde_saphyr::Error::SerdeUnknownField { field, expected, .. } = error
+        if let serde_saphyr::Error::SerdeUnknownField {
+            field, expected, ..
+        } = error
             && let Some(key) = likely_key(field, expected)
         {
             message += &format!("; did you mean {key}?");
         }
         if let Some(index) = text.lines().position(|line| line.contains('\u{a0}')) {
-            message += &format!("; line {} has a no-break space, which YAML does not count as a space", index + 1);
+            message += &format!(
+                "; line {} has a no-break space, which YAML does not count as a space",
+                index + 1
+            );
         }
         Error::Invalid(message)
     })
@@ -45,8 +58,13 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
 /// The known key that `written` is probably a misspelling of.
 pub fn likely_key<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
     let written = written.to_lowercase();
-    let scored = known.iter().map(|key| (strsim::normalized_damerau_levenshtein(&written, key), *key));
-    scored.filter(|(likeness, _)| *likeness >= 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, key)| key)
+    let scored = known
+        .iter()
+        .map(|key| (strsim::normalized_damerau_levenshtein(&written, key), *key));
+    scored
+        .filter(|(likeness, _)| *likeness >= 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, key)| key)
 }
 
 #[cfg(test)]
@@ -64,15 +82,25 @@ mod tests {
 
     #[test]
     fn an_error_names_the_line_and_the_mend_but_no_secret() {
-        let error = parse::<Settings>(Path::new("c.yml"), "token: hunter2\ntimeuot: 3\n").unwrap_err().to_string();
-        assert!(error.starts_with("c.yml:2: ") && error.ends_with("did you mean timeout?"), "{error}");
+        let error = parse::<Settings>(Path::new("c.yml"), "token: hunter2\ntimeuot: 3\n")
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.starts_with("c.yml:2: ") && error.ends_with("did you mean timeout?"),
+            "{error}"
+        );
         assert!(!error.contains("hunter2"), "{error}");
     }
 
     #[test]
     fn a_cause_that_cannot_be_seen_is_named() {
-        for (text, cause) in [("token: a\ntimeout:\u{a0}3\n", "line 2 has a no-break space"), ("\n", "is empty")] {
-            let error = parse::<Settings>(Path::new("c.yml"), text).unwrap_err().to_string();
+        for (text, cause) in [
+            ("token: a\ntimeout:\u{a0}3\n", "line 2 has a no-break space"),
+            ("\n", "is empty"),
+        ] {
+            let error = parse::<Settings>(Path::new("c.yml"), text)
+                .unwrap_err()
+                .to_string();
             assert!(error.contains(cause), "{error}");
         }
     }

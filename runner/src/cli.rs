@@ -24,7 +24,10 @@ start; 125 if runner refused or failed.";
 
 /// `NAME=VALUE`, or a bare `NAME`.
 pub fn split_at_equals(text: &OsStr) -> (&OsStr, Option<&OsStr>) {
-    let mut parts = text.as_bytes().splitn(2, |byte| *byte == b'=').map(OsStr::from_bytes);
+    let mut parts = text
+        .as_bytes()
+        .splitn(2, |byte| *byte == b'=')
+        .map(OsStr::from_bytes);
     (parts.next().unwrap_or_default(), parts.next())
 }
 
@@ -41,7 +44,10 @@ pub enum Call {
 
 /// The whole command line, for the parser and for clap's generators.
 pub fn command() -> Command {
-    let json = Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print the findings as JSON");
+    let json = Arg::new("json")
+        .long("json")
+        .action(ArgAction::SetTrue)
+        .help("Print the findings as JSON");
     Request::augment_args(Command::new("runner"))
         .mut_args(|option| {
             let is_valued = option.get_long().is_some() && option.get_action().takes_values();
@@ -63,23 +69,37 @@ pub fn parse(arguments: &[OsString]) -> Result<Call, String> {
     let mut command = command().no_binary_name(true);
     // A value may start with one dash. With two it is the next option, or the end of them all.
     for pair in arguments.windows(2).take_while(|pair| pair[0] != "--") {
-        let option = pair[0].to_str().and_then(|word| usage_error::option(&command, word));
-        if let Some(option) = option.filter(|it| it.is_allow_hyphen_values_set() && is_long(&pair[1])) {
+        let option = pair[0]
+            .to_str()
+            .and_then(|word| usage_error::option(&command, word));
+        if let Some(option) =
+            option.filter(|it| it.is_allow_hyphen_values_set() && is_long(&pair[1]))
+        {
             return Err(usage_error::needs_value(option));
         }
     }
     let mut matches = match command.try_get_matches_from_mut(arguments) {
         Ok(matches) => matches,
-        Err(error) if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::DisplayHelp | ErrorKind::DisplayVersion
+            ) =>
+        {
             return Ok(Call::Print(error.to_string().trim_end().into()));
         }
-        Err(_) if arguments[0] == "doctor" => return Err("doctor takes no option but --json".into()),
+        Err(_) if arguments[0] == "doctor" => {
+            return Err("doctor takes no option but --json".into());
+        }
         Err(error) => return Err(usage_error::describe(&error, &command, arguments)),
     };
     if let Some(doctor) = matches.subcommand_matches("doctor") {
-        return Ok(Call::Doctor { json: doctor.get_flag("json") });
+        return Ok(Call::Doctor {
+            json: doctor.get_flag("json"),
+        });
     }
-    let request = Request::from_arg_matches_mut(&mut matches).map_err(|error| error.kind().to_string())?;
+    let request =
+        Request::from_arg_matches_mut(&mut matches).map_err(|error| error.kind().to_string())?;
     if request.command.is_empty() {
         return Err("no command to run: put it after --, as in runner -- ./student".into());
     }

@@ -28,7 +28,10 @@ pub struct Outcome {
 
 impl From<Failure> for Outcome {
     fn from(Failure(message): Failure) -> Self {
-        Self { report: Report::new(Status::SandboxError, message), exit_status: FAILED }
+        Self {
+            report: Report::new(Status::SandboxError, message),
+            exit_status: FAILED,
+        }
     }
 }
 
@@ -45,18 +48,26 @@ pub enum Destination {
 
 impl Destination {
     pub fn open(request: &Request) -> Result<Self> {
-        let Some(pattern) = &request.report else { return Ok(Self::Stdout) };
+        let Some(pattern) = &request.report else {
+            return Ok(Self::Stdout);
+        };
         let path = with_task_number(pattern);
         let open = || {
-            let is_special = fs::symlink_metadata(&path).is_ok_and(|it| !it.is_file() && !it.is_symlink());
+            let is_special =
+                fs::symlink_metadata(&path).is_ok_and(|it| !it.is_file() && !it.is_symlink());
             if is_special
-                || ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|stream| path.starts_with(stream))
+                || ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
+                    .iter()
+                    .any(|stream| path.starts_with(stream))
             {
                 return File::options().append(true).open(&path).map(Self::Stream);
             }
             let path = std::path::absolute(&path)?;
             access(parent(&path), AccessFlags::W_OK)?;
-            Ok(Self::File { directory: Node::open_at(AT_FDCWD, parent(&path), true)?, path })
+            Ok(Self::File {
+                directory: Node::open_at(AT_FDCWD, parent(&path), true)?,
+                path,
+            })
         };
         open().step(format_args!("use {} for --report", path.display()))
     }
@@ -71,11 +82,16 @@ impl Destination {
             Self::File { path, directory } => replace(path, directory, report),
         };
         let is_on_path = !request.command[0].as_bytes().contains(&b'/');
-        if report.status == Status::SandboxError || report.status == Status::StartFailed && is_on_path {
+        if report.status == Status::SandboxError
+            || report.status == Status::StartFailed && is_on_path
+        {
             record_fault(&report.message);
         }
         if request.passthrough {
-            report.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+            report
+                .warnings
+                .iter()
+                .for_each(|warning| tell(format_args!("warning: {warning}")));
             if report.status != Status::Exited {
                 tell(&report.message);
             }
@@ -96,11 +112,17 @@ fn parent(path: &Path) -> &Path {
 }
 
 fn with_task_number(pattern: &Path) -> PathBuf {
-    let task = std::env::var("SLURM_PROCID").ok().and_then(|number| number.parse().ok()).unwrap_or(0u32).to_string();
+    let task = std::env::var("SLURM_PROCID")
+        .ok()
+        .and_then(|number| number.parse().ok())
+        .unwrap_or(0u32)
+        .to_string();
     let mut pieces = pattern.as_os_str().as_bytes().split(|byte| *byte == b'%');
     let mut path = pieces.next().unwrap_or_default().to_vec();
     for piece in pieces {
-        let (start, rest) = piece.strip_prefix(b"t").map_or(("%", piece), |rest| (&task, rest));
+        let (start, rest) = piece
+            .strip_prefix(b"t")
+            .map_or(("%", piece), |rest| (&task, rest));
         path.extend(start.bytes().chain(rest.iter().copied()));
     }
     OsString::from_vec(path).into()
@@ -108,12 +130,27 @@ fn with_task_number(pattern: &Path) -> PathBuf {
 
 fn replace(path: &Path, directory: &Node, report: &Report) -> io::Result<()> {
     if Node::open_at(AT_FDCWD, parent(path), true)?.id() != directory.id() {
-        return Err(io::Error::other(format!("{} was replaced during the run", parent(path).display())));
+        return Err(io::Error::other(format!(
+            "{} was replaced during the run",
+            parent(path).display()
+        )));
     }
     let draft = format!(".runner-report-{:016x}", sys::random()?);
     let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-    let file = openat(&directory.fd, &*draft, flags, Mode::from_bits_truncate(0o666))?;
-    let rename = || Ok(renameat(&directory.fd, &*draft, &directory.fd, path.file_name().unwrap_or_default())?);
+    let file = openat(
+        &directory.fd,
+        &*draft,
+        flags,
+        Mode::from_bits_truncate(0o666),
+    )?;
+    let rename = || {
+        Ok(renameat(
+            &directory.fd,
+            &*draft,
+            &directory.fd,
+            path.file_name().unwrap_or_default(),
+        )?)
+    };
     write_line(file.as_fd(), report)
         .and_then(|()| rename())
         .inspect_err(|_| _ = unlinkat(&directory.fd, &*draft, UnlinkatFlags::NoRemoveDir))
@@ -137,8 +174,14 @@ pub fn tell(message: impl Display) {
 
 /// For a harness that sees only exit statuses, which a command can imitate.
 pub fn record_fault(message: impl Display) {
-    let Some(path) = std::env::var_os(runner::FAULT_FILE_VARIABLE) else { return };
-    let file = File::options().append(true).create(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
+    let Some(path) = std::env::var_os(runner::FAULT_FILE_VARIABLE) else {
+        return;
+    };
+    let file = File::options()
+        .append(true)
+        .create(true)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        .open(path);
     let _ = file.and_then(|mut file| file.write_all(one_line(message).as_bytes()));
 }
 
@@ -149,7 +192,12 @@ impl Write for Patient<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         loop {
             match nix::unistd::write(self.0, bytes) {
-                Err(Errno::EAGAIN) => _ = poll(&mut [PollFd::new(self.0, PollFlags::POLLOUT)], PollTimeout::NONE),
+                Err(Errno::EAGAIN) => {
+                    _ = poll(
+                        &mut [PollFd::new(self.0, PollFlags::POLLOUT)],
+                        PollTimeout::NONE,
+                    )
+                }
                 result => return Ok(result?),
             }
         }

@@ -38,9 +38,8 @@ const PATIENCE_MS: u16 = 3000;
 
 pub fn run(request: &Request) -> u8 {
     match Destination::open(request) {
-        Ok(destination) => {
-            start(request, &destination).unwrap_or_else(|failure| destination.deliver(request, &failure.into()))
-        }
+        Ok(destination) => start(request, &destination)
+            .unwrap_or_else(|failure| destination.deliver(request, &failure.into())),
         Err(failure) => Destination::Stdout.deliver(request, &failure.into()),
     }
 }
@@ -51,19 +50,27 @@ fn start(request: &Request, destination: &Destination) -> Result<u8> {
     let situation = assess(request, &caller)?;
     // A background job must not take what is typed for the shell.
     let stdin = io::stdin();
-    let reads_stdin = !stdin.is_terminal() || tcgetpgrp(stdin).ok().is_none_or(|group| group == getpgrp());
+    let reads_stdin =
+        !stdin.is_terminal() || tcgetpgrp(stdin).ok().is_none_or(|group| group == getpgrp());
 
     prctl::set_child_subreaper(true).ok();
     let inherited_children = teardown::living_children();
     let (mut line, far_end) = UnixStream::pair().step("make a socket")?;
-    line.set_nonblocking(true).and(far_end.set_nonblocking(true)).step("make a socket")?;
+    line.set_nonblocking(true)
+        .and(far_end.set_nonblocking(true))
+        .step("make a socket")?;
     let namespaces = plan::wants_namespaces(&situation).then(|| namespaces::flags(&caller));
     for flags in namespaces.into_iter().chain([CloneFlags::empty()]) {
         let supervisor = match sys::process::fork(flags) {
             Ok(Some(supervisor)) => supervisor,
             Ok(None) => {
                 drop((line, signals));
-                let job = Job { caller, destination, front: far_end, reads_stdin };
+                let job = Job {
+                    caller,
+                    destination,
+                    front: far_end,
+                    reads_stdin,
+                };
                 supervise::run(job, situation, !flags.is_empty())
             }
             Err(_) if !flags.is_empty() => continue,
@@ -71,12 +78,23 @@ fn start(request: &Request, destination: &Destination) -> Result<u8> {
         };
         match wait(supervisor, &signals, &mut line)? {
             (_, Some(NO_NAMESPACES)) => continue,
-            (Ended::By(status), Some(CLEANED_UP)) => return Ok(status.code().map_or(FAILED, |code| code as u8)),
-            (Ended::Not(signal), _) => return Ok(request.abnormal_exit.unwrap_or(128 + signal as u8)),
+            (Ended::By(status), Some(CLEANED_UP)) => {
+                return Ok(status.code().map_or(FAILED, |code| code as u8));
+            }
+            (Ended::Not(signal), _) => {
+                return Ok(request.abnormal_exit.unwrap_or(128 + signal as u8));
+            }
             (Ended::By(status), _) => {
                 teardown::kill_descendants(&inherited_children, |_| ())?;
-                let troubles = if caller.is_root() { borrow::recover() } else { Vec::new() };
-                refuse!("runner's supervisor died ({status}), perhaps for lack of memory.{}", sentences(&troubles))
+                let troubles = if caller.is_root() {
+                    borrow::recover()
+                } else {
+                    Vec::new()
+                };
+                refuse!(
+                    "runner's supervisor died ({status}), perhaps for lack of memory.{}",
+                    sentences(&troubles)
+                )
             }
         }
     }
@@ -91,15 +109,30 @@ fn assess<'a>(request: &'a Request, caller: &Caller) -> Result<Situation<'a>> {
     let host = Host::probe(request.net == Net::Loopback);
     let variables: Variables = std::env::vars_os().collect();
     let identity = caller.choose(request.user.as_deref())?;
-    let places = Places::survey(request, caller, &identity, &host, request.gpu || slurm_gave_gpus(&variables))?;
-    Ok(Situation { request, host, identity, places, variables, random: sys::random().step("get a random number")? })
+    let places = Places::survey(
+        request,
+        caller,
+        &identity,
+        &host,
+        request.gpu || slurm_gave_gpus(&variables),
+    )?;
+    Ok(Situation {
+        request,
+        host,
+        identity,
+        places,
+        variables,
+        random: sys::random().step("get a random number")?,
+    })
 }
 
 fn catch_signals() -> nix::Result<SignalFd> {
     // If the caller ignores it, children leave no exit status.
     sys::process::restore_default_action(libc::SIGCHLD);
     let under_nohup = sys::process::is_ignored(Signal::SIGHUP);
-    let wanted = CANCELLING.into_iter().filter(|signal| !(under_nohup && *signal == Signal::SIGHUP));
+    let wanted = CANCELLING
+        .into_iter()
+        .filter(|signal| !(under_nohup && *signal == Signal::SIGHUP));
     let caught: SigSet = wanted.chain(PASSED_ON).chain([Signal::SIGCHLD]).collect();
     (caught | Signal::SIGPIPE | Signal::SIGXFSZ).thread_block()?;
     SignalFd::with_flags(&caught, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
@@ -121,11 +154,18 @@ fn wait(supervisor: Pid, signals: &SignalFd, line: &mut UnixStream) -> Result<(E
     };
     loop {
         let patience = cancelled_by.map_or(PollTimeout::NONE, |_| PATIENCE_MS.into());
-        let is_quiet = poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], patience) == Ok(0);
-        if let Some(signal) = cancelled_by.filter(|_| is_quiet && listen(line) == Some(CLEANED_UP)) {
+        let is_quiet = poll(
+            &mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)],
+            patience,
+        ) == Ok(0);
+        if let Some(signal) = cancelled_by.filter(|_| is_quiet && listen(line) == Some(CLEANED_UP))
+        {
             return Ok((Ended::Not(signal), None));
         }
-        match signals.read_signal().step("read a signal")?.and_then(|info| Signal::try_from(info.ssi_signo as i32).ok())
+        match signals
+            .read_signal()
+            .step("read a signal")?
+            .and_then(|info| Signal::try_from(info.ssi_signo as i32).ok())
         {
             // As a container's PID 1, this process inherits strangers too.
             Some(Signal::SIGCHLD) => {
@@ -137,7 +177,8 @@ fn wait(supervisor: Pid, signals: &SignalFd, line: &mut UnixStream) -> Result<(E
             }
             Some(signal) => {
                 let _ = line.write(&[signal as u8]);
-                cancelled_by = cancelled_by.or(Some(signal).filter(|signal| CANCELLING.contains(signal)));
+                cancelled_by =
+                    cancelled_by.or(Some(signal).filter(|signal| CANCELLING.contains(signal)));
             }
             None => (),
         }

@@ -22,13 +22,29 @@ pub struct Node {
 
 impl Node {
     pub fn new(fd: OwnedFd) -> nix::Result<Self> {
-        Ok(Self { stat: fstat(&fd)?, fd })
+        Ok(Self {
+            stat: fstat(&fd)?,
+            fd,
+        })
     }
 
     /// `path`, from `directory`. A symlink at its end is followed only if `follow` is set.
-    pub fn open_at(directory: impl AsFd, path: &(impl NixPath + ?Sized), follow: bool) -> nix::Result<Self> {
-        let no_follow = if follow { OFlag::empty() } else { OFlag::O_NOFOLLOW };
-        Self::new(openat(directory, path, OFlag::O_PATH | OFlag::O_CLOEXEC | no_follow, Mode::empty())?)
+    pub fn open_at(
+        directory: impl AsFd,
+        path: &(impl NixPath + ?Sized),
+        follow: bool,
+    ) -> nix::Result<Self> {
+        let no_follow = if follow {
+            OFlag::empty()
+        } else {
+            OFlag::O_NOFOLLOW
+        };
+        Self::new(openat(
+            directory,
+            path,
+            OFlag::O_PATH | OFlag::O_CLOEXEC | no_follow,
+            Mode::empty(),
+        )?)
     }
 
     /// An absolute path that held no symlink when it was resolved, and is refused if one has crept in since.
@@ -39,7 +55,11 @@ impl Node {
             fd = openat(&fd, name.as_os_str(), flags, Mode::empty())?;
         }
         let node = Self::new(fd)?;
-        if node.is(libc::S_IFLNK) { Err(Errno::ELOOP) } else { Ok(node) }
+        if node.is(libc::S_IFLNK) {
+            Err(Errno::ELOOP)
+        } else {
+            Ok(node)
+        }
     }
 
     pub fn child(&self, name: &CStr) -> nix::Result<Self> {
@@ -65,7 +85,10 @@ impl Node {
     }
 
     pub fn owner(&self) -> (Uid, Gid) {
-        (Uid::from_raw(self.stat.st_uid), Gid::from_raw(self.stat.st_gid))
+        (
+            Uid::from_raw(self.stat.st_uid),
+            Gid::from_raw(self.stat.st_gid),
+        )
     }
 
     /// A name for this very file, for the calls that take no `O_PATH` descriptor.
@@ -80,17 +103,32 @@ impl Node {
 
     /// A new file can get a removed one's inode number, but not its birth time.
     pub fn birth(&self) -> Option<SystemTime> {
-        File::from(self.fd.try_clone().ok()?).metadata().ok()?.created().ok()
+        File::from(self.fd.try_clone().ok()?)
+            .metadata()
+            .ok()?
+            .created()
+            .ok()
     }
 
     pub fn chown(&self, uid: Option<Uid>, gid: Option<Gid>) -> nix::Result<()> {
-        fchownat(&self.fd, "", uid, gid, AtFlags::AT_EMPTY_PATH | AtFlags::AT_SYMLINK_NOFOLLOW)
+        fchownat(
+            &self.fd,
+            "",
+            uid,
+            gid,
+            AtFlags::AT_EMPTY_PATH | AtFlags::AT_SYMLINK_NOFOLLOW,
+        )
     }
 
     pub fn chmod(&self, mode: u32) -> nix::Result<()> {
         if self.is(libc::S_IFLNK) {
             return Err(Errno::EOPNOTSUPP);
         }
-        fchmodat(AT_FDCWD, &self.handle(), Mode::from_bits_truncate(mode), FchmodatFlags::FollowSymlink)
+        fchmodat(
+            AT_FDCWD,
+            &self.handle(),
+            Mode::from_bits_truncate(mode),
+            FchmodatFlags::FollowSymlink,
+        )
     }
 }

@@ -19,7 +19,10 @@ pub fn read(path: impl AsRef<Path>) -> io::Result<String> {
 
 /// The numbered entries of a directory: processes, threads or descriptors.
 pub fn numbers(directory: impl AsRef<Path>) -> impl Iterator<Item = i32> {
-    fs::read_dir(directory).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+    fs::read_dir(directory)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 #[derive(Debug, PartialEq)]
@@ -74,7 +77,10 @@ impl Process {
     }
 
     pub fn thread(&self, id: Pid) -> Option<Self> {
-        Self::parse(id, &read(format!("/proc/{}/task/{id}/stat", self.pid)).ok()?)
+        Self::parse(
+            id,
+            &read(format!("/proc/{}/task/{id}/stat", self.pid)).ok()?,
+        )
     }
 
     /// One of its entries in `/proc`.
@@ -85,13 +91,19 @@ impl Process {
     /// The bytes that it, and the children that it has waited for, have written.
     pub fn written(&self) -> u64 {
         let counts = read(format!("/proc/{}/io", self.pid)).unwrap_or_default();
-        counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok()).unwrap_or(0)
+        counts
+            .lines()
+            .find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
+            .unwrap_or(0)
     }
 
     /// Its memory, with each shared page divided among the processes that map it, less the pages of what
     /// `is_counted` elsewhere. A process that has made itself untraceable is charged in full.
     pub fn proportional_memory(&self, is_counted: Option<&dyn Fn(Mapped) -> bool>) -> u64 {
-        let rollup = is_counted.is_none().then(|| File::open(self.entry("smaps_rollup")).ok()).flatten();
+        let rollup = is_counted
+            .is_none()
+            .then(|| File::open(self.entry("smaps_rollup")).ok())
+            .flatten();
         let maps = rollup.map_or_else(|| File::open(self.entry("smaps")), Ok);
         match maps.and_then(|maps| add_up(BufReader::new(maps), is_counted.unwrap_or(&|_| false))) {
             Ok(bytes) => bytes,
@@ -117,7 +129,10 @@ impl Mapped {
             return inode.parse().ok().map(Self::Segment);
         }
         let hex = |number| u32::from_str_radix(number, 16).ok();
-        Some(Self::File((libc::makedev(hex(major)?, hex(minor)?), inode.parse().ok()?)))
+        Some(Self::File((
+            libc::makedev(hex(major)?, hex(minor)?),
+            inode.parse().ok()?,
+        )))
     }
 }
 
@@ -130,7 +145,11 @@ fn add_up(smaps: impl BufRead, is_counted: &dyn Fn(Mapped) -> bool) -> io::Resul
             kibibytes += amount.trim_end_matches("kB").trim().parse().unwrap_or(0);
         } else if !line.starts_with(char::is_uppercase) {
             // The pages that it changed in a private mapping are no longer the file's.
-            field = if Mapped::parse(&line).is_some_and(is_counted) { "Anonymous:" } else { "Pss:" };
+            field = if Mapped::parse(&line).is_some_and(is_counted) {
+                "Anonymous:"
+            } else {
+                "Pss:"
+            };
         }
     }
     Ok(kibibytes * 1024)
@@ -142,7 +161,11 @@ pub fn all_processes() -> impl Iterator<Item = Process> {
 
 fn children(pid: Pid, thread: Pid) -> io::Result<Vec<Pid>> {
     let list = read(format!("/proc/{pid}/task/{thread}/children"))?;
-    Ok(list.split_whitespace().filter_map(|child| child.parse().ok()).map(Pid::from_raw).collect())
+    Ok(list
+        .split_whitespace()
+        .filter_map(|child| child.parse().ok())
+        .map(Pid::from_raw)
+        .collect())
 }
 
 /// Shows each descendant of this process to `visit`, parents first, and goes on to its children if that returns true.
@@ -161,10 +184,20 @@ pub fn visit_descendants(mut visit: impl FnMut(Process) -> bool) {
     // A process whose parent dies during the walk could be met twice.
     let mut seen = std::collections::BTreeSet::new();
     while let Some(pid) = pending.pop() {
-        let Some(process) = seen.insert(pid).then(|| Process::read(pid)).flatten() else { continue };
-        let threads: Vec<Pid> = if process.threads == 1 { vec![pid] } else { process.thread_ids().collect() };
+        let Some(process) = seen.insert(pid).then(|| Process::read(pid)).flatten() else {
+            continue;
+        };
+        let threads: Vec<Pid> = if process.threads == 1 {
+            vec![pid]
+        } else {
+            process.thread_ids().collect()
+        };
         if visit(process) {
-            pending.extend(threads.into_iter().flat_map(|thread| children(pid, thread).unwrap_or_default()));
+            pending.extend(
+                threads
+                    .into_iter()
+                    .flat_map(|thread| children(pid, thread).unwrap_or_default()),
+            );
         }
     }
 }
@@ -181,5 +214,11 @@ pub fn descendants() -> Vec<Process> {
 /// The number after `name` in a process's or thread's `status`.
 pub fn status_number(pid: Pid, name: &str) -> Option<u32> {
     let status = read(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix(name))?
+        .split_whitespace()
+        .next()?
+        .parse()
+        .ok()
 }

@@ -132,7 +132,11 @@ impl Report {
 
 /// The report of one run of `runner`. Later releases may add fields.
 #[derive(Deserialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(title = "runner report"))]
+#[cfg_attr(
+    feature = "schemars",
+    derive(schemars::JsonSchema),
+    schemars(title = "runner report")
+)]
 pub struct Json {
     /// The version of this format.
     version: u32,
@@ -167,10 +171,16 @@ impl TryFrom<Json> for Report {
 
     fn try_from(json: Json) -> Result<Self, String> {
         if json.version != VERSION {
-            return Err(format!("the report has version {}, not {VERSION}", json.version));
+            return Err(format!(
+                "the report has version {}, not {VERSION}",
+                json.version
+            ));
         }
         let stream = |text: String, exact: Option<String>| match exact {
-            Some(encoded) => STANDARD.decode(encoded).map(Stream).map_err(|error| error.to_string()),
+            Some(encoded) => STANDARD
+                .decode(encoded)
+                .map(Stream)
+                .map_err(|error| error.to_string()),
             None => Ok(Stream(text.into_bytes())),
         };
         Ok(Self {
@@ -208,11 +218,20 @@ impl<'de> Visitor<'de> for Fields {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Report, A::Error> {
         let mut fields = serde_json::Map::new();
         while let Some(name) = map.next_key::<String>()? {
-            let is_known = fields.get(&format!("{name}_base64")).is_some_and(serde_json::Value::is_string);
-            let value = if is_known { map.next_value().map(|IgnoredAny| "".into()) } else { map.next_value() }?;
+            let is_known = fields
+                .get(&format!("{name}_base64"))
+                .is_some_and(serde_json::Value::is_string);
+            let value = if is_known {
+                map.next_value().map(|IgnoredAny| "".into())
+            } else {
+                map.next_value()
+            }?;
             fields.insert(name, value);
         }
-        Json::deserialize(fields).map_err(Error::custom)?.try_into().map_err(Error::custom)
+        Json::deserialize(fields)
+            .map_err(Error::custom)?
+            .try_into()
+            .map_err(Error::custom)
     }
 }
 
@@ -225,9 +244,10 @@ impl Serialize for Report {
         map.serialize_entry("exit_code", &self.exit_code)?;
         map.serialize_entry("signal", &self.signal)?;
         map.serialize_entry("message", &self.message)?;
-        for (name, exact_name, stream) in
-            [("stdout", "stdout_base64", &self.stdout), ("stderr", "stderr_base64", &self.stderr)]
-        {
+        for (name, exact_name, stream) in [
+            ("stdout", "stdout_base64", &self.stdout),
+            ("stderr", "stderr_base64", &self.stderr),
+        ] {
             if let Ok(text) = str::from_utf8(&stream.0) {
                 map.serialize_entry(name, text)?;
             } else {

@@ -10,7 +10,17 @@ use crate::units::{Size, Time};
 use crate::values;
 
 /// What the command can reach over the network.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    serde::Deserialize,
+    clap::ValueEnum,
+)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Net {
@@ -38,7 +48,8 @@ impl std::str::FromStr for Net {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let mut all = [Self::None, Self::Loopback, Self::Host].into_iter();
-        all.find(|net| net.name().eq_ignore_ascii_case(text)).ok_or("expected none, loopback or host")
+        all.find(|net| net.name().eq_ignore_ascii_case(text))
+            .ok_or("expected none, loopback or host")
     }
 }
 
@@ -168,13 +179,22 @@ impl Request {
         let mut args = vec![
             option("timeout", self.timeout.to_string()),
             option("cpu", self.cpu.to_string()),
-            option("memory", self.memory.0.map_or("none".into(), |bytes| format!("{bytes}B"))),
+            option(
+                "memory",
+                self.memory
+                    .0
+                    .map_or("none".into(), |bytes| format!("{bytes}B")),
+            ),
             option("max-output", self.max_output.to_string()),
             option("max-processes", self.max_processes.to_string()),
             option("max-file-size", self.max_file_size.to_string()),
             option("net", self.net.name()),
         ];
-        args.extend(self.max_disk.0.map(|_| option("max-disk", self.max_disk.to_string())));
+        args.extend(
+            self.max_disk
+                .0
+                .map(|_| option("max-disk", self.max_disk.to_string())),
+        );
         args.extend(self.stack.map(|size| option("stack", size.to_string())));
         args.extend(self.workdir.iter().map(|path| option("workdir", path)));
         for (name, paths) in [("hide", &self.hide), ("ro", &self.ro), ("rw", &self.rw)] {
@@ -183,7 +203,10 @@ impl Request {
         args.extend(self.env.iter().map(|variable| option("env", variable)));
         args.extend(self.user.iter().map(|user| option("user", user)));
         args.extend(self.report.iter().map(|path| option("report", path)));
-        args.extend(self.abnormal_exit.map(|code| option("abnormal-exit", code.to_string())));
+        args.extend(
+            self.abnormal_exit
+                .map(|code| option("abnormal-exit", code.to_string())),
+        );
         let switches = [
             ("--mpi", self.mpi),
             ("--gpu", self.gpu),
@@ -191,7 +214,12 @@ impl Request {
             ("--passthrough", self.passthrough),
             ("--", true),
         ];
-        args.extend(switches.iter().filter(|(_, on)| *on).map(|(name, _)| name.into()));
+        args.extend(
+            switches
+                .iter()
+                .filter(|(_, on)| *on)
+                .map(|(name, _)| name.into()),
+        );
         args.extend(self.command.iter().cloned());
         args
     }

@@ -38,9 +38,10 @@ pub fn explain(number: i32) -> String {
             "crashed with an arithmetic error",
             "this is nearly always an integer division or remainder (/ or %) by zero",
         ),
-        libc::SIGTRAP => {
-            ("hit a trap", "it reached a breakpoint, or a check that the compiler put in for undefined behaviour")
-        }
+        libc::SIGTRAP => (
+            "hit a trap",
+            "it reached a breakpoint, or a check that the compiler put in for undefined behaviour",
+        ),
         libc::SIGPIPE => (
             "wrote to a broken pipe",
             "the other end of a pipe or socket had already been closed. Check that its reader is still running",
@@ -49,17 +50,30 @@ pub fn explain(number: i32) -> String {
             "was killed",
             "either one of its own processes sent that signal, or the machine ran out of memory. Look for a call of kill, or for memory that grows without end",
         ),
-        libc::SIGALRM | libc::SIGVTALRM | libc::SIGPROF => {
-            ("was ended by its own timer", "an alarm went off, and there was no handler for it")
-        }
-        libc::SIGXCPU => ("used up its CPU time", "look for a loop that never ends, or an algorithm that is too slow"),
-        libc::SIGXFSZ => ("wrote a file that grew too large", "look for a loop that writes without end"),
-        libc::SIGSYS => ("made a system call that is not available", "check that it was built for this machine"),
+        libc::SIGALRM | libc::SIGVTALRM | libc::SIGPROF => (
+            "was ended by its own timer",
+            "an alarm went off, and there was no handler for it",
+        ),
+        libc::SIGXCPU => (
+            "used up its CPU time",
+            "look for a loop that never ends, or an algorithm that is too slow",
+        ),
+        libc::SIGXFSZ => (
+            "wrote a file that grew too large",
+            "look for a loop that writes without end",
+        ),
+        libc::SIGSYS => (
+            "made a system call that is not available",
+            "check that it was built for this machine",
+        ),
         libc::SIGINT => (
             "was interrupted",
             "this is what Ctrl-C sends. Here it usually comes from the program's own call of kill or raise",
         ),
-        libc::SIGTERM => ("was terminated", "something asked it to stop, usually its own call of kill or raise"),
+        libc::SIGTERM => (
+            "was terminated",
+            "something asked it to stop, usually its own call of kill or raise",
+        ),
         _ => (
             "was ended by a signal",
             "it had no handler for it. The signal usually comes from the program's own call of kill or raise",

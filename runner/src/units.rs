@@ -12,9 +12,20 @@ pub struct Time(pub Option<Duration>);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size(pub Option<u64>);
 
-const MICROS_PER: [(&str, u64); 5] =
-    [("h", 3_600_000_000), ("m", 60_000_000), ("s", 1_000_000), ("ms", 1_000), ("us", 1)];
-const BYTES_PER: [(&str, u64); 5] = [("T", 1 << 40), ("G", 1 << 30), ("M", 1 << 20), ("K", 1 << 10), ("", 1)];
+const MICROS_PER: [(&str, u64); 5] = [
+    ("h", 3_600_000_000),
+    ("m", 60_000_000),
+    ("s", 1_000_000),
+    ("ms", 1_000),
+    ("us", 1),
+];
+const BYTES_PER: [(&str, u64); 5] = [
+    ("T", 1 << 40),
+    ("G", 1 << 30),
+    ("M", 1 << 20),
+    ("K", 1 << 10),
+    ("", 1),
+];
 const SMALLEST_MEMORY: u64 = 256 << 10;
 const SMALLEST_STACK: u64 = 64 << 10;
 const SMALLEST_FILE: u64 = 4 << 10;
@@ -23,13 +34,17 @@ const LARGEST: f64 = (1u64 << 53) as f64;
 
 /// Splits `1.5 GB` into its number and its unit, in lower case.
 fn split(text: &str) -> Option<(f64, String)> {
-    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let end = text
+        .find(|c: char| !c.is_ascii_digit() && c != '.')
+        .unwrap_or(text.len());
     let (number, unit) = text.split_at(end);
     Some((number.parse().ok()?, unit.trim().to_ascii_lowercase()))
 }
 
 fn scaled(number: f64, unit: &str, units: &[(&str, u64)]) -> Option<u64> {
-    let (_, factor) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
+    let (_, factor) = units
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
     let amount = (number * *factor as f64).round();
     (amount <= LARGEST).then_some(amount as u64)
 }
@@ -84,9 +99,9 @@ impl Size {
     /// Refuses a memory limit that would fail every program, and is surely a number of megabytes.
     pub fn as_memory_limit(self) -> Result<Self, String> {
         match self.0 {
-            Some(bytes @ ..SMALLEST_MEMORY) => {
-                Err(format!("no program fits in {bytes} bytes of memory; write a size with its unit, such as 256M"))
-            }
+            Some(bytes @ ..SMALLEST_MEMORY) => Err(format!(
+                "no program fits in {bytes} bytes of memory; write a size with its unit, such as 256M"
+            )),
             _ => Ok(self),
         }
     }
@@ -94,9 +109,9 @@ impl Size {
     /// Refuses a stack on which no program would start.
     pub fn as_stack_size(self) -> Result<Self, String> {
         match self.0 {
-            Some(bytes @ ..SMALLEST_STACK) => {
-                Err(format!("no program starts with {bytes} bytes of stack; write 64K or more, such as 8M"))
-            }
+            Some(bytes @ ..SMALLEST_STACK) => Err(format!(
+                "no program starts with {bytes} bytes of stack; write 64K or more, such as 8M"
+            )),
             _ => Ok(self),
         }
     }
@@ -104,9 +119,9 @@ impl Size {
     /// Refuses a disk limit that is less than one file takes, and is surely a number of megabytes. Zero is meant.
     pub fn as_disk_limit(self) -> Result<Self, String> {
         match self.0 {
-            Some(bytes @ 1..SMALLEST_FILE) => {
-                Err(format!("no file fits in {bytes} bytes of disk; write 4K or more, such as 100M"))
-            }
+            Some(bytes @ 1..SMALLEST_FILE) => Err(format!(
+                "no file fits in {bytes} bytes of disk; write 4K or more, such as 100M"
+            )),
             _ => Ok(self),
         }
     }
@@ -116,8 +131,15 @@ impl Size {
 fn write_amount(out: &mut fmt::Formatter, amount: u64, units: &[(&str, u64)]) -> fmt::Result {
     let exact = |factor: u64| amount >= factor && (amount % factor * 10).is_multiple_of(factor);
     match units.iter().find(|(_, factor)| exact(*factor)) {
-        Some((unit, factor)) if amount.is_multiple_of(*factor) => write!(out, "{}{unit}", amount / factor),
-        Some((unit, factor)) => write!(out, "{}.{}{unit}", amount / factor, amount % factor * 10 / factor),
+        Some((unit, factor)) if amount.is_multiple_of(*factor) => {
+            write!(out, "{}{unit}", amount / factor)
+        }
+        Some((unit, factor)) => write!(
+            out,
+            "{}.{}{unit}",
+            amount / factor,
+            amount % factor * 10 / factor
+        ),
         None => write!(out, "{amount}"),
     }
 }
@@ -179,5 +201,11 @@ macro_rules! text_or_number {
     };
 }
 
-text_or_number!(Time, "expected a time such as \"500ms\", \"2s\", \"1.5m\" or \"none\"");
-text_or_number!(Size, "expected a size such as 4096, \"64M\", \"1.5G\" or \"none\"");
+text_or_number!(
+    Time,
+    "expected a time such as \"500ms\", \"2s\", \"1.5m\" or \"none\""
+);
+text_or_number!(
+    Size,
+    "expected a size such as 4096, \"64M\", \"1.5G\" or \"none\""
+);

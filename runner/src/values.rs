@@ -17,7 +17,10 @@ where
     T: FromStr + PartialOrd + Display + Copy,
 {
     move |text| {
-        let number = text.parse().ok().filter(|number| (least..=most).contains(number));
+        let number = text
+            .parse()
+            .ok()
+            .filter(|number| (least..=most).contains(number));
         number.ok_or_else(|| format!("expected a whole number from {least} to {most}"))
     }
 }
@@ -25,7 +28,11 @@ where
 /// With a unit, even a tiny limit is taken as meant.
 pub fn memory(text: &str) -> Result<Size, String> {
     let size: Size = text.parse()?;
-    if text.ends_with(|last: char| last.is_ascii_digit()) { size.as_memory_limit() } else { Ok(size) }
+    if text.ends_with(|last: char| last.is_ascii_digit()) {
+        size.as_memory_limit()
+    } else {
+        Ok(size)
+    }
 }
 
 pub fn stack(text: &str) -> Result<Size, String> {
@@ -37,13 +44,29 @@ pub fn disk(text: &str) -> Result<Size, String> {
 }
 
 pub fn name(text: &str) -> Result<String, &'static str> {
-    if text.is_empty() { Err(NO_NAME) } else { Ok(text.into()) }
+    if text.is_empty() {
+        Err(NO_NAME)
+    } else {
+        Ok(text.into())
+    }
 }
 
 pub fn path() -> impl TypedValueParser<Value = PathBuf> {
-    OsStringValueParser::new().try_map(|text| if text.is_empty() { Err(NO_NAME) } else { Ok(text.into()) })
+    OsStringValueParser::new().try_map(|text| {
+        if text.is_empty() {
+            Err(NO_NAME)
+        } else {
+            Ok(text.into())
+        }
+    })
 }
 
 pub fn variable() -> impl TypedValueParser<Value = OsString> {
-    OsStringValueParser::new().try_map(|text| if split_at_equals(&text).0.is_empty() { Err(NO_NAME) } else { Ok(text) })
+    OsStringValueParser::new().try_map(|text| {
+        if split_at_equals(&text).0.is_empty() {
+            Err(NO_NAME)
+        } else {
+            Ok(text)
+        }
+    })
 }

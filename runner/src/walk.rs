@@ -24,7 +24,11 @@ pub enum Event<'a> {
     /// A directory below the top. It is entered if the visitor answers true.
     Directory(&'a Node),
     /// All that `directory` holds has been visited.
-    Finished { parent: &'a Node, name: &'a CStr, directory: &'a Node },
+    Finished {
+        parent: &'a Node,
+        name: &'a CStr,
+        directory: &'a Node,
+    },
     /// Some of what this directory holds could not be visited.
     Missed(&'a Node, Errno),
 }
@@ -38,13 +42,26 @@ struct Level {
 }
 
 /// Each entry's name, and whether it may be a directory.
-pub fn entries(directory: &Node) -> nix::Result<impl Iterator<Item = nix::Result<(CString, bool)>> + use<>> {
-    let listing = Dir::openat(&directory.fd, ".", OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::empty())?;
+pub fn entries(
+    directory: &Node,
+) -> nix::Result<impl Iterator<Item = nix::Result<(CString, bool)>> + use<>> {
+    let listing = Dir::openat(
+        &directory.fd,
+        ".",
+        OFlag::O_RDONLY | OFlag::O_CLOEXEC,
+        Mode::empty(),
+    )?;
     let describe = |entry: nix::dir::Entry| {
-        (entry.file_name().to_owned(), matches!(entry.file_type(), None | Some(Type::Directory)))
+        (
+            entry.file_name().to_owned(),
+            matches!(entry.file_type(), None | Some(Type::Directory)),
+        )
     };
     let is_dot = |entry: &nix::dir::Entry| [c".", c".."].contains(&entry.file_name());
-    Ok(listing.into_iter().filter(move |entry| !entry.as_ref().is_ok_and(is_dot)).map(move |entry| entry.map(describe)))
+    Ok(listing
+        .into_iter()
+        .filter(move |entry| !entry.as_ref().is_ok_and(is_dot))
+        .map(move |entry| entry.map(describe)))
 }
 
 /// Shows `visit` everything below `top`, parents first, until it fails. Other file systems are left out.
@@ -55,16 +72,28 @@ pub fn walk(top: &Node, mut visit: impl FnMut(Event) -> nix::Result<bool>) -> ni
         let Some(name) = level.pending.pop() else {
             let (depth, finished) = (levels.len() - 1, levels.pop().expect("there is a level"));
             reopen(&mut levels, &mut visit)?;
-            let parent = levels.last().filter(|_| levels.len() == depth).and_then(|level| level.node.as_ref());
+            let parent = levels
+                .last()
+                .filter(|_| levels.len() == depth)
+                .and_then(|level| level.node.as_ref());
             if let (Some(parent), Some(directory)) = (parent, &finished.node) {
-                visit(Event::Finished { parent, name: &finished.name, directory })?;
+                visit(Event::Finished {
+                    parent,
+                    name: &finished.name,
+                    directory,
+                })?;
             }
             continue;
         };
         match directory.child(&name) {
             Err(Errno::ENOENT) => (),
             Err(cause) => _ = visit(Event::Missed(directory, cause))?,
-            Ok(node) if !node.is(libc::S_IFDIR) => _ = visit(Event::File { directory, name: &name })?,
+            Ok(node) if !node.is(libc::S_IFDIR) => {
+                _ = visit(Event::File {
+                    directory,
+                    name: &name,
+                })?
+            }
             Ok(node) if node.stat.st_dev == top.stat.st_dev && visit(Event::Directory(&node))? => {
                 levels.push(enter(name, node, &mut visit)?);
                 close_distant(&mut levels);
@@ -75,12 +104,25 @@ pub fn walk(top: &Node, mut visit: impl FnMut(Event) -> nix::Result<bool>) -> ni
     Ok(())
 }
 
-fn enter(name: CString, node: Node, visit: &mut impl FnMut(Event) -> nix::Result<bool>) -> nix::Result<Level> {
+fn enter(
+    name: CString,
+    node: Node,
+    visit: &mut impl FnMut(Event) -> nix::Result<bool>,
+) -> nix::Result<Level> {
     let (mut pending, mut failure) = (Vec::new(), None);
-    for entry in entries(&node).inspect_err(|cause| failure = Some(*cause)).into_iter().flatten() {
+    for entry in entries(&node)
+        .inspect_err(|cause| failure = Some(*cause))
+        .into_iter()
+        .flatten()
+    {
         match entry {
             Ok((name, true)) => pending.push(name),
-            Ok((name, false)) => _ = visit(Event::File { directory: &node, name: &name })?,
+            Ok((name, false)) => {
+                _ = visit(Event::File {
+                    directory: &node,
+                    name: &name,
+                })?
+            }
             Err(cause) => {
                 failure = Some(cause);
                 break;
@@ -90,13 +132,21 @@ fn enter(name: CString, node: Node, visit: &mut impl FnMut(Event) -> nix::Result
     if let Some(cause) = failure.filter(|cause| *cause != Errno::ENOENT) {
         visit(Event::Missed(&node, cause))?;
     }
-    Ok(Level { name, id: node.id(), node: Some(node), pending })
+    Ok(Level {
+        name,
+        id: node.id(),
+        node: Some(node),
+        pending,
+    })
 }
 
 /// A level whose depth is an odd multiple of `step` stays open while it is less than `NEAREST` steps away.
 fn close_distant(levels: &mut [Level]) {
     let depth = levels.len() - 1;
-    for step in (0..usize::BITS / 2).map(|power| 1usize << power).take_while(|step| NEAREST * step < depth) {
+    for step in (0..usize::BITS / 2)
+        .map(|power| 1usize << power)
+        .take_while(|step| NEAREST * step < depth)
+    {
         let distant = depth - NEAREST * step;
         if distant % (2 * step) == step {
             levels[distant].node = None;
@@ -105,10 +155,18 @@ fn close_distant(levels: &mut [Level]) {
 }
 
 /// Opens the deepest level. Those that something else has moved away meanwhile are dropped.
-fn reopen(levels: &mut Vec<Level>, visit: &mut impl FnMut(Event) -> nix::Result<bool>) -> nix::Result<()> {
-    let Some(open) = levels.iter().rposition(|level| level.node.is_some()) else { return Ok(()) };
+fn reopen(
+    levels: &mut Vec<Level>,
+    visit: &mut impl FnMut(Event) -> nix::Result<bool>,
+) -> nix::Result<()> {
+    let Some(open) = levels.iter().rposition(|level| level.node.is_some()) else {
+        return Ok(());
+    };
     for depth in open + 1..levels.len() {
-        let parent = levels[depth - 1].node.as_ref().expect("it has just been opened");
+        let parent = levels[depth - 1]
+            .node
+            .as_ref()
+            .expect("it has just been opened");
         match parent.child(&levels[depth].name) {
             Ok(node) if node.id() == levels[depth].id => levels[depth].node = Some(node),
             other => {
@@ -126,7 +184,10 @@ fn reopen(levels: &mut Vec<Level>, visit: &mut impl FnMut(Event) -> nix::Result<
 
 /// Visits `top` and everything below it, parents first, until `visit` fails. A directory that cannot be read in full
 /// is visited once more, with the cause.
-pub fn visit_tree(top: &Node, mut visit: impl FnMut(&Node, Option<Errno>) -> nix::Result<()>) -> nix::Result<()> {
+pub fn visit_tree(
+    top: &Node,
+    mut visit: impl FnMut(&Node, Option<Errno>) -> nix::Result<()>,
+) -> nix::Result<()> {
     visit(top, None)?;
     if !top.is(libc::S_IFDIR) {
         return Ok(());
@@ -163,12 +224,18 @@ pub fn remove_below(top: &Node, judge: impl Fn(&Node) -> Fate) -> nix::Result<()
     while std::mem::take(&mut removed_any) {
         walk(top, |event| {
             let (parent, name, kind) = match event {
-                Event::File { directory, name } if directory.child(name).is_ok_and(|it| judge(&it) == Fate::Remove) => {
+                Event::File { directory, name }
+                    if directory
+                        .child(name)
+                        .is_ok_and(|it| judge(&it) == Fate::Remove) =>
+                {
                     (directory, name, UnlinkatFlags::NoRemoveDir)
                 }
-                Event::Finished { parent, name, directory } if judge(directory) == Fate::Remove => {
-                    (parent, name, UnlinkatFlags::RemoveDir)
-                }
+                Event::Finished {
+                    parent,
+                    name,
+                    directory,
+                } if judge(directory) == Fate::Remove => (parent, name, UnlinkatFlags::RemoveDir),
                 Event::Directory(node) => {
                     let fate = judge(node);
                     if fate == Fate::Remove && node.mode() & 0o700 != 0o700 {

@@ -52,14 +52,21 @@ fn parse(line: &str) -> Result<Call, String> {
 
 #[test]
 fn an_option_that_is_left_out_has_the_librarys_default() {
-    assert_eq!(parse("-- a --tty --"), Ok(Call::Run(Request::new(["a", "--tty", "--"]).into())));
+    assert_eq!(
+        parse("-- a --tty --"),
+        Ok(Call::Run(Request::new(["a", "--tty", "--"]).into()))
+    );
 }
 
 #[test]
 fn a_value_may_start_with_one_dash_and_the_last_one_counts() {
     let mut request = Request::new(["a"]);
-    (request.hide, request.net, request.tty) = (vec!["-x".into(), "--y".into()], runner::Net::Host, true);
-    assert_eq!(parse("--hide -x --hide=--y --net none --net HOST --tty --tty -- a"), Ok(Call::Run(request.into())));
+    (request.hide, request.net, request.tty) =
+        (vec!["-x".into(), "--y".into()], runner::Net::Host, true);
+    assert_eq!(
+        parse("--hide -x --hide=--y --net none --net HOST --tty --tty -- a"),
+        Ok(Call::Run(request.into()))
+    );
 }
 
 #[test]
@@ -70,16 +77,43 @@ fn usage_errors_are_one_line_that_names_the_cause() {
         ("--hide --tty -- a", "--hide needs a value: --hide PATH"),
         ("--timeout -- a", "--timeout needs a value: --timeout TIME"),
         ("--tty=1 -- a", "--tty takes no value"),
-        ("--net wifi -- a", "\"wifi\" is no value for --net: expected none, loopback or host"),
-        ("--hide= -- a", "\"\" is no value for --hide: expected a name"),
-        ("--abnormal-exit -1 -- a", "\"-1\" is no value for --abnormal-exit: expected a whole number from 0 to 255"),
-        ("--timeot 1 -- a", "there is no option --timeot; did you mean --timeout?"),
-        ("-t 1 -- a", "there is no option -t: options are spelled out, as in --timeout"),
-        ("-timeout 1 -- a", "there is no option -timeout; did you mean --timeout?"),
-        ("--tty ./a", "\"./a\" is no option. The command must come after --, as in runner --timeout 2s -- ./student"),
-        ("docter", "\"docter\" is no option; did you mean runner doctor?"),
+        (
+            "--net wifi -- a",
+            "\"wifi\" is no value for --net: expected none, loopback or host",
+        ),
+        (
+            "--hide= -- a",
+            "\"\" is no value for --hide: expected a name",
+        ),
+        (
+            "--abnormal-exit -1 -- a",
+            "\"-1\" is no value for --abnormal-exit: expected a whole number from 0 to 255",
+        ),
+        (
+            "--timeot 1 -- a",
+            "there is no option --timeot; did you mean --timeout?",
+        ),
+        (
+            "-t 1 -- a",
+            "there is no option -t: options are spelled out, as in --timeout",
+        ),
+        (
+            "-timeout 1 -- a",
+            "there is no option -timeout; did you mean --timeout?",
+        ),
+        (
+            "--tty ./a",
+            "\"./a\" is no option. The command must come after --, as in runner --timeout 2s -- ./student",
+        ),
+        (
+            "docter",
+            "\"docter\" is no option; did you mean runner doctor?",
+        ),
         ("doctor --xml", "doctor takes no option but --json"),
-        ("--tty --", "no command to run: put it after --, as in runner -- ./student"),
+        (
+            "--tty --",
+            "no command to run: put it after --, as in runner -- ./student",
+        ),
     ];
     for (line, message) in cases {
         assert_eq!(parse(line), Err(message.into()), "{line}");
@@ -88,14 +122,36 @@ fn usage_errors_are_one_line_that_names_the_cause() {
 
 #[test]
 fn units_as_people_type_them() {
-    for text in ["1.5G", "1.5GB", "1.5 GiB", "1536m", "1610612736", "1610612736B"] {
+    for text in [
+        "1.5G",
+        "1.5GB",
+        "1.5 GiB",
+        "1536m",
+        "1610612736",
+        "1610612736B",
+    ] {
         assert_eq!(text.parse(), Ok(Size(Some(3 << 29))), "{text}");
     }
     for text in ["90", "90s", "1.5m", "1.5 min", "90000MS"] {
-        assert_eq!(text.parse(), Ok(Time(Some(Duration::from_secs(90)))), "{text}");
+        assert_eq!(
+            text.parse(),
+            Ok(Time(Some(Duration::from_secs(90)))),
+            "{text}"
+        );
     }
-    for text in ["", "-5", "soon", "1e3", "1..2", "5x", "99999999999999999999"] {
-        assert!(text.parse::<Size>().is_err() && text.parse::<Time>().is_err(), "{text}");
+    for text in [
+        "",
+        "-5",
+        "soon",
+        "1e3",
+        "1..2",
+        "5x",
+        "99999999999999999999",
+    ] {
+        assert!(
+            text.parse::<Size>().is_err() && text.parse::<Time>().is_err(),
+            "{text}"
+        );
     }
 }
 
@@ -108,6 +164,7 @@ fn the_published_schema_is_current() {
     if std::env::var_os("UPDATE_SCHEMAS").is_some() {
         std::fs::write(path, serde_json::to_string_pretty(&schema).unwrap() + "\n").unwrap();
     }
-    let published: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let published: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     assert_eq!(published, schema.to_value());
 }

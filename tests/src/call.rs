@@ -22,8 +22,14 @@ pub struct Call {
 impl Call {
     /// Wraps any command, in a world or not.
     pub fn new(mut command: Command) -> Self {
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { command, input: None }
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        Self {
+            command,
+            input: None,
+        }
     }
 
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
@@ -69,8 +75,14 @@ impl Call {
 
     #[track_caller]
     pub fn spawn(mut self) -> Running {
-        let program = Path::new(self.command.get_program()).file_name().unwrap_or_default();
-        let words: Vec<_> = [program].into_iter().chain(self.command.get_args()).map(OsStr::to_string_lossy).collect();
+        let program = Path::new(self.command.get_program())
+            .file_name()
+            .unwrap_or_default();
+        let words: Vec<_> = [program]
+            .into_iter()
+            .chain(self.command.get_args())
+            .map(OsStr::to_string_lossy)
+            .collect();
         let line = words.join(" ");
         let mut child = match self.command.spawn() {
             Ok(child) => child,

@@ -37,7 +37,11 @@ pub struct Setup {
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { shares: Vec::new(), machine_network: false, deadline: Duration::from_secs(300) }
+        Self {
+            shares: Vec::new(),
+            machine_network: false,
+            deadline: Duration::from_secs(300),
+        }
     }
 }
 
@@ -48,13 +52,15 @@ impl Setup {
 
     /// Shows the machine's file or folder `outside` at `inside`, read-only.
     pub fn share(mut self, outside: impl AsRef<Path>, inside: impl AsRef<Path>) -> Self {
-        self.shares.push(Share::new(outside.as_ref(), inside.as_ref(), false));
+        self.shares
+            .push(Share::new(outside.as_ref(), inside.as_ref(), false));
         self
     }
 
     /// Like [`Setup::share`], but what the world writes there is real and stays. Give it a scratch folder.
     pub fn share_writable(mut self, outside: impl AsRef<Path>, inside: impl AsRef<Path>) -> Self {
-        self.shares.push(Share::new(outside.as_ref(), inside.as_ref(), true));
+        self.shares
+            .push(Share::new(outside.as_ref(), inside.as_ref(), true));
         self
     }
 
@@ -89,8 +95,11 @@ impl Setup {
         }
         static REAL_HOST: Mutex<()> = Mutex::new(());
         let _turn = native::host().map(|_| REAL_HOST.lock());
-        let failures: Vec<String> =
-            hosts.iter().filter(|&&host| chosen(host)).filter_map(|&host| failure(call, host)).collect();
+        let failures: Vec<String> = hosts
+            .iter()
+            .filter(|&&host| chosen(host))
+            .filter_map(|&host| failure(call, host))
+            .collect();
         assert!(failures.is_empty(), "\n{}", failures.join("\n"));
     }
 
@@ -117,7 +126,13 @@ impl Setup {
             body(&World::new(host, is_native));
             true
         };
-        let outside = sys::fork(|| if is_native { native::run(inside) } else { emulated::run(self, inside) });
+        let outside = sys::fork(|| {
+            if is_native {
+                native::run(inside)
+            } else {
+                emulated::run(self, inside)
+            }
+        });
         sys::succeeds(outside.unwrap())
     }
 }
@@ -125,16 +140,27 @@ impl Setup {
 fn chosen(host: Host) -> bool {
     match (native::host(), env::var("E2E_HOSTS")) {
         (Some(real), _) => real == host,
-        (None, Ok(names)) => names.split(',').any(|name| name.parse::<Host>().unwrap() == host),
+        (None, Ok(names)) => names
+            .split(',')
+            .any(|name| name.parse::<Host>().unwrap() == host),
         (None, Err(_)) => true,
     }
 }
 
 /// Runs the current test again for one host, and returns its output if it failed.
 fn failure(call: u32, host: Host) -> Option<String> {
-    let test = thread::current().name().expect("call this on a test's own thread").to_owned();
+    let test = thread::current()
+        .name()
+        .expect("call this on a test's own thread")
+        .to_owned();
     let output = Command::new(env::current_exe().unwrap())
-        .args(["--exact", &test, "--include-ignored", "--nocapture", "--quiet"])
+        .args([
+            "--exact",
+            &test,
+            "--include-ignored",
+            "--nocapture",
+            "--quiet",
+        ])
         .env(CASE, format!("{call} {host}"))
         .env("RUST_BACKTRACE", "0")
         .stdin(Stdio::null())
@@ -146,7 +172,9 @@ fn failure(call: u32, host: Host) -> Option<String> {
         print!("{stdout}");
         return None;
     }
-    let lines =
-        stdout.lines().chain(stderr.lines()).filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE"));
+    let lines = stdout
+        .lines()
+        .chain(stderr.lines())
+        .filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE"));
     Some(lines.fold(format!("on {host}:"), |text, line| text + "\n    " + line))
 }

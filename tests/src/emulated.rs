@@ -34,8 +34,14 @@ pub(crate) struct Share {
 
 impl Share {
     pub fn new(outside: &Path, inside: &Path, writable: bool) -> Self {
-        let real = outside.canonicalize().unwrap_or_else(|error| panic!("{}: {error}", outside.display()));
-        Self { outside: real, inside: inside.into(), writable }
+        let real = outside
+            .canonicalize()
+            .unwrap_or_else(|error| panic!("{}: {error}", outside.display()));
+        Self {
+            outside: real,
+            inside: inside.into(),
+            writable,
+        }
     }
 
     fn attach(&self) {
@@ -58,11 +64,13 @@ pub fn repository() -> &'static Path {
 /// Runs `body` in a new world, and says whether it passed. Changes this process, so call it in a fork.
 pub(crate) fn run(setup: &Setup, body: impl FnOnce() -> bool) -> bool {
     set_pdeathsig(Signal::SIGKILL).unwrap();
-    unshare(CloneFlags::CLONE_NEWPID).expect("a world needs root, on a machine that allows namespaces");
+    unshare(CloneFlags::CLONE_NEWPID)
+        .expect("a world needs root, on a machine that allows namespaces");
     let init = sys::fork(|| {
         set_pdeathsig(Signal::SIGKILL).unwrap();
         setsid().unwrap();
-        unshare(CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWIPC | CloneFlags::CLONE_NEWUTS).unwrap();
+        unshare(CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWIPC | CloneFlags::CLONE_NEWUTS)
+            .unwrap();
         sethostname("localhost").unwrap();
         if !setup.machine_network {
             unshare(CloneFlags::CLONE_NEWNET).unwrap();
@@ -80,7 +88,12 @@ fn standard_shares() -> Vec<Share> {
     let mut shares = vec![read_only(&dist, DIST), read_only(repository(), REPO)];
     // Cargo puts programs beside a benchmark, and one folder above a test.
     let program = env::current_exe().unwrap();
-    let probe = program.ancestors().skip(1).take(2).map(|folder| folder.join("probe")).find(|path| path.is_file());
+    let probe = program
+        .ancestors()
+        .skip(1)
+        .take(2)
+        .map(|folder| folder.join("probe"))
+        .find(|path| path.is_file());
     shares.extend(probe.map(|path| read_only(&path, "/opt/e2e/tools/probe")));
     shares
 }
@@ -89,25 +102,42 @@ fn replace_root(setup: &Setup) {
     let shares = standard_shares();
     let accounts = users::account_files();
     umask(Mode::from_bits_truncate(0o022));
-    mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>).unwrap();
+    mount(
+        None::<&str>,
+        "/",
+        None::<&str>,
+        MsFlags::MS_REC | MsFlags::MS_PRIVATE,
+        None::<&str>,
+    )
+    .unwrap();
     mount_new("tmpfs", "/tmp", MsFlags::empty(), "mode=755,size=3g");
     fs::create_dir(format!("/tmp{MACHINE}")).unwrap();
     pivot_root("/tmp", format!("/tmp{MACHINE}").as_str()).unwrap();
     env::set_current_dir("/").unwrap();
 
-    for system in ["/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"] {
+    for system in [
+        "/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
+    ] {
         let original = PathBuf::from(format!("{MACHINE}{system}"));
         if let Ok(target) = original.read_link() {
             symlink(target, system).unwrap();
         } else if original.is_dir() {
-            Share { outside: system.into(), inside: system.into(), writable: false }.attach();
+            Share {
+                outside: system.into(),
+                inside: system.into(),
+                writable: false,
+            }
+            .attach();
         }
     }
     make_folders();
     mount_new("proc", "/proc", MsFlags::empty(), "");
     mount_new("sysfs", "/sys", MsFlags::MS_RDONLY, "");
     make_devices();
-    for (path, text) in accounts.into_iter().chain([("/etc/hosts", "127.0.0.1 localhost\n".into())]) {
+    for (path, text) in accounts
+        .into_iter()
+        .chain([("/etc/hosts", "127.0.0.1 localhost\n".into())])
+    {
         let copy = Path::new("/run").join(Path::new(path).file_name().unwrap());
         fs::write(&copy, text).unwrap();
         bind(&copy, Path::new(path), false);
@@ -121,7 +151,12 @@ fn replace_root(setup: &Setup) {
 /// Creates those of a small server's folders that are missing.
 pub(crate) fn make_folders() {
     let groups: [(u32, &[&str]); 3] = [
-        (0o755, &["/proc", "/sys", "/run", "/srv", "/opt", "/home", "/etc", "/dev/pts"]),
+        (
+            0o755,
+            &[
+                "/proc", "/sys", "/run", "/srv", "/opt", "/home", "/etc", "/dev/pts",
+            ],
+        ),
         (0o1777, &["/tmp", "/var/tmp", "/dev/shm"]),
         (0o700, &["/root"]),
     ];
@@ -135,13 +170,31 @@ pub(crate) fn make_folders() {
 
 /// New nodes, not the machine's, so that a stray chmod or chown stays in the world.
 fn make_devices() {
-    let memory = [("null", 3), ("zero", 5), ("full", 7), ("random", 8), ("urandom", 9)].map(|(name, n)| (name, 1, n));
+    let memory = [
+        ("null", 3),
+        ("zero", 5),
+        ("full", 7),
+        ("random", 8),
+        ("urandom", 9),
+    ]
+    .map(|(name, n)| (name, 1, n));
     for (name, major, minor) in memory.into_iter().chain([("tty", 5, 0), ("ptmx", 5, 2)]) {
         let path = format!("/dev/{name}");
-        mknod(path.as_str(), SFlag::S_IFCHR, Mode::empty(), makedev(major, minor)).unwrap();
+        mknod(
+            path.as_str(),
+            SFlag::S_IFCHR,
+            Mode::empty(),
+            makedev(major, minor),
+        )
+        .unwrap();
         fs::set_permissions(path, Permissions::from_mode(0o666)).unwrap();
     }
-    mount_new("devpts", "/dev/pts", MsFlags::empty(), "newinstance,ptmxmode=666");
+    mount_new(
+        "devpts",
+        "/dev/pts",
+        MsFlags::empty(),
+        "newinstance,ptmxmode=666",
+    );
     symlink("/proc/self/fd", "/dev/fd").unwrap();
     for (number, name) in ["stdin", "stdout", "stderr"].iter().enumerate() {
         symlink(format!("/proc/self/fd/{number}"), format!("/dev/{name}")).unwrap();
@@ -149,13 +202,20 @@ fn make_devices() {
 }
 
 fn mount_new(kind: &str, target: &str, flags: MsFlags, options: &str) {
-    mount(Some(kind), target, Some(kind), flags, Some(options)).unwrap_or_else(|error| panic!("{target}: {error}"));
+    mount(Some(kind), target, Some(kind), flags, Some(options))
+        .unwrap_or_else(|error| panic!("{target}: {error}"));
 }
 
 fn bind(source: &Path, target: &Path, writable: bool) {
     let apply = |flags| {
-        mount(Some(source), target, None::<&str>, MsFlags::MS_BIND | flags, None::<&str>)
-            .unwrap_or_else(|error| panic!("{}: {error}", target.display()));
+        mount(
+            Some(source),
+            target,
+            None::<&str>,
+            MsFlags::MS_BIND | flags,
+            None::<&str>,
+        )
+        .unwrap_or_else(|error| panic!("{}: {error}", target.display()));
     };
     apply(MsFlags::empty());
     if !writable {

@@ -29,9 +29,13 @@ pub enum Host {
 use Host::*;
 
 impl Host {
-    pub const ALL: &[Host] = &[Privileged, Docker, Gradescope, Laptop, Userns, Landlock, Ubuntu, Bare];
+    pub const ALL: &[Host] = &[
+        Privileged, Docker, Gradescope, Laptop, Userns, Landlock, Ubuntu, Bare,
+    ];
     /// Every host on which commands run.
-    pub const WORKING: &[Host] = &[Privileged, Docker, Gradescope, Laptop, Userns, Landlock, Ubuntu];
+    pub const WORKING: &[Host] = &[
+        Privileged, Docker, Gradescope, Laptop, Userns, Landlock, Ubuntu,
+    ];
     pub const ROOT: &[Host] = &[Privileged, Docker, Gradescope];
     pub const USER: &[Host] = &[Laptop, Userns, Landlock, Ubuntu];
     pub const MOUNTS: &[Host] = &[Privileged, Laptop, Userns];
@@ -60,18 +64,36 @@ impl Host {
             // Linux 4.14 ends at statx, and has two seccomp flags.
             refuse(Calls::After(libc::SYS_statx), ENOSYS);
             let known = libc::SECCOMP_FILTER_FLAG_TSYNC | libc::SECCOMP_FILTER_FLAG_LOG;
-            refuse(Calls::WithBits { number: libc::SYS_seccomp, argument: 1, bits: !(known as u32) }, EINVAL);
+            refuse(
+                Calls::WithBits {
+                    number: libc::SYS_seccomp,
+                    argument: 1,
+                    bits: !(known as u32),
+                },
+                EINVAL,
+            );
         }
         if !self.has_mounts() {
-            MOUNTING.iter().for_each(|&number| refuse(Calls::One(number), EPERM));
+            MOUNTING
+                .iter()
+                .for_each(|&number| refuse(Calls::One(number), EPERM));
         }
         if !self.has_mounts() && self != Ubuntu {
             refuse(Calls::One(libc::SYS_unshare), EPERM);
-            refuse(Calls::WithBits { number: libc::SYS_clone, argument: 0, bits: NAMESPACES as u32 }, EPERM);
+            refuse(
+                Calls::WithBits {
+                    number: libc::SYS_clone,
+                    argument: 0,
+                    bits: NAMESPACES as u32,
+                },
+                EPERM,
+            );
             refuse(Calls::One(libc::SYS_clone3), ENOSYS);
         }
         if self.is_container() {
-            CLOSED_BY_DOCKER.iter().for_each(|&number| refuse(Calls::One(number), EPERM));
+            CLOSED_BY_DOCKER
+                .iter()
+                .for_each(|&number| refuse(Calls::One(number), EPERM));
         }
         refusals
     }
@@ -84,12 +106,19 @@ impl Host {
 }
 
 pub(crate) fn filter_without(number: c_long, errno: c_int) -> Vec<sock_filter> {
-    compile(&[Refusal { calls: Calls::One(number), errno }])
+    compile(&[Refusal {
+        calls: Calls::One(number),
+        errno,
+    }])
 }
 
 fn compile(refusals: &[Refusal]) -> Vec<sock_filter> {
     let allow = answer(libc::SECCOMP_RET_ALLOW);
-    let mut program = vec![load(ARCHITECTURE_OFFSET), unless(libc::BPF_JEQ, FOREIGN_ARCHITECTURE, 1), allow];
+    let mut program = vec![
+        load(ARCHITECTURE_OFFSET),
+        unless(libc::BPF_JEQ, FOREIGN_ARCHITECTURE, 1),
+        allow,
+    ];
     program.extend(refusals.iter().flat_map(Refusal::instructions));
     program.push(allow);
     program
@@ -115,7 +144,8 @@ impl FromStr for Host {
 
 /// Docker's default set: chown, dac_override, fowner, fsetid, kill, setgid, setuid, setpcap, net_bind_service, net_raw,
 /// sys_chroot, mknod, audit_write and setfcap.
-pub(crate) const CONTAINER_CAPABILITIES: [u8; 14] = [0, 1, 3, 4, 5, 6, 7, 8, 10, 13, 18, 27, 29, 31];
+pub(crate) const CONTAINER_CAPABILITIES: [u8; 14] =
+    [0, 1, 3, 4, 5, 6, 7, 8, 10, 13, 18, 27, 29, 31];
 
 const MOUNTING: &[c_long] = &[
     libc::SYS_mount,
@@ -164,7 +194,11 @@ const ARGUMENTS_OFFSET: u32 = 16;
 enum Calls {
     One(c_long),
     After(c_long),
-    WithBits { number: c_long, argument: u32, bits: u32 },
+    WithBits {
+        number: c_long,
+        argument: u32,
+        bits: u32,
+    },
 }
 
 struct Refusal {
@@ -178,7 +212,11 @@ impl Refusal {
         match self.calls {
             Calls::One(number) => steps.push(unless(libc::BPF_JEQ, number as u32, 1)),
             Calls::After(number) => steps.push(unless(libc::BPF_JGT, number as u32, 1)),
-            Calls::WithBits { number, argument, bits } => steps.extend([
+            Calls::WithBits {
+                number,
+                argument,
+                bits,
+            } => steps.extend([
                 unless(libc::BPF_JEQ, number as u32, 3),
                 load(ARGUMENTS_OFFSET + 8 * argument),
                 unless(libc::BPF_JSET, bits, 1),
@@ -190,14 +228,29 @@ impl Refusal {
 }
 
 fn load(offset: u32) -> sock_filter {
-    sock_filter { code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16, jt: 0, jf: 0, k: offset }
+    sock_filter {
+        code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16,
+        jt: 0,
+        jf: 0,
+        k: offset,
+    }
 }
 
 /// Skips `skip` instructions unless the loaded word passes `test`.
 fn unless(test: u32, value: u32, skip: u8) -> sock_filter {
-    sock_filter { code: (libc::BPF_JMP | test) as u16, jt: 0, jf: skip, k: value }
+    sock_filter {
+        code: (libc::BPF_JMP | test) as u16,
+        jt: 0,
+        jf: skip,
+        k: value,
+    }
 }
 
 fn answer(verdict: u32) -> sock_filter {
-    sock_filter { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: verdict }
+    sock_filter {
+        code: libc::BPF_RET as u16,
+        jt: 0,
+        jf: 0,
+        k: verdict,
+    }
 }

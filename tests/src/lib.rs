@@ -87,7 +87,10 @@ pub use world::{WORK, World};
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
-        assert!(began.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(60),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(5).max(began.elapsed() / 20));
     }
 }

@@ -15,22 +15,31 @@ use crate::{Host, emulated, processes, sys, users, wait_until};
 const CONSENT: &str = "/.e2e-throwaway";
 
 /// The folders in which tests create things.
-const WATCHED: [&str; 10] = ["/", "/opt", "/dev", "/srv", "/home", "/root", "/run", "/tmp", "/var/tmp", "/dev/shm"];
+const WATCHED: [&str; 10] = [
+    "/", "/opt", "/dev", "/srv", "/home", "/root", "/run", "/tmp", "/var/tmp", "/dev/shm",
+];
 
 /// The host that the bed says it is, if this is a bed.
 pub(crate) fn host() -> Option<Host> {
-    std::env::var("E2E_NATIVE").ok().map(|name| name.parse().unwrap())
+    std::env::var("E2E_NATIVE")
+        .ok()
+        .map(|name| name.parse().unwrap())
 }
 
 /// Runs `body`, and says whether it passed. Changes this process, so call it in a fork.
 pub(crate) fn run(body: impl FnOnce() -> bool) -> bool {
-    assert!(Path::new(CONSENT).exists(), "E2E_NATIVE is for a disposable machine, which has the file {CONSENT}");
+    assert!(
+        Path::new(CONSENT).exists(),
+        "E2E_NATIVE is for a disposable machine, which has the file {CONSENT}"
+    );
     umask(Mode::from_bits_truncate(0o022));
     emulated::make_folders();
     for (path, text) in users::account_files() {
         // Never in place: the bed may have its machine's file mounted there, which must not be touched.
         let copy = format!("{path}.e2e");
-        fs::write(&copy, text).and_then(|()| fs::rename(&copy, path)).expect("the bed needs an /etc of its own");
+        fs::write(&copy, text)
+            .and_then(|()| fs::rename(&copy, path))
+            .expect("the bed needs an /etc of its own");
     }
     // Where this fails, the bed's init reaps the orphans instead.
     let _ = set_child_subreaper(true);
@@ -41,14 +50,25 @@ pub(crate) fn run(body: impl FnOnce() -> bool) -> bool {
 
     wait_until("the test's processes are gone", || {
         let left = processes::living_except(&old_processes);
-        left.iter().for_each(|process| process.signal(Signal::SIGKILL));
+        left.iter()
+            .for_each(|process| process.signal(Signal::SIGKILL));
         left.is_empty()
     });
     while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {}
     for entry in entries().difference(&old_entries) {
         // rm copes with trees that are deeper than the number of descriptors allowed.
-        if fs::remove_dir_all(entry).or_else(|_| fs::remove_file(entry)).is_err() {
-            assert!(Command::new("rm").arg("-rf").arg(entry).status().unwrap().success());
+        if fs::remove_dir_all(entry)
+            .or_else(|_| fs::remove_file(entry))
+            .is_err()
+        {
+            assert!(
+                Command::new("rm")
+                    .arg("-rf")
+                    .arg(entry)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         }
     }
     for (folder, mode) in WATCHED.into_iter().zip(modes) {
@@ -58,5 +78,9 @@ pub(crate) fn run(body: impl FnOnce() -> bool) -> bool {
 }
 
 fn entries() -> BTreeSet<PathBuf> {
-    WATCHED.iter().flat_map(|folder| fs::read_dir(folder).unwrap()).map(|entry| entry.unwrap().path()).collect()
+    WATCHED
+        .iter()
+        .flat_map(|folder| fs::read_dir(folder).unwrap())
+        .map(|entry| entry.unwrap().path())
+        .collect()
 }

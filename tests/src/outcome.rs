@@ -21,7 +21,10 @@ pub struct Done {
 impl Done {
     pub(crate) fn new(line: String, raw: Output) -> Self {
         Self {
-            code: raw.status.code().unwrap_or_else(|| -raw.status.signal().unwrap()),
+            code: raw
+                .status
+                .code()
+                .unwrap_or_else(|| -raw.status.signal().unwrap()),
             stdout: String::from_utf8_lossy(&raw.stdout).into_owned(),
             stderr: String::from_utf8_lossy(&raw.stderr).into_owned(),
             raw,
@@ -33,7 +36,10 @@ impl Done {
     #[track_caller]
     pub fn json(self) -> Json {
         match serde_json::from_slice(&self.raw.stdout) {
-            Ok(value) => Json { value, from: Some(self) },
+            Ok(value) => Json {
+                value,
+                from: Some(self),
+            },
             Err(error) => panic!("printed no JSON ({error}): {self}"),
         }
     }
@@ -75,33 +81,49 @@ impl Json {
     /// Checks the fields that `expected` names, at any depth. Arrays match item by item; `null` matches an absent field.
     #[track_caller]
     pub fn has(&self, expected: Value) -> &Self {
-        assert!(includes(&self.value, &expected), "expected {} in {self}", shortened(&expected.to_string()));
+        assert!(
+            includes(&self.value, &expected),
+            "expected {} in {self}",
+            shortened(&expected.to_string())
+        );
         self
     }
 
     /// Checks the exit status of the command that printed it.
     #[track_caller]
     pub fn exits(&self, code: i32) -> &Self {
-        assert!(self.done().code == code, "expected the exit status {code}: {self}");
+        assert!(
+            self.done().code == code,
+            "expected the exit status {code}: {self}"
+        );
         self
     }
 
     /// Checks that a text field contains `words`, in any letter case.
     #[track_caller]
     pub fn says(&self, field: &str, words: &str) -> &Self {
-        assert!(self.text(field).to_lowercase().contains(&words.to_lowercase()), "no {words:?} in {field}: {self}");
+        assert!(
+            self.text(field)
+                .to_lowercase()
+                .contains(&words.to_lowercase()),
+            "no {words:?} in {field}: {self}"
+        );
         self
     }
 
     #[track_caller]
     pub fn text(&self, field: &str) -> &str {
-        let Some(text) = self.value[field].as_str() else { panic!("{field} is not text: {self}") };
+        let Some(text) = self.value[field].as_str() else {
+            panic!("{field} is not text: {self}")
+        };
         text
     }
 
     #[track_caller]
     pub fn number(&self, field: &str) -> f64 {
-        let Some(number) = self.value[field].as_f64() else { panic!("{field} is not a number: {self}") };
+        let Some(number) = self.value[field].as_f64() else {
+            panic!("{field} is not a number: {self}")
+        };
         number
     }
 }
@@ -125,9 +147,15 @@ impl fmt::Display for Json {
 
 fn includes(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
-        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(name, value)| includes(&actual[name], value)),
+        (Value::Object(_), Value::Object(fields)) => fields
+            .iter()
+            .all(|(name, value)| includes(&actual[name], value)),
         (Value::Array(items), Value::Array(wanted)) => {
-            items.len() == wanted.len() && items.iter().zip(wanted).all(|(item, value)| includes(item, value))
+            items.len() == wanted.len()
+                && items
+                    .iter()
+                    .zip(wanted)
+                    .all(|(item, value)| includes(item, value))
         }
         (Value::Number(number), Value::Number(wanted)) => number.as_f64() == wanted.as_f64(),
         _ => actual == expected,
@@ -140,7 +168,12 @@ fn shortened(text: &str) -> String {
     let head = text.char_indices().nth(EACH).map(|(index, _)| index);
     let tail = text.char_indices().nth_back(EACH).map(|(index, _)| index);
     match head.zip(tail) {
-        Some((head, tail)) if head < tail => format!("{} [{} bytes] {}", &text[..head], tail - head, &text[tail..]),
+        Some((head, tail)) if head < tail => format!(
+            "{} [{} bytes] {}",
+            &text[..head],
+            tail - head,
+            &text[tail..]
+        ),
         _ => text.to_owned(),
     }
 }

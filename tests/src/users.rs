@@ -16,22 +16,48 @@ pub struct User {
 }
 
 /// The caller on hosts where that is an ordinary user.
-pub const TEACHER: User = User { name: "teacher", id: 1700, home: "/home/teacher" };
+pub const TEACHER: User = User {
+    name: "teacher",
+    id: 1700,
+    home: "/home/teacher",
+};
 /// Somebody else.
-pub const PUPIL: User = User { name: "pupil", id: 1701, home: "/home/pupil" };
-pub(crate) const ROOT: User = User { name: "root", id: 0, home: "/root" };
+pub const PUPIL: User = User {
+    name: "pupil",
+    id: 1701,
+    home: "/home/pupil",
+};
+pub(crate) const ROOT: User = User {
+    name: "root",
+    id: 0,
+    home: "/root",
+};
 
 /// The machine's `/etc/passwd` and `/etc/group`, with our accounts in them.
 pub(crate) fn account_files() -> [(&'static str, String); 2] {
     let with_ours = |path: &'static str, entry: fn(User) -> String| {
         let ours = [ROOT, TEACHER, PUPIL];
         let theirs = std::fs::read_to_string(path).unwrap_or_default();
-        let others = theirs.lines().filter(|line| !ours.iter().any(|user| line.split(':').next() == Some(user.name)));
-        (path, ours.into_iter().map(entry).chain(others.map(|line| format!("{line}\n"))).collect())
+        let others = theirs.lines().filter(|line| {
+            !ours
+                .iter()
+                .any(|user| line.split(':').next() == Some(user.name))
+        });
+        (
+            path,
+            ours.into_iter()
+                .map(entry)
+                .chain(others.map(|line| format!("{line}\n")))
+                .collect(),
+        )
     };
     [
-        with_ours("/etc/passwd", |User { name, id, home }| format!("{name}:x:{id}:{id}::{home}:/bin/sh\n")),
-        with_ours("/etc/group", |User { name, id, .. }| format!("{name}:x:{id}:\n")),
+        with_ours("/etc/passwd", |User { name, id, home }| {
+            format!("{name}:x:{id}:{id}::{home}:/bin/sh\n")
+        }),
+        with_ours("/etc/group", |User { name, id, .. }| {
+            format!("{name}:x:{id}:\n")
+        }),
     ]
 }
 
@@ -58,7 +84,9 @@ impl Caller {
             sys::install_filter(filter)?;
         }
         if self.contained {
-            (0..64).filter(|number| !CONTAINER_CAPABILITIES.contains(number)).for_each(sys::drop_from_bounding_set);
+            (0..64)
+                .filter(|number| !CONTAINER_CAPABILITIES.contains(number))
+                .for_each(sys::drop_from_bounding_set);
         }
         let (uid, gid) = (Uid::from_raw(self.user.id), Gid::from_raw(self.user.id));
         // Root is in a second group, as in many images, so that tests can see it dropped.

@@ -38,7 +38,11 @@ impl World {
             host,
             uid: caller.user.id,
             home: caller.user.home,
-            path: if native { std::env::var("PATH").unwrap() } else { emulated::PATH.into() },
+            path: if native {
+                std::env::var("PATH").unwrap()
+            } else {
+                emulated::PATH.into()
+            },
             native,
             caller,
             is_caller: AtomicBool::new(false),
@@ -55,7 +59,10 @@ impl World {
     #[track_caller]
     pub fn mkdir(&self, path: impl AsRef<Path>) -> String {
         let path = absolute(path);
-        let missing: Vec<&Path> = path.ancestors().take_while(|folder| !folder.exists()).collect();
+        let missing: Vec<&Path> = path
+            .ancestors()
+            .take_while(|folder| !folder.exists())
+            .collect();
         for folder in missing.into_iter().rev() {
             checked(folder, fs::create_dir(folder));
             self.chown(folder, self.uid);
@@ -108,7 +115,10 @@ impl World {
     #[track_caller]
     pub fn chmod(&self, path: impl AsRef<Path>, mode: u32) -> String {
         let path = absolute(path);
-        checked(&path, fs::set_permissions(&path, Permissions::from_mode(mode)));
+        checked(
+            &path,
+            fs::set_permissions(&path, Permissions::from_mode(mode)),
+        );
         text(&path)
     }
 
@@ -142,7 +152,9 @@ impl World {
     pub fn list(&self, folder: impl AsRef<Path>) -> Vec<String> {
         let folder = absolute(folder);
         let entries = checked(&folder, fs::read_dir(&folder));
-        let mut names: Vec<String> = entries.map(|entry| text(entry.unwrap().file_name().as_ref())).collect();
+        let mut names: Vec<String> = entries
+            .map(|entry| text(entry.unwrap().file_name().as_ref()))
+            .collect();
         names.sort();
         names
     }
@@ -161,7 +173,10 @@ impl World {
 
     /// Sets a variable for all later commands.
     pub fn export(&self, name: &str, value: &str) {
-        self.exported.lock().unwrap().push((name.into(), value.into()));
+        self.exported
+            .lock()
+            .unwrap()
+            .push((name.into(), value.into()));
     }
 
     /// A command that the caller runs, with no sandbox.
@@ -202,13 +217,21 @@ impl World {
     /// Like [`World::denied`]. `unharmed` looks at the effect from outside, before the control has any.
     #[track_caller]
     pub fn denied_and(&self, options: &[&str], script: &str, unharmed: impl FnOnce()) {
-        let report = self.runner_sh(options, &format!("echo started; {script}")).json();
+        let report = self
+            .runner_sh(options, &format!("echo started; {script}"))
+            .json();
         report.has(json!({"status": "exited"}));
-        assert!(report.text("stdout").starts_with("started\n"), "did not start: {report}");
+        assert!(
+            report.text("stdout").starts_with("started\n"),
+            "did not start: {report}"
+        );
         assert!(report["exit_code"] != 0, "was allowed: {report}");
         unharmed();
         let control = self.sh(script).run();
-        assert!(control.code == 0, "fails without the sandbox too: {control}");
+        assert!(
+            control.code == 0,
+            "fails without the sandbox too: {control}"
+        );
     }
 
     /// Makes this process the caller for good, so that later commands need nothing between fork and exec.
@@ -219,7 +242,10 @@ impl World {
 
     fn plain_command(&self, words: &[&str]) -> Command {
         // Found here, because a search of a changed PATH would cost each spawn a fork.
-        let mut on_path = self.path.split(':').map(|folder| Path::new(folder).join(words[0]));
+        let mut on_path = self
+            .path
+            .split(':')
+            .map(|folder| Path::new(folder).join(words[0]));
         let found = on_path.find(|program| !words[0].contains('/') && program.is_file());
         let mut command = Command::new(found.unwrap_or_else(|| words[0].into()));
         command.args(&words[1..]).env_clear();

@@ -83,6 +83,9 @@ pub fn init(folder: &Path, language: Language) -> Result<()> {
     let mut tree = Tree::default();
     tree.text("assignment.toml", assignment);
     tree.text(Path::new("reference").join(starter.file), starter.solution);
-    tree.text(Path::new("samples/starts-at-zero").join(starter.file), starter.solution.replace(right, wrong));
+    tree.text(
+        Path::new("samples/starts-at-zero").join(starter.file),
+        starter.solution.replace(right, wrong),
+    );
     tree.create(folder)
 }

@@ -8,5 +8,9 @@ mod tree;
 /// A path or a word as a shell reads it.
 pub fn quoted(word: impl AsRef<std::ffi::OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();
-    shlex::Quoter::new().allow_nul(true).quote(&word).expect("only NUL cannot be quoted").into_owned()
+    shlex::Quoter::new()
+        .allow_nul(true)
+        .quote(&word)
+        .expect("only NUL cannot be quoted")
+        .into_owned()
 }

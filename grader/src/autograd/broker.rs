@@ -29,15 +29,30 @@ impl Broker {
         channel.basic_qos(1, Default::default()).await?;
         channel.confirm_select(Default::default()).await?;
         for queue in [&amqp.grading_queue, &amqp.started_queue, &amqp.result_queue] {
-            channel.queue_declare(queue.clone(), QueueDeclareOptions::durable(), Default::default()).await?;
+            channel
+                .queue_declare(
+                    queue.clone(),
+                    QueueDeclareOptions::durable(),
+                    Default::default(),
+                )
+                .await?;
         }
         let (queue, tag) = (amqp.grading_queue.clone(), "autograd-consumer".into());
-        let jobs = channel.basic_consume(queue, tag, Default::default(), Default::default()).await?;
-        Ok(Self { connection, channel, jobs })
+        let jobs = channel
+            .basic_consume(queue, tag, Default::default(), Default::default())
+            .await?;
+        Ok(Self {
+            connection,
+            channel,
+            jobs,
+        })
     }
 
     pub async fn next_job(&mut self) -> Result<Delivery> {
-        self.jobs.next().await.unwrap_or_else(|| Err(io::Error::other("the broker stopped sending jobs").into()))
+        self.jobs
+            .next()
+            .await
+            .unwrap_or_else(|| Err(io::Error::other("the broker stopped sending jobs").into()))
     }
 
     /// Returns once the broker has stored the message in that queue.
@@ -47,10 +62,20 @@ impl Broker {
             .with_content_type("application/json".into())
             .with_timestamp(jiff::Timestamp::now().as_second().cast_unsigned());
         // Without `mandatory`, the broker also confirms a message for a queue that has been deleted.
-        let options = BasicPublishOptions { mandatory: true, ..Default::default() };
-        match self.channel.basic_publish("".into(), queue.clone(), options, json, properties).await?.await? {
+        let options = BasicPublishOptions {
+            mandatory: true,
+            ..Default::default()
+        };
+        match self
+            .channel
+            .basic_publish("".into(), queue.clone(), options, json, properties)
+            .await?
+            .await?
+        {
             Confirmation::Ack(None) => Ok(()),
-            _ => Err(io::Error::other(format!("the broker did not take a message for {queue}")).into()),
+            _ => Err(
+                io::Error::other(format!("the broker did not take a message for {queue}")).into(),
+            ),
         }
     }
 
@@ -69,7 +94,11 @@ async fn open(url: AMQPUri) -> Result<Connection> {
         let stream = AsyncTcpStream::connect(&runtime, addresses.clone()).await?;
         Ok(match url.scheme {
             AMQPScheme::AMQP => stream,
-            AMQPScheme::AMQPS => stream.into_tls(&url.authority.host, TLSConfig::default()).await?,
+            AMQPScheme::AMQPS => {
+                stream
+                    .into_tls(&url.authority.host, TLSConfig::default())
+                    .await?
+            }
         })
     };
     Connection::connector(url, default_runtime()?, dial, Default::default()).await

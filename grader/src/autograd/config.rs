@@ -83,22 +83,47 @@ impl Grader {
         }
         let File { grader, unknown } = yaml::parse(path, text)?;
         let place = |key: &str| {
-            let is_here = |line: &str| line.trim_start().strip_prefix(key).is_some_and(|rest| rest.starts_with(':'));
-            format!("{}:{}", path.display(), text.lines().position(is_here).unwrap_or(0) + 1)
+            let is_here = |line: &str| {
+                line.trim_start()
+                    .strip_prefix(key)
+                    .is_some_and(|rest| rest.starts_with(':'))
+            };
+            format!(
+                "{}:{}",
+                path.display(),
+                text.lines().position(is_here).unwrap_or(0) + 1
+            )
         };
         // autograd ignored unknown keys, so existing files may have some. A near miss, though, loses a stage or a limit.
-        if let Some(key) = unknown.keys().find(|key| GRADER_KEYS.contains(&key.as_str())) {
-            return Err(Error::Invalid(format!("{}: indent {key}, so that it is under grader:", place(key))));
+        if let Some(key) = unknown
+            .keys()
+            .find(|key| GRADER_KEYS.contains(&key.as_str()))
+        {
+            return Err(Error::Invalid(format!(
+                "{}: indent {key}, so that it is under grader:",
+                place(key)
+            )));
         }
         for key in grader.unknown.keys() {
             match yaml::likely_key(key, GRADER_KEYS) {
                 Some(meant) => {
-                    return Err(Error::Invalid(format!("{}: unknown key {key}; did you mean {meant}?", place(key))));
+                    return Err(Error::Invalid(format!(
+                        "{}: unknown key {key}; did you mean {meant}?",
+                        place(key)
+                    )));
                 }
-                None => log(format_args!("warning: {}: ignoring the unknown key {key}", place(key))),
+                None => log(format_args!(
+                    "warning: {}: ignoring the unknown key {key}",
+                    place(key)
+                )),
             }
         }
-        let limited = grader.memory.or(grader.max_file_size).or(grader.max_disk).or(grader.stack).is_some()
+        let limited = grader
+            .memory
+            .or(grader.max_file_size)
+            .or(grader.max_disk)
+            .or(grader.stack)
+            .is_some()
             || grader.max_processes.is_some();
         if !grader.is_sandboxed() && (limited || grader.net.is_some_and(|net| net != Net::Host)) {
             return Err(Error::Invalid(format!(
@@ -120,7 +145,9 @@ impl Grader {
 }
 
 /// A key with nothing but comments under it is null.
-fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
@@ -128,7 +155,9 @@ impl<'de> Deserialize<'de> for Argv {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Vec::<String>::deserialize(deserializer) {
             Ok(words) if !words.is_empty() => Ok(Self(words)),
-            _ => Err(D::Error::custom(r#"a command must be a list of words, such as ["make", "all"]"#)),
+            _ => Err(D::Error::custom(
+                r#"a command must be a list of words, such as ["make", "all"]"#,
+            )),
         }
     }
 }
@@ -168,7 +197,12 @@ pub struct Credentials {
 impl Worker {
     pub fn read(path: &Path) -> Result<Self> {
         let worker: Self = yaml::read(path)?;
-        let Amqp { grading_queue, started_queue, result_queue, .. } = &worker.amqp;
+        let Amqp {
+            grading_queue,
+            started_queue,
+            result_queue,
+            ..
+        } = &worker.amqp;
         if [started_queue, result_queue].contains(&grading_queue) {
             return Err(Error::Invalid(format!(
                 "{}: grading_queue must differ from the other two queues, or the worker grades its own messages",
@@ -181,14 +215,22 @@ impl Worker {
 
 impl Repository {
     pub fn private_key(&self) -> Option<&Path> {
-        self.credentials.as_ref()?.private_key.as_deref().filter(|path| !path.as_os_str().is_empty())
+        self.credentials
+            .as_ref()?
+            .private_key
+            .as_deref()
+            .filter(|path| !path.as_os_str().is_empty())
     }
 }
 
 fn amqp_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AMQPUri, D::Error> {
     let mut url: AMQPUri = String::deserialize(deserializer)?
         .parse()
-        .map_err(|cause| D::Error::custom(format!("{cause}; expected amqp://USER:PASSWORD@HOST:PORT/VHOST")))?;
+        .map_err(|cause| {
+            D::Error::custom(format!(
+                "{cause}; expected amqp://USER:PASSWORD@HOST:PORT/VHOST"
+            ))
+        })?;
     // The standard reads a final slash as a virtual host with no name. autograd read it as the default one.
     if url.vhost.is_empty() {
         url.vhost = "/".into();
@@ -197,7 +239,9 @@ fn amqp_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AMQPUri, D::Er
 }
 
 fn queue_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ShortString, D::Error> {
-    let name = ShortString::try_new(String::deserialize(deserializer)?).ok().filter(|name| !name.is_empty());
+    let name = ShortString::try_new(String::deserialize(deserializer)?)
+        .ok()
+        .filter(|name| !name.is_empty());
     name.ok_or_else(|| D::Error::custom("a queue's name must have 1 to 255 bytes"))
 }
 
@@ -206,7 +250,10 @@ mod tests {
     use super::*;
 
     fn parse(keys: &str) -> Result<Grader> {
-        Grader::parse(Path::new("c.yml"), &format!("grader:\n  grade_command: [sleep, 5]\n{keys}"))
+        Grader::parse(
+            Path::new("c.yml"),
+            &format!("grader:\n  grade_command: [sleep, 5]\n{keys}"),
+        )
     }
 
     fn error(keys: &str) -> String {
@@ -215,11 +262,15 @@ mod tests {
 
     #[test]
     fn null_stages_are_empty_and_a_missing_timeout_is_ten_minutes() {
-        for keys in
-            ["", "  init_commands:\n    # none\n  setup_commands: ~\n  cleanup_commands: null\n  grade_timeout:\n"]
-        {
+        for keys in [
+            "",
+            "  init_commands:\n    # none\n  setup_commands: ~\n  cleanup_commands: null\n  grade_timeout:\n",
+        ] {
             let grader = parse(keys).unwrap();
-            assert_eq!((&grader.init_commands, &grader.setup_commands), (&vec![], &vec![]));
+            assert_eq!(
+                (&grader.init_commands, &grader.setup_commands),
+                (&vec![], &vec![])
+            );
             assert_eq!(grader.cleanup_commands, []);
             assert_eq!(grader.timeout().to_string(), "600s");
         }
@@ -228,7 +279,10 @@ mod tests {
     #[test]
     fn unquoted_words_keep_their_spelling() {
         let grader = parse("  setup_commands:\n    - [chmod, 0755, 1.10, true, no]\n").unwrap();
-        assert_eq!(grader.setup_commands[0].0, ["chmod", "0755", "1.10", "true", "no"]);
+        assert_eq!(
+            grader.setup_commands[0].0,
+            ["chmod", "0755", "1.10", "true", "no"]
+        );
     }
 
     #[test]
@@ -243,7 +297,10 @@ mod tests {
             ("  sandbox: false\n  memory: 1G\n", 3, "do nothing"),
         ] {
             let error = error(keys);
-            assert!(error.starts_with(&format!("c.yml:{line}: ")) && error.contains(mend), "{keys}: {error}");
+            assert!(
+                error.starts_with(&format!("c.yml:{line}: ")) && error.contains(mend),
+                "{keys}: {error}"
+            );
         }
     }
 

@@ -29,7 +29,9 @@ impl Ends {
 
     fn join(mut self) -> Vec<u8> {
         if self.left_out > 0 {
-            self.head.extend(format!("\n[{} bytes of output are left out here]\n", self.left_out).bytes());
+            self.head.extend(
+                format!("\n[{} bytes of output are left out here]\n", self.left_out).bytes(),
+            );
         }
         self.head.extend(self.tail);
         self.head
@@ -52,7 +54,10 @@ impl Collector {
             let mut buffer = vec![0; 64 << 10];
             loop {
                 match reader.read(&mut buffer) {
-                    Ok(length @ 1..) => shared.lock().expect("push does not panic").push(&buffer[..length]),
+                    Ok(length @ 1..) => shared
+                        .lock()
+                        .expect("push does not panic")
+                        .push(&buffer[..length]),
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                     _ => break drop(open),
                 }
@@ -80,14 +85,22 @@ mod tests {
             let expected = match length.checked_sub(whole) {
                 Some(excess @ 1..) => {
                     let note = format!("\n[{excess} bytes of output are left out here]\n");
-                    [&output[..KEPT_AT_EACH_END], note.as_bytes(), &output[length - KEPT_AT_EACH_END..]].concat()
+                    [
+                        &output[..KEPT_AT_EACH_END],
+                        note.as_bytes(),
+                        &output[length - KEPT_AT_EACH_END..],
+                    ]
+                    .concat()
                 }
                 _ => output.clone(),
             };
             for chunk in [997, 65536, 4 * whole] {
                 let mut ends = Ends::default();
                 output.chunks(chunk).for_each(|bytes| ends.push(bytes));
-                assert!(ends.join() == expected, "{length} bytes in chunks of {chunk}");
+                assert!(
+                    ends.join() == expected,
+                    "{length} bytes in chunks of {chunk}"
+                );
             }
         }
     }

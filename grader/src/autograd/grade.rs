@@ -28,9 +28,18 @@ enum End {
 /// Runs `argv` as `config` says. The output is worth showing even after a fault.
 pub fn run(place: &Place, config: &Grader, argv: &Argv) -> (Result<Verdict>, Vec<u8>) {
     let words = place.expand(&argv.0);
-    if let Some(script) = place.job.and_then(|directory| script::missing(&words, directory)) {
+    if let Some(script) = place
+        .job
+        .and_then(|directory| script::missing(&words, directory))
+    {
         let mend = "A script of the repository is $AUTOGRAD_GRADER_ROOT/NAME.";
-        return (Err(Error::Fault(format!("grade_command's {} does not exist. {mend}", script.display()))), Vec::new());
+        return (
+            Err(Error::Fault(format!(
+                "grade_command's {} does not exist. {mend}",
+                script.display()
+            ))),
+            Vec::new(),
+        );
     }
     let (collector, pipe) = match Collector::start().or_fault("cannot collect the output") {
         Ok(started) => started,
@@ -51,7 +60,12 @@ pub fn run(place: &Place, config: &Grader, argv: &Argv) -> (Result<Verdict>, Vec
     (verdict, output)
 }
 
-fn run_sandboxed(place: &Place, config: &Grader, words: &[OsString], pipe: PipeWriter) -> Result<End> {
+fn run_sandboxed(
+    place: &Place,
+    config: &Grader,
+    words: &[OsString],
+    pipe: PipeWriter,
+) -> Result<End> {
     let private = place.root.scratch()?;
     let report_path = private.path().join("report.json");
     let mut request = request(place, config, words);
@@ -60,12 +74,19 @@ fn run_sandboxed(place: &Place, config: &Grader, words: &[OsString], pipe: PipeW
     let mut command = place.command(runner_path()?);
     command.args(request.to_args());
     let ending = run_merged(command, pipe, Duration::MAX, place).or_fault("cannot start runner")?;
-    let report = fs::read(report_path).or_fault(format_args!("runner gave no report ({ending:?})"))?;
+    let report =
+        fs::read(report_path).or_fault(format_args!("runner gave no report ({ending:?})"))?;
     let report: Report = serde_json::from_slice(&report).or_fault("cannot read runner's report")?;
-    report.warnings.iter().for_each(|warning| log(format_args!("warning: {warning}")));
+    report
+        .warnings
+        .iter()
+        .for_each(|warning| log(format_args!("warning: {warning}")));
     match (report.status, report.exit_code) {
         (Status::Exited, Some(code)) => Ok(End::Exited(code)),
-        (Status::StartFailed, _) => Err(Error::Fault(format!("grade_command could not start. {}", report.message))),
+        (Status::StartFailed, _) => Err(Error::Fault(format!(
+            "grade_command could not start. {}",
+            report.message
+        ))),
         (Status::SandboxError | Status::Cancelled, _) => Err(Error::Fault(report.message)),
         (Status::Timeout, _) => Ok(timed_out(config)),
         _ => Ok(End::Aborted(report.message)),
@@ -77,7 +98,9 @@ fn request(place: &Place, config: &Grader, words: &[OsString]) -> Request {
     let mut request = Request::new(words);
     request.timeout = config.timeout();
     request.memory = config.memory.unwrap_or(request.memory);
-    request.max_processes = config.max_processes.map_or(request.max_processes, |count| count.get().into());
+    request.max_processes = config
+        .max_processes
+        .map_or(request.max_processes, |count| count.get().into());
     request.max_file_size = config.max_file_size.unwrap_or(request.max_file_size);
     request.max_disk = config.max_disk.unwrap_or(request.max_disk);
     request.stack = config.stack;
@@ -88,8 +111,14 @@ fn request(place: &Place, config: &Grader, words: &[OsString]) -> Request {
     request.workdir = Some(directory.into());
     request.hide = secrets(place.root);
     request.ro = script::own_files(words, directory, &place.root.repository());
-    request.ro.extend(place.expand(&config.ro).into_iter().map(PathBuf::from));
-    request.env = VARIABLES.iter().map(Into::into).chain(place.expand(&config.env)).collect();
+    request
+        .ro
+        .extend(place.expand(&config.ro).into_iter().map(PathBuf::from));
+    request.env = VARIABLES
+        .iter()
+        .map(Into::into)
+        .chain(place.expand(&config.env))
+        .collect();
     request
 }
 
@@ -98,9 +127,15 @@ fn secrets(root: &Root) -> Vec<PathBuf> {
     let mut paths = vec![root.repository(), root.worker_config(), root.ssh()];
     if let Ok(Worker { grader_repo, .. }) = Worker::read(&root.worker_config()) {
         paths.extend(grader_repo.private_key().map(|key| root.path().join(key)));
-        paths.push(root.path().join(grader_repo.repo_url.trim_start_matches("file://")));
+        paths.push(
+            root.path()
+                .join(grader_repo.repo_url.trim_start_matches("file://")),
+        );
     }
-    let outside = paths.into_iter().flat_map(fs::canonicalize).filter(|path| !path.starts_with(root.path()));
+    let outside = paths
+        .into_iter()
+        .flat_map(fs::canonicalize)
+        .filter(|path| !path.starts_with(root.path()));
     outside.chain([root.path().into()]).collect()
 }
 
@@ -118,15 +153,26 @@ fn run_unconfined(place: &Place, config: &Grader, argv: &Argv, pipe: PipeWriter)
         }),
         Ok(Ending::TimedOut) => Ok(timed_out(config)),
         Ok(Ending::Cancelled) => Err(Error::Fault("grade_command was cancelled".into())),
-        Err(error) => {
-            Err(Error::Fault(format!("`{}` in grade_command could not start: {}", argv.0[0], why_not_started(&error))))
-        }
+        Err(error) => Err(Error::Fault(format!(
+            "`{}` in grade_command could not start: {}",
+            argv.0[0],
+            why_not_started(&error)
+        ))),
     }
 }
 
 /// Takes the command by value, because it holds the pipe open until it is dropped.
-fn run_merged(mut command: Command, pipe: PipeWriter, timeout: Duration, place: &Place) -> io::Result<Ending> {
-    staff::run_until(command.stdout(pipe.try_clone()?).stderr(pipe), timeout, place.cancelled)
+fn run_merged(
+    mut command: Command,
+    pipe: PipeWriter,
+    timeout: Duration,
+    place: &Place,
+) -> io::Result<Ending> {
+    staff::run_until(
+        command.stdout(pipe.try_clone()?).stderr(pipe),
+        timeout,
+        place.cancelled,
+    )
 }
 
 fn timed_out(config: &Grader) -> End {

@@ -15,7 +15,10 @@ use crate::error::{Context, Error, Result};
 /// Prints the result, unless the job or the configuration is unreadable or the job is cancelled.
 pub fn run(root: &Root) -> Result<()> {
     let mut message = Vec::new();
-    io::stdin().take(MAX_JOB_BYTES as u64 + 1).read_to_end(&mut message).or_fault("cannot read the job")?;
+    io::stdin()
+        .take(MAX_JOB_BYTES as u64 + 1)
+        .read_to_end(&mut message)
+        .or_fault("cannot read the job")?;
     let job = Job::parse(&message)?;
     let config = Grader::read(&root.grader_config())?;
 
@@ -23,7 +26,15 @@ pub fn run(root: &Root) -> Result<()> {
     let cancelled = stop_flag(false)?;
     orphans::adopt()?;
     let directory = root.scratch()?.keep();
-    let (verdict, output) = run_stages(&Place { root, job: Some(&directory), cancelled: &cancelled }, &config, &job);
+    let (verdict, output) = run_stages(
+        &Place {
+            root,
+            job: Some(&directory),
+            cancelled: &cancelled,
+        },
+        &config,
+        &job,
+    );
     orphans::end_all_but(&HashSet::new());
     root::remove(&directory);
     if cancelled.load(Ordering::Relaxed) {
@@ -57,15 +68,24 @@ fn run_stages(place: &Place, config: &Grader, job: &Job) -> (Result<Verdict>, Ve
 
 fn set_up(place: &Place, config: &Grader, job: &Job) -> Result<()> {
     check_undecided_sandbox(place, config)?;
-    let data = place.job.expect("the set-up stage has a job").join("job_data.json");
+    let data = place
+        .job
+        .expect("the set-up stage has a job")
+        .join("job_data.json");
     fs::write(data, job.json).or_fault("cannot write job_data.json")?;
-    let done = config.setup_commands.iter().try_for_each(|argv| place.run("setup_commands", argv));
+    let done = config
+        .setup_commands
+        .iter()
+        .try_for_each(|argv| place.run("setup_commands", argv));
     done.or_fault("The set-up failed")
 }
 
 pub(super) fn check_undecided_sandbox(place: &Place, config: &Grader) -> Result<()> {
     match config.sandbox {
         Some(_) => Ok(()),
-        None => script::check_fit_for_sandbox(&place.expand(&config.grade_command.0), &place.root.repository()),
+        None => script::check_fit_for_sandbox(
+            &place.expand(&config.grade_command.0),
+            &place.root.repository(),
+        ),
     }
 }

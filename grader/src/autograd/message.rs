@@ -24,9 +24,14 @@ impl<'a> Job<'a> {
         }
         const SHAPE: &str = r#"a job must be a JSON object with a "gid" string"#;
         if message.len() > MAX_JOB_BYTES {
-            return Err(Error::Invalid(format!("a job may have at most {} MiB", MAX_JOB_BYTES >> 20)));
+            return Err(Error::Invalid(format!(
+                "a job may have at most {} MiB",
+                MAX_JOB_BYTES >> 20
+            )));
         }
-        let json = message.strip_prefix("\u{feff}".as_bytes()).unwrap_or(message);
+        let json = message
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(message);
         // serde would also take an array for a struct.
         if !json.trim_ascii_start().starts_with(b"{") {
             return Err(Error::Invalid(SHAPE.into()));
@@ -44,18 +49,25 @@ impl<'a> Job<'a> {
     }
 
     pub fn aborted(&self, reason: &str, output: Vec<u8>) -> String {
-        self.result(0, with_note(output, reason, "Grading did not finish, so the score is 0."), None)
+        self.result(
+            0,
+            with_note(output, reason, "Grading did not finish, so the score is 0."),
+            None,
+        )
     }
 
     /// The protocol has no result without a score, so the feedback and `error` say that this one is none.
     pub fn failed(&self, error: &Error, output: Vec<u8>) -> String {
         let meaning = "This submission was NOT graded: its 0 is not a grade. Please show this to the course staff.";
-        self.result(0, with_note(output, &error.to_string(), meaning), Some(error))
+        self.result(
+            0,
+            with_note(output, &error.to_string(), meaning),
+            Some(error),
+        )
     }
 
     fn result(&self, score: u8, feedback: Vec<u8>, error: Option<&Error>) -> String {
-        let mut grading =
-            json!({ "score": score, "feedback": (!feedback.is_empty()).then(|| STANDARD.encode(feedback)) });
+        let mut grading = json!({ "score": score, "feedback": (!feedback.is_empty()).then(|| STANDARD.encode(feedback)) });
         if let Some(error) = error {
             grading["error"] = error.to_string().into();
         }
@@ -79,8 +91,20 @@ mod tests {
 
     #[test]
     fn only_an_object_with_a_gid_is_a_job() {
-        for message in ["", "{", "null", "[\"g\"]", "{}", r#"{"gid":7}"#, r#"{"gid":null}"#, r#"{"gid":"g"} x"#] {
-            assert!(matches!(Job::parse(message.as_bytes()), Err(Error::Invalid(_))), "{message}");
+        for message in [
+            "",
+            "{",
+            "null",
+            "[\"g\"]",
+            "{}",
+            r#"{"gid":7}"#,
+            r#"{"gid":null}"#,
+            r#"{"gid":"g"} x"#,
+        ] {
+            assert!(
+                matches!(Job::parse(message.as_bytes()), Err(Error::Invalid(_))),
+                "{message}"
+            );
         }
     }
 
@@ -88,7 +112,12 @@ mod tests {
     fn nothing_in_the_submission_makes_a_job_malformed() {
         let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
         for answer in [deep.as_bytes(), br#""\ud800""#, b"\"\xff\"", b"1e999"] {
-            let message = [b"\xef\xbb\xbf\r\n{\"submission\":", answer, br#","gid":"g"}"#].concat();
+            let message = [
+                b"\xef\xbb\xbf\r\n{\"submission\":",
+                answer,
+                br#","gid":"g"}"#,
+            ]
+            .concat();
             let job = Job::parse(&message).unwrap();
             assert_eq!((job.gid.as_str(), job.json), ("g", &message[3..]));
         }
@@ -97,7 +126,13 @@ mod tests {
     #[test]
     fn feedback_is_base64_or_null() {
         let job = Job::parse(br#"{"gid":"g"}"#).unwrap();
-        assert_eq!(job.graded(3, vec![0xff]), r#"{"gid":"g","grading":{"score":3,"feedback":"/w=="}}"#);
-        assert_eq!(job.graded(0, vec![]), r#"{"gid":"g","grading":{"score":0,"feedback":null}}"#);
+        assert_eq!(
+            job.graded(3, vec![0xff]),
+            r#"{"gid":"g","grading":{"score":3,"feedback":"/w=="}}"#
+        );
+        assert_eq!(
+            job.graded(0, vec![]),
+            r#"{"gid":"g","grading":{"score":0,"feedback":null}}"#
+        );
     }
 }

@@ -30,7 +30,8 @@ pub use root::Root;
 
 /// One line for staff. A log that cannot be written is no reason to drop a job.
 fn log(line: impl Display) {
-    let _ = std::io::stderr().write_all(format!("{:.0} {line}\n", jiff::Timestamp::now()).as_bytes());
+    let _ =
+        std::io::stderr().write_all(format!("{:.0} {line}\n", jiff::Timestamp::now()).as_bytes());
 }
 
 /// A flag that SIGTERM or SIGINT sets.

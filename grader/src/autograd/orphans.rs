@@ -26,17 +26,29 @@ pub fn children() -> HashSet<Pid> {
         let pid = entry.file_name().to_str()?.parse().ok()?;
         // The line is `PID (NAME) STATE PARENT ...`, and NAME may hold anything.
         let stat = fs::read(entry.path().join("stat")).ok()?;
-        let parent = stat.rsplit(|byte| *byte == b')').next()?.split(|byte| *byte == b' ').nth(2)?;
+        let parent = stat
+            .rsplit(|byte| *byte == b')')
+            .next()?
+            .split(|byte| *byte == b' ')
+            .nth(2)?;
         (parent == own.as_bytes()).then(|| Pid::from_raw(pid))
     };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+    fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(child)
+        .collect()
 }
 
 /// Kills every child but `spared`, and then their children, which become ours in turn.
 pub fn end_all_but(spared: &HashSet<Pid>) {
     loop {
-        let killed: Vec<Pid> =
-            children().difference(spared).copied().filter(|pid| kill(*pid, Signal::SIGKILL).is_ok()).collect();
+        let killed: Vec<Pid> = children()
+            .difference(spared)
+            .copied()
+            .filter(|pid| kill(*pid, Signal::SIGKILL).is_ok())
+            .collect();
         if killed.is_empty() {
             return;
         }

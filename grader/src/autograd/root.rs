@@ -19,9 +19,13 @@ pub struct Root(PathBuf);
 impl Root {
     pub fn from_environment() -> Result<Self> {
         let Some(path) = std::env::var_os("AUTOGRAD_ROOT").filter(|path| !path.is_empty()) else {
-            return Err(Error::Invalid("set AUTOGRAD_ROOT to autograd's folder, such as /opt/autograd".into()));
+            return Err(Error::Invalid(
+                "set AUTOGRAD_ROOT to autograd's folder, such as /opt/autograd".into(),
+            ));
         };
-        fs::canonicalize(&path).map(Self).or_invalid(format_args!("AUTOGRAD_ROOT is {}", path.display()))
+        fs::canonicalize(&path)
+            .map(Self)
+            .or_invalid(format_args!("AUTOGRAD_ROOT is {}", path.display()))
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -68,7 +72,10 @@ impl Root {
             log("waiting for another worker in this AUTOGRAD_ROOT to pause");
             lock.lock().or_fault("cannot lock AUTOGRAD_ROOT")?;
         }
-        for entry in fs::read_dir(&self.0).or_fault("cannot list AUTOGRAD_ROOT")?.flatten() {
+        for entry in fs::read_dir(&self.0)
+            .or_fault("cannot list AUTOGRAD_ROOT")?
+            .flatten()
+        {
             if is_scratch_name(&entry.file_name().to_string_lossy()) {
                 remove(&entry.path());
             }
@@ -78,7 +85,11 @@ impl Root {
 
     fn lock_file(&self) -> Result<File> {
         let path = self.0.join("_lock");
-        let opened = File::options().append(true).create(true).mode(0o600).open(&path);
+        let opened = File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(&path);
         opened.or_fault(format_args!("cannot write {}", path.display()))
     }
 }
@@ -90,6 +101,9 @@ fn is_scratch_name(name: &str) -> bool {
 
 pub(super) fn remove(directory: &Path) {
     if let Err(error) = tree::remove(directory) {
-        log(format_args!("warning: cannot remove {}: {error}", directory.display()));
+        log(format_args!(
+            "warning: cannot remove {}: {error}",
+            directory.display()
+        ));
     }
 }

@@ -26,9 +26,16 @@ const STOP_CHECK: Duration = Duration::from_millis(200);
 pub fn run(root: &Root) -> Result<()> {
     let worker = Worker::read(&root.worker_config())?;
     let lock = root.lock_and_sweep()?;
-    log(format_args!("the grader repository is at {}", repository::sync(root, &worker.grader_repo)?));
+    log(format_args!(
+        "the grader repository is at {}",
+        repository::sync(root, &worker.grader_repo)?
+    ));
     let stop = stop_flag(true)?;
-    let prepared = prepare(Place { root, job: None, cancelled: &stop });
+    let prepared = prepare(Place {
+        root,
+        job: None,
+        cancelled: &stop,
+    });
     drop(lock);
     if !stop.load(Ordering::Relaxed) {
         prepared?;
@@ -51,7 +58,15 @@ fn prepare(place: Place) -> Result<()> {
     }
     if config.is_sandboxed() {
         let directory = place.root.scratch()?;
-        grade::run(&Place { job: Some(directory.path()), ..place }, &config, &Argv(vec!["true".into()])).0?;
+        grade::run(
+            &Place {
+                job: Some(directory.path()),
+                ..place
+            },
+            &config,
+            &Argv(vec!["true".into()]),
+        )
+        .0?;
     }
     Ok(())
 }
@@ -60,11 +75,15 @@ async fn consume_until_stopped(amqp: &Amqp, stop: &AtomicBool) {
     let address = format!("{}:{}", amqp.url.authority.host, amqp.url.authority.port);
     let mut last_failure = String::new();
     loop {
-        let ended = match unless_stopped(stop, within(CONNECT_TIMEOUT, Broker::connect(amqp))).await {
+        let ended = match unless_stopped(stop, within(CONNECT_TIMEOUT, Broker::connect(amqp))).await
+        {
             None => return,
             Some(Err(error)) => Err(error),
             Some(Ok(mut broker)) => {
-                log(format_args!("waiting for jobs in {} at {address}", amqp.grading_queue));
+                log(format_args!(
+                    "waiting for jobs in {} at {address}",
+                    amqp.grading_queue
+                ));
                 last_failure.clear();
                 let ended = consume(&mut broker, amqp, stop).await;
                 let _ = within(CLOSE_TIMEOUT, broker.close()).await;
@@ -74,7 +93,9 @@ async fn consume_until_stopped(amqp: &Amqp, stop: &AtomicBool) {
         let Err(error) = ended else { return };
         if error.to_string() != last_failure {
             last_failure = error.to_string();
-            log(format_args!("the broker at {address} failed us: {last_failure}; trying again every second"));
+            log(format_args!(
+                "the broker at {address} failed us: {last_failure}; trying again every second"
+            ));
         }
         unless_stopped(stop, Timer::after(RECONNECT_DELAY)).await;
     }
@@ -87,28 +108,47 @@ async fn consume(broker: &mut Broker, amqp: &Amqp, stop: &AtomicBool) -> lapin::
     Ok(())
 }
 
-async fn answer(broker: &Broker, amqp: &Amqp, delivery: &Delivery, stop: &AtomicBool) -> lapin::Result<()> {
+async fn answer(
+    broker: &Broker,
+    amqp: &Amqp,
+    delivery: &Delivery,
+    stop: &AtomicBool,
+) -> lapin::Result<()> {
     let job = match Job::parse(&delivery.data) {
         Ok(job) => job,
         Err(error) => {
-            log(format_args!("rejected a malformed job of {} bytes: {error}", delivery.data.len()));
-            return delivery.acker.reject(BasicRejectOptions { requeue: false }).await.map(drop);
+            log(format_args!(
+                "rejected a malformed job of {} bytes: {error}",
+                delivery.data.len()
+            ));
+            return delivery
+                .acker
+                .reject(BasicRejectOptions { requeue: false })
+                .await
+                .map(drop);
         }
     };
     log(format_args!("job {:?} started", job.gid));
-    broker.publish(&amqp.started_queue, job.started().as_bytes()).await?;
+    broker
+        .publish(&amqp.started_queue, job.started().as_bytes())
+        .await?;
     // Blocking is fine: the connection and its heartbeat have threads of their own.
     let result = match grade_in_child(&job) {
         Ok(child) if child.stdout.ends_with(b"\n") => child.stdout,
         // A service manager may signal the job along with the worker. That says nothing about the submission.
         _ if stop.load(Ordering::Relaxed) => {
-            log(format_args!("job {:?} was interrupted, and goes back to the queue", job.gid));
+            log(format_args!(
+                "job {:?} was interrupted, and goes back to the queue",
+                job.gid
+            ));
             return Ok(());
         }
         Ok(child) => failure(&job, child.status),
         Err(error) => failure(&job, error),
     };
-    broker.publish(&amqp.result_queue, result.trim_ascii_end()).await?;
+    broker
+        .publish(&amqp.result_queue, result.trim_ascii_end())
+        .await?;
     delivery.acker.ack(Default::default()).await?;
     log(format_args!("job {:?} answered", job.gid));
     Ok(())
@@ -125,12 +165,18 @@ fn grade_in_child(job: &Job) -> io::Result<Output> {
         .stdout(Stdio::piped())
         .spawn()?;
     // It reads all of this before it writes. If it has ended instead, its status says so.
-    let _ = child.stdin.take().expect("stdin is piped").write_all(job.json);
+    let _ = child
+        .stdin
+        .take()
+        .expect("stdin is piped")
+        .write_all(job.json);
     child.wait_with_output()
 }
 
 fn failure(job: &Job, cause: impl std::fmt::Display) -> Vec<u8> {
-    let error = Error::Fault(format!("The worker could not run the job ({cause}); its log says why."));
+    let error = Error::Fault(format!(
+        "The worker could not run the job ({cause}); its log says why."
+    ));
     log(format_args!("job {:?} failed: {cause}", job.gid));
     job.failed(&error, Vec::new()).into_bytes()
 }
@@ -146,7 +192,10 @@ async fn unless_stopped<T>(stop: &AtomicBool, work: impl Future<Output = T>) -> 
     outcome.filter(|_| !stop.load(Ordering::Relaxed))
 }
 
-async fn within<T>(limit: Duration, work: impl Future<Output = lapin::Result<T>>) -> lapin::Result<T> {
+async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = lapin::Result<T>>,
+) -> lapin::Result<T> {
     work.or(async {
         Timer::after(limit).await;
         Err(io::Error::from(io::ErrorKind::TimedOut).into())

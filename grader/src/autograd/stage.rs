@@ -38,12 +38,17 @@ impl Place<'_> {
     }
 
     pub fn expand(&self, words: &[String]) -> Vec<OsString> {
-        words.iter().map(|word| expand(word, |name| self.variable(name))).collect()
+        words
+            .iter()
+            .map(|word| expand(word, |name| self.variable(name)))
+            .collect()
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.job.map_or_else(|| self.root.repository(), Into::into)).stdin(Stdio::null());
+        command
+            .current_dir(self.job.map_or_else(|| self.root.repository(), Into::into))
+            .stdin(Stdio::null());
         for name in VARIABLES {
             match self.variable(name.as_ref()) {
                 Some(value) => command.env(name, value),
@@ -68,10 +73,17 @@ impl Place<'_> {
     /// Runs one command of the list `key`. Its output goes to the log alone: it may have read secrets.
     pub fn run(&self, key: &str, argv: &Argv) -> Result<()> {
         let mut command = self.staff_command(argv);
-        let problem = match staff::run_until(command.stdout(io::stderr()), COMMAND_TIMEOUT, self.cancelled) {
+        let problem = match staff::run_until(
+            command.stdout(io::stderr()),
+            COMMAND_TIMEOUT,
+            self.cancelled,
+        ) {
             Ok(Ending::Finished(status)) if status.success() => return Ok(()),
             Ok(Ending::Finished(status)) => format!("failed ({status})"),
-            Ok(Ending::TimedOut) => format!("did not finish in {} minutes", COMMAND_TIMEOUT.as_secs() / 60),
+            Ok(Ending::TimedOut) => format!(
+                "did not finish in {} minutes",
+                COMMAND_TIMEOUT.as_secs() / 60
+            ),
             Ok(Ending::Cancelled) => "was cancelled".into(),
             Err(error) => format!("could not start: {}", why_not_started(&error)),
         };
@@ -81,8 +93,12 @@ impl Place<'_> {
 
 pub fn why_not_started(error: &io::Error) -> String {
     match error.kind() {
-        io::ErrorKind::NotFound => "not found, or its #! line names no program or has a Windows line ending".into(),
-        io::ErrorKind::PermissionDenied => "not executable; commit it with `git add --chmod=+x`".into(),
+        io::ErrorKind::NotFound => {
+            "not found, or its #! line names no program or has a Windows line ending".into()
+        }
+        io::ErrorKind::PermissionDenied => {
+            "not executable; commit it with `git add --chmod=+x`".into()
+        }
         _ => error.to_string(),
     }
 }
@@ -90,11 +106,14 @@ pub fn why_not_started(error: &io::Error) -> String {
 /// Replaces `$NAME` and `${NAME}` as autograd did: an unknown name, and a shell's `$1`, `$?` or `$$`, with nothing.
 fn expand(word: &str, variable: impl Fn(&OsStr) -> Option<OsString>) -> OsString {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\$(?:\{([^}]*)\}|([-*#$@!?0-9]|[A-Za-z_][A-Za-z0-9_]*))").expect("a valid pattern")
+        Regex::new(r"\$(?:\{([^}]*)\}|([-*#$@!?0-9]|[A-Za-z_][A-Za-z0-9_]*))")
+            .expect("a valid pattern")
     });
     let value = |found: &Captures| {
         let (_, [name]) = found.extract();
-        variable(OsStr::from_bytes(name)).unwrap_or_default().into_vec()
+        variable(OsStr::from_bytes(name))
+            .unwrap_or_default()
+            .into_vec()
     };
     OsString::from_vec(REFERENCE.replace_all(word.as_bytes(), value).into_owned())
 }

@@ -15,12 +15,21 @@ pub enum Verdict {
 }
 
 /// Shells, `timeout` and `runner` report a failure by exit code, and Python reports one as 1.
-pub fn of_exit(code: u8, max_score: Option<u8>, words: &[OsString], output: &[u8]) -> Result<Verdict> {
+pub fn of_exit(
+    code: u8,
+    max_score: Option<u8>,
+    words: &[OsString],
+    output: &[u8],
+) -> Result<Verdict> {
     if code == 1 && is_uncaught_exception(words, output) {
-        return Ok(Verdict::Aborted("The grade command crashed with the Python error shown above.".into()));
+        return Ok(Verdict::Aborted(
+            "The grade command crashed with the Python error shown above.".into(),
+        ));
     }
     if code == 2 && is_shell_syntax_error(words, output) {
-        return Err(Error::Fault("The grade command's script has the syntax error shown above.".into()));
+        return Err(Error::Fault(
+            "The grade command's script has the syntax error shown above.".into(),
+        ));
     }
     let is_score = max_score.map_or(!matches!(code, 124..=127 | 129..=159), |max| code <= max);
     if is_score {
@@ -31,15 +40,23 @@ pub fn of_exit(code: u8, max_score: Option<u8>, words: &[OsString], output: &[u8
         Some(max) => format!("(It is not a score, because max_score is {max}.)"),
         None => "(If it was meant as a score, the course staff must set max_score.)".into(),
     };
-    let fault = |cause: &str| Err(Error::Fault(format!("{ended}, which means that {cause}. {mend}")));
+    let fault = |cause: &str| {
+        Err(Error::Fault(format!(
+            "{ended}, which means that {cause}. {mend}"
+        )))
+    };
     match code {
-        124 => Ok(Verdict::Aborted(format!("{ended}, which means that a program timed out or hit a limit. {mend}"))),
+        124 => Ok(Verdict::Aborted(format!(
+            "{ended}, which means that a program timed out or hit a limit. {mend}"
+        ))),
         125 => fault("a program such as runner could not do its work"),
         126 => fault("a command was not executable"),
         127 => fault("a command was not found"),
         129..=159 => {
             let crash = signals::explain(i32::from(code) - 128);
-            Ok(Verdict::Aborted(format!("{ended}, which means that a signal ended a program. {crash} {mend}")))
+            Ok(Verdict::Aborted(format!(
+                "{ended}, which means that a signal ended a program. {crash} {mend}"
+            )))
         }
         _ => Err(Error::Fault(format!("{ended}. {mend}"))),
     }
@@ -47,7 +64,9 @@ pub fn of_exit(code: u8, max_score: Option<u8>, words: &[OsString], output: &[u8
 
 fn is_shell_syntax_error(words: &[OsString], output: &[u8]) -> bool {
     String::from_utf8_lossy(output).lines().any(|line| {
-        let is_own = line.split_once(": ").is_some_and(|(file, _)| words.iter().any(|word| word == file));
+        let is_own = line
+            .split_once(": ")
+            .is_some_and(|(file, _)| words.iter().any(|word| word == file));
         is_own && line.to_lowercase().contains(": syntax error")
     })
 }
@@ -58,14 +77,20 @@ fn is_uncaught_exception(words: &[OsString], output: &[u8]) -> bool {
     let is_own = |file: &str| {
         let mut parts = words.iter().flat_map(|word| word.split_whitespace());
         match file {
-            "<string>" => parts.any(|part| part.contains("python")) && parts.any(|part| part == "-c"),
+            "<string>" => {
+                parts.any(|part| part.contains("python")) && parts.any(|part| part == "-c")
+            }
             _ => parts.any(|part| Path::new(part).file_name() == Path::new(file).file_name()),
         }
     };
     String::from_utf8_lossy(output).lines().any(|line| {
-        let frame = line.strip_prefix("  File \"").and_then(|rest| rest.split_once("\", line "));
+        let frame = line
+            .strip_prefix("  File \"")
+            .and_then(|rest| rest.split_once("\", line "));
         // A syntax error's frame has no function name.
-        frame.is_some_and(|(file, rest)| (rest.ends_with("in <module>") || !rest.contains(',')) && is_own(file))
+        frame.is_some_and(|(file, rest)| {
+            (rest.ends_with("in <module>") || !rest.contains(',')) && is_own(file)
+        })
     })
 }
 
@@ -77,7 +102,11 @@ mod tests {
     fn a_code_is_its_own_score_or_none() {
         for code in 0..=255 {
             let is_score = |max| matches!(of_exit(code, max, &[], b""), Ok(Verdict::Score(score)) if score == code);
-            assert_eq!(is_score(None), code < 124 || code == 128 || code > 159, "{code}");
+            assert_eq!(
+                is_score(None),
+                code < 124 || code == 128 || code > 159,
+                "{code}"
+            );
             for max in [0, 100, 150, 255] {
                 assert_eq!(is_score(Some(max)), code <= max, "{code} of {max}");
             }
@@ -94,8 +123,15 @@ mod tests {
             ("  File \"/j/answer.py\", line 9, in <module>", false),
             ("  File \"<string>\", line 1, in <module>", false),
         ] {
-            assert_eq!(of_exit(1, None, &words, frame.as_bytes()).unwrap() != Verdict::Score(1), is_crash, "{frame}");
-            assert_eq!(of_exit(2, None, &words, frame.as_bytes()).unwrap(), Verdict::Score(2));
+            assert_eq!(
+                of_exit(1, None, &words, frame.as_bytes()).unwrap() != Verdict::Score(1),
+                is_crash,
+                "{frame}"
+            );
+            assert_eq!(
+                of_exit(2, None, &words, frame.as_bytes()).unwrap(),
+                Verdict::Score(2)
+            );
         }
     }
 }

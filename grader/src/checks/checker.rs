@@ -39,25 +39,43 @@ pub fn run(
         Err(problem) => return Ok(Err(problem)),
     };
     let copy = sandbox.copy_of(&files)?;
-    let [mut stdin, stdout, stderr] = [sandbox.temporary_file()?, sandbox.temporary_file()?, sandbox.temporary_file()?];
+    let [mut stdin, stdout, stderr] = [
+        sandbox.temporary_file()?,
+        sandbox.temporary_file()?,
+        sandbox.temporary_file()?,
+    ];
     let mut writer = BufWriter::new(&stdin);
     serde_json::to_writer(&mut writer, report).or_fault("cannot write the checker's input")?;
-    writer.write_all(b"\n").and_then(|()| writer.flush()).or_fault("cannot write the checker's input")?;
+    writer
+        .write_all(b"\n")
+        .and_then(|()| writer.flush())
+        .or_fault("cannot write the checker's input")?;
     drop(writer);
 
-    let timeout = sandbox.time_left()?.map_or(checker.timeout, |left| left.min(checker.timeout));
+    let timeout = sandbox
+        .time_left()?
+        .map_or(checker.timeout, |left| left.min(checker.timeout));
     let spare = sandbox.new_dir()?;
     let line = runnable(&checker.command, home, &spare).unwrap_or_else(|| checker.command.clone());
     let mut start = || {
         stdin.rewind()?;
         let mut command = Command::new("bash");
-        command.args(["-c", &line]).current_dir(home).env("GRADER_WORKDIR", &*copy);
-        command.stdin(stdin.try_clone()?).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        command
+            .args(["-c", &line])
+            .current_dir(home)
+            .env("GRADER_WORKDIR", &*copy);
+        command
+            .stdin(stdin.try_clone()?)
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?);
         staff::run_until(&mut command, timeout, &execute::INTERRUPTED)
     };
     let problem = match start().or_fault("cannot start the checker")? {
         Ending::TimedOut if timeout < checker.timeout => return Err(Stop::OutOfTime),
-        Ending::TimedOut => format!("it took more than {}: raise checker_timeout", Time(Some(timeout))),
+        Ending::TimedOut => format!(
+            "it took more than {}: raise checker_timeout",
+            Time(Some(timeout))
+        ),
         Ending::Cancelled => "it was interrupted".into(),
         Ending::Finished(status) if !status.success() => format!("it ended with {status}"),
         Ending::Finished(_) => match parse(&read(&stdout)?) {
@@ -66,26 +84,39 @@ pub fn run(
         },
     };
     let printed = text::excerpt([read(&stdout)?, read(&stderr)?].concat(), 30);
-    Err(Error::Fault(format!("the checker `{}` failed: {problem}\n{printed}", checker.command)).into())
+    Err(Error::Fault(format!(
+        "the checker `{}` failed: {problem}\n{printed}",
+        checker.command
+    ))
+    .into())
 }
 
 /// `command` in a form that works although its script has Windows line endings or, out of a zip, no execute bit.
 fn runnable(command: &str, home: &Path, spare: &Path) -> Option<String> {
-    let (shell, rest) =
-        command.split_once(' ').filter(|(first, _)| ["sh", "bash"].contains(first)).unwrap_or(("", command));
+    let (shell, rest) = command
+        .split_once(' ')
+        .filter(|(first, _)| ["sh", "bash"].contains(first))
+        .unwrap_or(("", command));
     let (script, arguments) = rest.split_once(' ').unwrap_or((rest, ""));
-    let path =
-        Some(home.join(script)).filter(|_| !script.starts_with('/') && (script.contains('/') || !shell.is_empty()))?;
+    let path = Some(home.join(script))
+        .filter(|_| !script.starts_with('/') && (script.contains('/') || !shell.is_empty()))?;
     let saved = std::fs::read_to_string(&path).ok()?;
     let text = crate::files::read_staff_text(&path).ok()?;
-    let interpreter = if shell.is_empty() { text.lines().next()?.strip_prefix("#!")?.trim() } else { shell };
+    let interpreter = if shell.is_empty() {
+        text.lines().next()?.strip_prefix("#!")?.trim()
+    } else {
+        shell
+    };
     // Other interpreters read such a file, and look for their modules beside it.
     if text == saved || !interpreter.split(' ').any(|word| word.ends_with("sh")) {
         return Some(format!("{interpreter} {rest}"));
     }
     let copy = spare.join(path.file_name()?);
     std::fs::write(&copy, &text).ok()?;
-    Some(format!("{interpreter} {} {arguments}", shlex::try_quote(copy.to_str()?).ok()?))
+    Some(format!(
+        "{interpreter} {} {arguments}",
+        shlex::try_quote(copy.to_str()?).ok()?
+    ))
 }
 
 fn read(mut file: &File) -> Result<Vec<u8>> {
@@ -98,10 +129,13 @@ fn read(mut file: &File) -> Result<Vec<u8>> {
 
 /// The ruling is all of the output, or its last line.
 fn parse(stdout: &[u8]) -> Result<Ruling, String> {
-    let ruling: Ruling = (serde_json::from_slice(stdout).or_else(|_| serde_json::from_slice(LastLine::find(stdout))))
-        .map_err(|cause| format!(r#"it did not print {{"passed": true}} or the like ({cause})"#))?;
+    let ruling: Ruling = (serde_json::from_slice(stdout)
+        .or_else(|_| serde_json::from_slice(LastLine::find(stdout))))
+    .map_err(|cause| format!(r#"it did not print {{"passed": true}} or the like ({cause})"#))?;
     match ruling.score {
-        Some(score) if !(0.0..=1.0).contains(&score) => Err(format!("its score, {score}, is not from 0 to 1")),
+        Some(score) if !(0.0..=1.0).contains(&score) => {
+            Err(format!("its score, {score}, is not from 0 to 1"))
+        }
         _ => Ok(ruling),
     }
 }

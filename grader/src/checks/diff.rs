@@ -26,7 +26,14 @@ pub(super) struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub(super) fn new(bytes: &'a [u8], mode: Mode) -> Self {
-        Self { rest: if mode == Mode::Trim { bytes.trim_ascii_end() } else { bytes }, mode }
+        Self {
+            rest: if mode == Mode::Trim {
+                bytes.trim_ascii_end()
+            } else {
+                bytes
+            },
+            mode,
+        }
     }
 }
 
@@ -37,7 +44,13 @@ impl<'a> Iterator for Lines<'a> {
         let rest = Some(self.rest).filter(|rest| !rest.is_empty())?;
         let ends_line = |byte: &u8| *byte == b'\n' || (*byte == b'\r' && self.mode != Mode::Exact);
         let end = rest.iter().position(ends_line).unwrap_or(rest.len());
-        let next = rest.len().min(end + if rest[end..].starts_with(b"\r\n") { 2 } else { 1 });
+        let next = rest.len().min(
+            end + if rest[end..].starts_with(b"\r\n") {
+                2
+            } else {
+                1
+            },
+        );
         self.rest = &rest[next..];
         Some(match self.mode {
             Mode::Exact => &rest[..next],
@@ -50,12 +63,23 @@ impl<'a> Iterator for Lines<'a> {
 pub(super) fn problem(message: String, target: &Target, rows: Vec<Row>) -> Problem {
     let mut problem = Problem::new(message);
     let title = text::one_line(format!("Differences in the {target} (- expected, + yours)"));
-    problem.feedback.0.push(Section { title, body: Body::Diff(rows) });
+    problem.feedback.0.push(Section {
+        title,
+        body: Body::Diff(rows),
+    });
     problem
 }
 
-pub(super) fn by_lines(target: &Target, expected: &[u8], actual: &[u8], how: &Comparison) -> Result<(), Problem> {
-    let (mut wanted, mut got) = (Lines::new(expected, how.mode).peekable(), Lines::new(actual, how.mode).peekable());
+pub(super) fn by_lines(
+    target: &Target,
+    expected: &[u8],
+    actual: &[u8],
+    how: &Comparison,
+) -> Result<(), Problem> {
+    let (mut wanted, mut got) = (
+        Lines::new(expected, how.mode).peekable(),
+        Lines::new(actual, how.mode).peekable(),
+    );
     let (mut same, mut context) = (0, VecDeque::new());
     while let (Some(&left), Some(&right)) = (wanted.peek(), got.peek())
         && (left == right || (how.ignore_case && fold(left, how) == fold(right, how)))
@@ -65,12 +89,19 @@ pub(super) fn by_lines(target: &Target, expected: &[u8], actual: &[u8], how: &Co
         context.drain(..context.len().saturating_sub(CONTEXT));
         _ = (wanted.next(), got.next());
     }
-    let (wanted, got): (Vec<_>, Vec<_>) = (wanted.take(WINDOW).collect(), got.take(WINDOW).collect());
+    let (wanted, got): (Vec<_>, Vec<_>) =
+        (wanted.take(WINDOW).collect(), got.take(WINDOW).collect());
     if wanted.is_empty() && got.is_empty() {
         return Ok(());
     }
 
-    let solid = |bytes: &[u8]| bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>();
+    let solid = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .copied()
+            .filter(|byte| !byte.is_ascii_whitespace())
+            .collect::<Vec<_>>()
+    };
     let only_blanks = fold(&solid(expected), how) == fold(&solid(actual), how);
     let (number, first) = (same + 1, (wanted.first().copied(), got.first().copied()));
     let quote = |line: &[u8]| match line.trim_ascii() {
@@ -78,7 +109,10 @@ pub(super) fn by_lines(target: &Target, expected: &[u8], actual: &[u8], how: &Co
         line => format!("`{}`", text::brief(line, 40)),
     };
     let message = match first {
-        _ if only_blanks => format!("The {target} differs only in whitespace: {}.", name_blanks(number, first)),
+        _ if only_blanks => format!(
+            "The {target} differs only in whitespace: {}.",
+            name_blanks(number, first)
+        ),
         _ if expected.eq_ignore_ascii_case(actual) => {
             format!("The {target} differs only in letter case, first on line {number}.")
         }
@@ -92,13 +126,24 @@ pub(super) fn by_lines(target: &Target, expected: &[u8], actual: &[u8], how: &Co
             format!("Line {number} of the {target} is not as expected.")
         }
         (Some(wanted), Some(got)) => {
-            format!("Line {number} of the {target} is {}, but should be {}.", quote(got), quote(wanted))
+            format!(
+                "Line {number} of the {target} is {}, but should be {}.",
+                quote(got),
+                quote(wanted)
+            )
         }
         (Some(wanted), None) => {
-            format!("The {target} ends after {}, where {} should follow.", text::count(same, "line"), quote(wanted))
+            format!(
+                "The {target} ends after {}, where {} should follow.",
+                text::count(same, "line"),
+                quote(wanted)
+            )
         }
         (None, got) if same == 0 => {
-            format!("The {target} should be empty, but starts with {}.", quote(got.unwrap_or_default()))
+            format!(
+                "The {target} should be empty, but starts with {}.",
+                quote(got.unwrap_or_default())
+            )
         }
         (None, got) => format!(
             "The {target} should end after {}, but goes on with {}.",
@@ -107,21 +152,38 @@ pub(super) fn by_lines(target: &Target, expected: &[u8], actual: &[u8], how: &Co
         ),
     };
 
-    let mut rows: Vec<Row> =
-        context.iter().map(|(number, line)| plain_row(Side::Both, *number, line, only_blanks)).collect();
+    let mut rows: Vec<Row> = context
+        .iter()
+        .map(|(number, line)| plain_row(Side::Both, *number, line, only_blanks))
+        .collect();
     if !align(&wanted, &got, number, how, only_blanks, &mut rows) {
-        let [wanted, got] = [expected, actual].map(|bytes| text::count(Lines::new(bytes, how.mode).count(), "line"));
-        rows.push(Row::whole(Side::Both, "", format!("[… and so on: expected {wanted}, and yours has {got}]")));
+        let [wanted, got] = [expected, actual]
+            .map(|bytes| text::count(Lines::new(bytes, how.mode).count(), "line"));
+        rows.push(Row::whole(
+            Side::Both,
+            "",
+            format!("[… and so on: expected {wanted}, and yours has {got}]"),
+        ));
     }
     let mut problem = problem(message, target, rows);
     if only_blanks {
-        problem.feedback.prose("", "Here · is a space, → a tab, ␍ a carriage return and ↵ the end of a line.");
+        problem.feedback.prose(
+            "",
+            "Here · is a space, → a tab, ␍ a carriage return and ↵ the end of a line.",
+        );
     }
     Err(problem)
 }
 
 /// Adds the rows of the two windows, which start at line `start`. Returns whether they show all differences.
-fn align(wanted: &[&[u8]], got: &[&[u8]], start: usize, how: &Comparison, blanks: bool, rows: &mut Vec<Row>) -> bool {
+fn align(
+    wanted: &[&[u8]],
+    got: &[&[u8]],
+    start: usize,
+    how: &Comparison,
+    blanks: bool,
+    rows: &mut Vec<Row>,
+) -> bool {
     let hash = |line: &&[u8]| {
         let mut hasher = DefaultHasher::new();
         fold(line, how).hash(&mut hasher);
@@ -129,7 +191,10 @@ fn align(wanted: &[&[u8]], got: &[&[u8]], start: usize, how: &Comparison, blanks
     };
     let [old, new] = [wanted, got].map(|lines| lines.iter().map(hash).collect::<Vec<_>>());
     let is_cut = wanted.len() == WINDOW || got.len() == WINDOW;
-    let groups = similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), CONTEXT);
+    let groups = similar::group_diff_ops(
+        similar::capture_diff_slices(Algorithm::Myers, &old, &new),
+        CONTEXT,
+    );
     for (index, group) in groups.iter().enumerate() {
         if index > 0 {
             // Near a window's end, lines seem to be missing only because the window ends.
@@ -140,8 +205,10 @@ fn align(wanted: &[&[u8]], got: &[&[u8]], start: usize, how: &Comparison, blanks
         }
         for (tag, mut old, mut new) in group.iter().map(|op| op.as_tag_tuple()) {
             loop {
-                let (old, new) =
-                    (old.next().map(|at| (start + at, wanted[at])), new.next().map(|at| (start + at, got[at])));
+                let (old, new) = (
+                    old.next().map(|at| (start + at, wanted[at])),
+                    new.next().map(|at| (start + at, got[at])),
+                );
                 match (old, new) {
                     (None, None) => break,
                     _ if rows.len() >= MAX_ROWS => return false,
@@ -149,8 +216,12 @@ fn align(wanted: &[&[u8]], got: &[&[u8]], start: usize, how: &Comparison, blanks
                         rows.push(plain_row(Side::Both, number, line, blanks))
                     }
                     (Some(old), Some(new)) => rows.extend(changed_pair(old, new, how, blanks)),
-                    (Some((number, line)), None) => rows.push(plain_row(Side::Expected, number, line, blanks)),
-                    (None, Some((number, line))) => rows.push(plain_row(Side::Actual, number, line, blanks)),
+                    (Some((number, line)), None) => {
+                        rows.push(plain_row(Side::Expected, number, line, blanks))
+                    }
+                    (None, Some((number, line))) => {
+                        rows.push(plain_row(Side::Actual, number, line, blanks))
+                    }
                 }
             }
         }
@@ -159,18 +230,31 @@ fn align(wanted: &[&[u8]], got: &[&[u8]], start: usize, how: &Comparison, blanks
 }
 
 /// Two numbered lines, with the part in which they differ marked.
-fn changed_pair(old: (usize, &[u8]), new: (usize, &[u8]), how: &Comparison, blanks: bool) -> [Row; 2] {
+fn changed_pair(
+    old: (usize, &[u8]),
+    new: (usize, &[u8]),
+    how: &Comparison,
+    blanks: bool,
+) -> [Row; 2] {
     let same = |(a, b): &(&u8, &u8)| a == b || (how.ignore_case && a.eq_ignore_ascii_case(b));
     let start = text::boundary(old.1, old.1.iter().zip(new.1).take_while(same).count());
     let (old_rest, new_rest) = (&old.1[start..], &new.1[start..]);
-    let mut end = old_rest.iter().rev().zip(new_rest.iter().rev()).take_while(same).count();
+    let mut end = old_rest
+        .iter()
+        .rev()
+        .zip(new_rest.iter().rev())
+        .take_while(same)
+        .count();
     while end > 0 && old_rest[old_rest.len() - end] & 0xc0 == 0x80 {
         end -= 1;
     }
     let unrelated = start == 0 && old_rest[old_rest.len() - end..].trim_ascii().is_empty();
     let is_edged = |changed: &[u8]| changed.trim_ascii() != changed;
-    let is_blank = [old_rest, new_rest].iter().all(|rest| rest[..rest.len() - end].trim_ascii().is_empty());
-    let blanks = blanks || is_blank || (!unrelated && end == 0 && is_edged(old_rest) != is_edged(new_rest));
+    let is_blank = [old_rest, new_rest]
+        .iter()
+        .all(|rest| rest[..rest.len() - end].trim_ascii().is_empty());
+    let blanks =
+        blanks || is_blank || (!unrelated && end == 0 && is_edged(old_rest) != is_edged(new_rest));
     [(Side::Expected, old), (Side::Actual, new)].map(|(side, (number, line))| {
         let (before, rest) = line.split_at(start);
         let (changed, after) = rest.split_at(rest.len() - end);
@@ -184,13 +268,25 @@ fn changed_pair(old: (usize, &[u8]), new: (usize, &[u8]), how: &Comparison, blan
 
 pub(super) fn plain_row(side: Side, number: usize, line: &[u8], blanks: bool) -> Row {
     let end = text::boundary(line, SHOWN.iter().sum());
-    Row::whole(side, number, draw(&line[..end], blanks) + if end < line.len() { "…" } else { "" })
+    Row::whole(
+        side,
+        number,
+        draw(&line[..end], blanks) + if end < line.len() { "…" } else { "" },
+    )
 }
 
 /// A line in three parts, each cut so that the changed one stays in sight.
-pub(super) fn row(side: Side, number: usize, [before, changed, after]: [&[u8]; 3], blanks: bool) -> Row {
+pub(super) fn row(
+    side: Side,
+    number: usize,
+    [before, changed, after]: [&[u8]; 3],
+    blanks: bool,
+) -> Row {
     let start = text::boundary(before, before.len().saturating_sub(SHOWN[0]));
-    let (changed_end, after_end) = (text::boundary(changed, SHOWN[1]), text::boundary(after, SHOWN[2]));
+    let (changed_end, after_end) = (
+        text::boundary(changed, SHOWN[1]),
+        text::boundary(after, SHOWN[2]),
+    );
     let dots = |cut: bool| if cut { "…" } else { "" };
     Row {
         side,
@@ -205,7 +301,11 @@ pub(super) fn row(side: Side, number: usize, [before, changed, after]: [&[u8]; 3
 }
 
 fn draw(bytes: &[u8], blanks: bool) -> String {
-    if blanks { text::with_blanks(bytes) } else { text::visible(bytes.strip_suffix(b"\n").unwrap_or(bytes)) }
+    if blanks {
+        text::with_blanks(bytes)
+    } else {
+        text::visible(bytes.strip_suffix(b"\n").unwrap_or(bytes))
+    }
 }
 
 /// Says how line `number` differs, given that only whitespace does.
@@ -214,8 +314,12 @@ fn name_blanks(number: usize, (wanted, got): (Option<&[u8]>, Option<&[u8]>)) -> 
     let what = match (wanted, got) {
         _ if is_blank(got) && !is_blank(wanted) => "is an extra blank line",
         _ if is_blank(wanted) && !is_blank(got) => "should be a blank line",
-        (Some(wanted), Some(got)) if wanted.strip_suffix(b"\n") == Some(got) => "lacks the newline at its end",
-        (Some(wanted), Some(got)) if got.strip_suffix(b"\n") == Some(wanted) => "should not end with a newline",
+        (Some(wanted), Some(got)) if wanted.strip_suffix(b"\n") == Some(got) => {
+            "lacks the newline at its end"
+        }
+        (Some(wanted), Some(got)) if got.strip_suffix(b"\n") == Some(wanted) => {
+            "should not end with a newline"
+        }
         (Some(wanted), Some(got)) => {
             let count = |line: &[u8], byte| memchr::memchr_iter(byte, line).count();
             let more = got.len() > wanted.len();
@@ -226,11 +330,19 @@ fn name_blanks(number: usize, (wanted, got): (Option<&[u8]>, Option<&[u8]>)) -> 
                     "should end with a carriage return and a newline"
                 }
             } else if wanted.trim_ascii_end() == got.trim_ascii_end() {
-                if more { "has extra space at its end" } else { "lacks space at its end" }
+                if more {
+                    "has extra space at its end"
+                } else {
+                    "lacks space at its end"
+                }
             } else if count(wanted, b'\t') != count(got, b'\t') {
                 "has other tabs and spaces than expected"
             } else if wanted.trim_ascii_start() == got.trim_ascii_start() {
-                if more { "has extra space at its start" } else { "lacks space at its start" }
+                if more {
+                    "has extra space at its start"
+                } else {
+                    "lacks space at its start"
+                }
             } else {
                 "has its spaces or its end in other places"
             }

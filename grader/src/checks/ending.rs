@@ -17,12 +17,17 @@ const CRASH_CODES: RangeInclusive<i32> = 129..=159;
 /// A limit or a crash, unless `named` is that exit code.
 pub fn abnormal(report: &Report, named: Exit) -> Option<Problem> {
     let words = match report.exit_code.filter(|_| report.status == Status::Exited) {
-        Some(code) if matches!(named, Exit::Code(wanted) if i32::from(wanted) == code) => return None,
+        Some(code) if matches!(named, Exit::Code(wanted) if i32::from(wanted) == code) => {
+            return None;
+        }
         Some(code) if CRASH_CODES.contains(&code) => {
             let crash = runner::signals::explain(code - 128);
             // What runner says after its own account of the crash, such as a missing account.
-            let hint =
-                crash.split_once(": ").and_then(|(_, cause)| report.message.split_once(cause)).unwrap_or_default().1;
+            let hint = crash
+                .split_once(": ")
+                .and_then(|(_, cause)| report.message.split_once(cause))
+                .unwrap_or_default()
+                .1;
             format!("{crash}{hint} (The shell reported this as exit code {code}.)")
         }
         Some(_) => return None,
@@ -36,7 +41,9 @@ pub fn abnormal(report: &Report, named: Exit) -> Option<Problem> {
 
 /// `files` are the student's, so that a trace points at a line of theirs.
 pub fn exit_code(report: &Report, wanted: Exit, files: &[String]) -> Result<(), Problem> {
-    let (Exit::Code(wanted), Some(code)) = (wanted, report.exit_code) else { return Ok(()) };
+    let (Exit::Code(wanted), Some(code)) = (wanted, report.exit_code) else {
+        return Ok(());
+    };
     if code == i32::from(wanted) {
         return Ok(());
     }
@@ -45,7 +52,10 @@ pub fn exit_code(report: &Report, wanted: Exit, files: &[String]) -> Result<(), 
         Some(cause) => cause,
         None if matches!(code, 126 | 127) && !stderr.is_empty() => {
             let cause = text::brief(LastLine::find(stderr), 200);
-            format!("The command could not be run (exit code {code}): {}.", cause.trim_start_matches("bash: line 1: "))
+            format!(
+                "The command could not be run (exit code {code}): {}.",
+                cause.trim_start_matches("bash: line 1: ")
+            )
         }
         None => format!("The program ended with exit code {code}, but {wanted} was expected."),
     }))
@@ -55,7 +65,9 @@ pub fn exit_code(report: &Report, wanted: Exit, files: &[String]) -> Result<(), 
 pub fn uncaught(report: &Report, files: &[String]) -> Option<String> {
     let stderr = &report.stderr.0;
     let stderr = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(256 << 10)..]);
-    sanitizer(&stderr, files).or_else(|| exception(&stderr, files)).filter(|_| report.exit_code != Some(0))
+    sanitizer(&stderr, files)
+        .or_else(|| exception(&stderr, files))
+        .filter(|_| report.exit_code != Some(0))
 }
 
 fn pattern(text: &str) -> Regex {
@@ -66,30 +78,52 @@ fn pattern(text: &str) -> Regex {
 pub fn own_file<'a>(path: &str, files: &'a [String]) -> Option<&'a String> {
     let name = |path: &'_ str| path.rsplit('/').next().map(str::to_owned);
     let is_system = path.starts_with("/usr/") || path.contains("/sysdeps/");
-    let alike = files.iter().filter(|file| !is_system && name(file) == name(path));
+    let alike = files
+        .iter()
+        .filter(|file| !is_system && name(file) == name(path));
     alike.max_by_key(|file| if path.ends_with(*file) { file.len() } else { 0 })
 }
 
 /// ` at FILE:LINE` for each place in a trace that is the student's.
 fn places<'a>(trace: &'a str, files: &'a [String]) -> impl Iterator<Item = String> + 'a {
-    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([-A-Za-z0-9_./+]+\.[a-z]+)(?::|", line )([0-9]+)"#));
-    PLACE.captures_iter(trace).filter_map(|place| Some(format!(" at {}:{}", own_file(&place[1], files)?, &place[2])))
+    static PLACE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"([-A-Za-z0-9_./+]+\.[a-z]+)(?::|", line )([0-9]+)"#));
+    PLACE
+        .captures_iter(trace)
+        .filter_map(|place| Some(format!(" at {}:{}", own_file(&place[1], files)?, &place[2])))
 }
 
 fn sanitizer(stderr: &str, files: &[String]) -> Option<String> {
     let (_, report) = stderr.split_once("==ERROR: ")?;
     let (tool, rest) = report.split_once("Sanitizer: ")?;
-    let what = rest.lines().next()?.split(" on ").next()?.trim_start_matches("detected ");
+    let what = rest
+        .lines()
+        .next()?
+        .split(" on ")
+        .next()?
+        .trim_start_matches("detected ");
     let place = places(rest, files).next().unwrap_or_default();
-    Some(format!("{}Sanitizer found an error{place}: {}.", text::brief(tool, 20), text::brief(what, 80)))
+    Some(format!(
+        "{}Sanitizer found an error{place}: {}.",
+        text::brief(tool, 20),
+        text::brief(what, 80)
+    ))
 }
 
 fn exception(stderr: &str, files: &[String]) -> Option<String> {
     let (what, place) = if let Some((_, trace)) = stderr.split_once("Exception in thread \"") {
-        (trace.lines().next()?.split_once("\" ")?.1, places(trace, files).next())
+        (
+            trace.lines().next()?.split_once("\" ")?.1,
+            places(trace, files).next(),
+        )
     } else {
         let trace = &stderr[stderr.find("  File \"")?..];
-        (trace.lines().rfind(|line| !line.is_empty() && !line.starts_with(' '))?, places(trace, files).last())
+        (
+            trace
+                .lines()
+                .rfind(|line| !line.is_empty() && !line.starts_with(' '))?,
+            places(trace, files).last(),
+        )
     };
     Some(format!(
         "The program stopped with an error{}: {}.",
@@ -101,10 +135,22 @@ fn exception(stderr: &str, files: &[String]) -> Option<String> {
 /// The first line of a failed build's output that names an error.
 pub fn first_error(report: &Report) -> Option<String> {
     let lines = || {
-        [&report.stderr.0, &report.stdout.0].into_iter().flat_map(|bytes| bytes.split(|byte| *byte == b'\n').take(5000))
+        [&report.stderr.0, &report.stdout.0]
+            .into_iter()
+            .flat_map(|bytes| bytes.split(|byte| *byte == b'\n').take(5000))
     };
     let has = |line: &[u8], word: &str| memchr::memmem::find(line, word.as_bytes()).is_some();
-    let words = ["undefined reference", "multiple definition", "error:", "error[", "Error:", "***", "not found"];
-    let line = words.iter().find_map(|word| lines().find(|line| has(line, word)))?;
+    let words = [
+        "undefined reference",
+        "multiple definition",
+        "error:",
+        "error[",
+        "Error:",
+        "***",
+        "not found",
+    ];
+    let line = words
+        .iter()
+        .find_map(|word| lines().find(|line| has(line, word)))?;
     Some(text::brief(line.trim_ascii(), 200))
 }

@@ -33,8 +33,11 @@ pub struct Case {
 fn reports(dir: &Path, pattern: &str) -> Result<Result<Vec<std::path::PathBuf>, Problem>> {
     let pattern = Pattern::new(pattern).or_invalid("results")?;
     let matching = |files: tree::Snapshot| {
-        let mut paths: Vec<_> =
-            files.files().filter(|path| pattern.matches(&path.to_string_lossy())).map(Path::to_owned).collect();
+        let mut paths: Vec<_> = files
+            .files()
+            .filter(|path| pattern.matches(&path.to_string_lossy()))
+            .map(Path::to_owned)
+            .collect();
         paths.sort();
         paths
     };
@@ -54,18 +57,27 @@ pub fn remove_old_reports(test: &Test, dir: &Path) -> Result<()> {
 pub fn junit_cases(dir: &Path, pattern: &str) -> Result<Result<Vec<Case>, Problem>> {
     let paths = match reports(dir, pattern)? {
         Ok(paths) if paths.is_empty() => {
-            return Ok(Err(Problem::new(format!("The tests stopped before they wrote their report ({pattern})."))));
+            return Ok(Err(Problem::new(format!(
+                "The tests stopped before they wrote their report ({pattern})."
+            ))));
         }
         Ok(paths) => paths,
         Err(problem) => return Ok(Err(problem)),
     };
     let (mut cases, mut room) = (Cases::default(), xml::MAX_BYTES);
     for path in paths {
-        let unreadable =
-            |cause: &str| Problem::new(format!("The test report {} cannot be read: {cause}.", path.display()));
+        let unreadable = |cause: &str| {
+            Problem::new(format!(
+                "The test report {} cannot be read: {cause}.",
+                path.display()
+            ))
+        };
         let bytes = match tree::read_regular(dir, &path, room) {
             Err(cause) if cause.kind() == ErrorKind::FileTooLarge => {
-                return Ok(Err(unreadable(&format!("the reports are larger than {}", Size(Some(xml::MAX_BYTES))))));
+                return Ok(Err(unreadable(&format!(
+                    "the reports are larger than {}",
+                    Size(Some(xml::MAX_BYTES))
+                ))));
             }
             other => other.or_fault("cannot read a test report")?,
         };
@@ -74,7 +86,11 @@ pub fn junit_cases(dir: &Path, pattern: &str) -> Result<Result<Vec<Case>, Proble
             return Ok(Err(unreadable(&text::brief(cause, 200))));
         }
     }
-    Ok(if cases.list.is_empty() { Err(Problem::new("The test report lists no test cases.")) } else { Ok(cases.list) })
+    Ok(if cases.list.is_empty() {
+        Err(Problem::new("The test report lists no test cases."))
+    } else {
+        Ok(cases.list)
+    })
 }
 
 #[derive(Default)]
@@ -99,13 +115,28 @@ impl Cases {
     }
 
     fn case(&mut self, element: &Element) -> Case {
-        let names =
-            ["classname", "name"].into_iter().filter_map(|key| element.attribute(key)).filter(|it| !it.is_empty());
-        let id = text::brief(names.collect::<Vec<_>>().join("."), 300).trim().to_owned();
+        let names = ["classname", "name"]
+            .into_iter()
+            .filter_map(|key| element.attribute(key))
+            .filter(|it| !it.is_empty());
+        let id = text::brief(names.collect::<Vec<_>>().join("."), 300)
+            .trim()
+            .to_owned();
         let id = if id.is_empty() { "case".into() } else { id };
-        let count = self.seen.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1);
-        let id = if *count == 1 { id } else { format!("{id} ({count})") };
-        let seconds = element.attribute("time").and_then(|time| time.parse().ok()).filter(|it| (0.0..1e9).contains(it));
+        let count = self
+            .seen
+            .entry(id.clone())
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        let id = if *count == 1 {
+            id
+        } else {
+            format!("{id} ({count})")
+        };
+        let seconds = element
+            .attribute("time")
+            .and_then(|time| time.parse().ok())
+            .filter(|it| (0.0..1e9).contains(it));
         let mut case = Case {
             id,
             status: Status::Passed,
@@ -114,17 +145,35 @@ impl Cases {
             wall_ms: seconds.unwrap_or(0.0) * 1e3,
         };
         if let Some(failure) = element.child("failure").or(element.child("error")) {
-            let said = [failure.attribute("message"), Some(&failure.text), failure.attribute("type")];
-            let said =
-                said.into_iter().flatten().find_map(|text| text.trim().lines().next()).unwrap_or("it gave no reason");
-            (case.status, case.message) =
-                (Status::Failed, format!("The case failed: {}.", text::brief(said.trim_end_matches('.'), 200)));
+            let said = [
+                failure.attribute("message"),
+                Some(&failure.text),
+                failure.attribute("type"),
+            ];
+            let said = said
+                .into_iter()
+                .flatten()
+                .find_map(|text| text.trim().lines().next())
+                .unwrap_or("it gave no reason");
+            (case.status, case.message) = (
+                Status::Failed,
+                format!(
+                    "The case failed: {}.",
+                    text::brief(said.trim_end_matches('.'), 200)
+                ),
+            );
             self.failures += 1;
             if self.failures <= MAX_TRACES {
-                case.trace.code("Details", without_framework_frames(&failure.text), 30);
+                case.trace
+                    .code("Details", without_framework_frames(&failure.text), 30);
             }
-        } else if element.child("skipped").is_some() || element.attribute("status") == Some("notrun") {
-            (case.status, case.message) = (Status::Skipped, "The case was skipped, so it earns nothing.".into());
+        } else if element.child("skipped").is_some()
+            || element.attribute("status") == Some("notrun")
+        {
+            (case.status, case.message) = (
+                Status::Skipped,
+                "The case was skipped, so it earns nothing.".into(),
+            );
         }
         case
     }
@@ -132,9 +181,17 @@ impl Cases {
 
 /// A Java trace has some seventy frames of JUnit's around the two that matter.
 fn without_framework_frames(trace: &str) -> String {
-    let is_noise =
-        |line: &str| ["at org.junit.", "at java.base/", "at jdk."].iter().any(|it| line.trim_start().starts_with(it));
-    trace.trim_matches('\n').lines().filter(|line| !is_noise(line)).collect::<Vec<_>>().join("\n")
+    let is_noise = |line: &str| {
+        ["at org.junit.", "at java.base/", "at jdk."]
+            .iter()
+            .any(|it| line.trim_start().starts_with(it))
+    };
+    trace
+        .trim_matches('\n')
+        .lines()
+        .filter(|line| !is_noise(line))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// `blank` is the result of the whole command, and `shown` says what was run and printed.
@@ -145,13 +202,18 @@ pub fn judge(
     dir: &Path,
     shown: impl Fn(Verdict) -> TestResult,
 ) -> Result<Vec<TestResult>> {
-    let Some(Framework::Junit(pattern)) = &test.framework else { return Ok(vec![by_last_line(test, report, shown)]) };
+    let Some(Framework::Junit(pattern)) = &test.framework else {
+        return Ok(vec![by_last_line(test, report, shown)]);
+    };
     let mut cases = match junit_cases(dir, pattern)? {
         Ok(cases) => cases,
         Err(problem) => return Ok(vec![shown(Err(problem))]),
     };
     if let Some(recorded) = &test.cases {
-        let mut found: HashMap<_, _> = cases.into_iter().map(|case| (case.id.clone(), case)).collect();
+        let mut found: HashMap<_, _> = cases
+            .into_iter()
+            .map(|case| (case.id.clone(), case))
+            .collect();
         let missing = |id: &String| Case {
             id: id.clone(),
             status: Status::Failed,
@@ -172,27 +234,51 @@ pub fn judge(
         );
         let mut why = Some(why);
         let fill = |(id, case): (&String, Option<Case>)| {
-            case.unwrap_or_else(|| Case { trace: why.take().unwrap_or_default(), ..missing(id) })
+            case.unwrap_or_else(|| Case {
+                trace: why.take().unwrap_or_default(),
+                ..missing(id)
+            })
         };
         cases = recorded.iter().zip(kept).map(fill).collect();
     }
-    let passed = cases.iter().filter(|case| case.status == Status::Passed).count();
+    let passed = cases
+        .iter()
+        .filter(|case| case.status == Status::Passed)
+        .count();
     // Students see the names of hidden tests, and their own code could choose those of cases that are not recorded.
     if cases.is_empty() || (test.visibility != Visibility::Visible && test.cases.is_none()) {
         let mut result = share(passed, cases.len(), &shown);
-        for case in cases.into_iter().filter(|case| case.status != Status::Passed).take(10) {
+        for case in cases
+            .into_iter()
+            .filter(|case| case.status != Status::Passed)
+            .take(10)
+        {
             result.output.prose(&case.id, &case.message);
         }
         return Ok(vec![result]);
     }
     let each = test.points / cases.len() as f64;
     let result = |case: Case| {
-        let result = TestResult::new(&format!("{}: {}", blank.name, case.id), each, test.visibility);
-        let mut result = TestResult { output: case.trace, wall_ms: case.wall_ms, timed: true, ..result };
+        let result = TestResult::new(
+            &format!("{}: {}", blank.name, case.id),
+            each,
+            test.visibility,
+        );
+        let mut result = TestResult {
+            output: case.trace,
+            wall_ms: case.wall_ms,
+            timed: true,
+            ..result
+        };
         if case.status == Status::Failed {
-            result.output.prose("Hint", test.hint.as_deref().unwrap_or_default());
+            result
+                .output
+                .prose("Hint", test.hint.as_deref().unwrap_or_default());
         }
-        TestResult { near_limits: blank.near_limits.clone(), ..result.with(case.status, case.message) }
+        TestResult {
+            near_limits: blank.near_limits.clone(),
+            ..result.with(case.status, case.message)
+        }
     };
     Ok(cases.into_iter().map(result).collect())
 }
@@ -200,10 +286,18 @@ pub fn judge(
 fn by_last_line(test: &Test, report: &Report, shown: impl Fn(Verdict) -> TestResult) -> TestResult {
     match LastLine::parse(&report.stdout.0) {
         Ok(mut line) => {
-            let recorded = test.cases.iter().flatten().next().and_then(|total| total.parse().ok());
+            let recorded = test
+                .cases
+                .iter()
+                .flatten()
+                .next()
+                .and_then(|total| total.parse().ok());
             line.total = line.total.max(recorded.unwrap_or(0));
             line.times.truncate(MAX_CASES);
-            TestResult { last_line: Some(line.clone()), ..share(line.passed as usize, line.total as usize, &shown) }
+            TestResult {
+                last_line: Some(line.clone()),
+                ..share(line.passed as usize, line.total as usize, &shown)
+            }
         }
         Err(sentence) => shown(Err(Problem::new(sentence))),
     }
@@ -215,5 +309,8 @@ fn share(passed: usize, total: usize, shown: &impl Fn(Verdict) -> TestResult) ->
         return shown(Ok(())).with(Status::Passed, message);
     }
     let result = shown(Err(Problem::new(message)));
-    TestResult { score: result.max_score * passed as f64 / total.max(1) as f64, ..result }
+    TestResult {
+        score: result.max_score * passed as f64 / total.max(1) as f64,
+        ..result
+    }
 }

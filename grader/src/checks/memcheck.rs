@@ -36,12 +36,21 @@ pub fn check(
     files: &[String],
     sandbox: &Sandbox,
 ) -> Result<Verdict, Stop> {
-    let Some(command) = &step.command else { return Ok(Ok(())) };
+    let Some(command) = &step.command else {
+        return Ok(Ok(()));
+    };
     let mut request = sandbox.request(command, &step.limits, dir)?;
-    let reports = tree::force_dir(dir, Path::new(REPORTS)).or_fault("cannot make a folder for valgrind")?;
-    let leaks = if memcheck.reachable { "all" } else { "definite,possible" };
-    let skipped: Vec<_> =
-        TOOLS.split(' ').flat_map(|tool| [format!("/usr/bin/{tool}"), format!("/bin/{tool}")]).collect();
+    let reports =
+        tree::force_dir(dir, Path::new(REPORTS)).or_fault("cannot make a folder for valgrind")?;
+    let leaks = if memcheck.reachable {
+        "all"
+    } else {
+        "definite,possible"
+    };
+    let skipped: Vec<_> = TOOLS
+        .split(' ')
+        .flat_map(|tool| [format!("/usr/bin/{tool}"), format!("/bin/{tool}")])
+        .collect();
     let mut words: Vec<String> = [
         // The first keeps it from reading a .valgrindrc of the student's.
         "valgrind --command-line-only=yes --quiet --vgdb=no --xml=yes --leak-check=full --track-origins=yes",
@@ -52,39 +61,74 @@ pub fn check(
     .map(Into::into)
     .collect();
     words.push(format!("--trace-children-skip={}", skipped.join(",")));
-    words.push(format!("--xml-file={}/%p.xml", reports.display().to_string().replace('%', "%%")));
-    words.extend([format!("--show-leak-kinds={leaks}"), format!("--errors-for-leak-kinds={leaks}")]);
+    words.push(format!(
+        "--xml-file={}/%p.xml",
+        reports.display().to_string().replace('%', "%%")
+    ));
+    words.extend([
+        format!("--show-leak-kinds={leaks}"),
+        format!("--errors-for-leak-kinds={leaks}"),
+    ]);
     if is_student_program(&request.command[0].to_string_lossy(), dir) {
         words.push(format!("--error-exitcode={FOUND_ERRORS}"));
     }
-    request.command.splice(..0, words.into_iter().map(OsString::from));
+    request
+        .command
+        .splice(..0, words.into_iter().map(OsString::from));
     let slower = |time: Time| Time(time.0.map(|time| time * 20 + Duration::from_secs(20)));
     (request.timeout, request.cpu) = (slower(request.timeout), slower(request.cpu));
     request.memory = Size(request.memory.0.map(|bytes| bytes * 3 + (512 << 20)));
-    request.max_file_size = Size(request.max_file_size.0.map(|bytes| bytes.max(xml::MAX_BYTES)));
+    request.max_file_size = Size(
+        request
+            .max_file_size
+            .0
+            .map(|bytes| bytes.max(xml::MAX_BYTES)),
+    );
 
-    let ending = sandbox.run(request, step.stdin.as_ref(), |report| ending(&report, exit_code))??;
+    let ending = sandbox.run(request, step.stdin.as_ref(), |report| {
+        ending(&report, exit_code)
+    })??;
     let (mut findings, mut programs, mut room) = (Vec::new(), 0, xml::MAX_BYTES);
     let paths: Vec<PathBuf> = match StudentFiles(dir).snapshot()? {
-        Ok(all) => all.files().filter(|path| path.starts_with(REPORTS)).map(Path::to_owned).collect(),
+        Ok(all) => all
+            .files()
+            .filter(|path| path.starts_with(REPORTS))
+            .map(Path::to_owned)
+            .collect(),
         Err(problem) => return Ok(Err(problem)),
     };
     for path in paths {
         let Ok(bytes) = tree::read_regular(dir, &path, room) else {
-            return Ok(Err(Problem::new("Valgrind found more to report than can be read.")));
+            return Ok(Err(Problem::new(
+                "Valgrind found more to report than can be read.",
+            )));
         };
         room -= bytes.len() as u64;
         execute::heavy_if(bytes.len() as u64, || {
             let document = xml::parse(&bytes).0;
-            let program =
-                document.all("argv").first().and_then(|argv| argv.text_of("exe")).unwrap_or_default().to_owned();
+            let program = document
+                .all("argv")
+                .first()
+                .and_then(|argv| argv.text_of("exe"))
+                .unwrap_or_default()
+                .to_owned();
             let is_own = is_student_program(&program, dir);
             programs += usize::from(is_own);
             // In any other program, such as Python with the student's library, only errors in the student's code count.
-            let counts =
-                |error: &&Element| is_own || error.all("obj").iter().any(|obj| Path::new(&obj.text).starts_with(dir));
+            let counts = |error: &&Element| {
+                is_own
+                    || error
+                        .all("obj")
+                        .iter()
+                        .any(|obj| Path::new(&obj.text).starts_with(dir))
+            };
             findings.extend(
-                document.all("error").into_iter().filter(counts).take(1000).map(|error| finding(error, dir, files)),
+                document
+                    .all("error")
+                    .into_iter()
+                    .filter(counts)
+                    .take(1000)
+                    .map(|error| finding(error, dir, files)),
             );
         });
     }
@@ -92,13 +136,18 @@ pub fn check(
     findings.retain(|finding| seen.insert(finding.sentence.clone()));
     let Some(first) = findings.first() else {
         let loads_library = || {
-            StudentFiles(dir)
-                .snapshot()
-                .is_ok_and(|all| all.is_ok_and(|all| all.files().any(|it| it.extension().is_some_and(|it| it == "so"))))
+            StudentFiles(dir).snapshot().is_ok_and(|all| {
+                all.is_ok_and(|all| {
+                    all.files()
+                        .any(|it| it.extension().is_some_and(|it| it == "so"))
+                })
+            })
         };
         return Ok(ending.and_then(|()| match programs > 0 || loads_library() {
             true => Ok(()),
-            false => Err(Problem::new("Valgrind saw no compiled program of yours run, so it could check nothing.")),
+            false => Err(Problem::new(
+                "Valgrind saw no compiled program of yours run, so it could check nothing.",
+            )),
         }));
     };
     let more = if findings.len() > 1 {
@@ -116,17 +165,28 @@ pub fn check(
 fn ending(report: &Report, plain_exit_code: Option<i32>) -> Result<Verdict> {
     let stderr = &report.stderr.0;
     if report.status == Status::StartFailed {
-        return Err(Error::Fault(format!("memcheck_points needs valgrind: install it. {}", report.message)));
+        return Err(Error::Fault(format!(
+            "memcheck_points needs valgrind: install it. {}",
+            report.message
+        )));
     } else if report.exit_code == Some(1) && stderr.trim_ascii_start().starts_with(b"valgrind:") {
-        return Err(Error::Fault(format!("valgrind cannot start:\n{}", text::excerpt(stderr, 30))));
+        return Err(Error::Fault(format!(
+            "valgrind cannot start:\n{}",
+            text::excerpt(stderr, 30)
+        )));
     }
     Ok(match abnormal(report, Exit::Any) {
         _ if report.status == Status::Exited && report.exit_code == plain_exit_code => Ok(()),
-        Some(problem) => Err(Problem { message: format!("Under valgrind: {}", problem.message), ..problem }),
-        None if report.exit_code == Some(FOUND_ERRORS) => Err(Problem::new("Valgrind found a memory error or a leak.")),
-        None => {
-            Err(Problem::new("Under valgrind the program ended with another exit code, which suggests a memory error."))
+        Some(problem) => Err(Problem {
+            message: format!("Under valgrind: {}", problem.message),
+            ..problem
+        }),
+        None if report.exit_code == Some(FOUND_ERRORS) => {
+            Err(Problem::new("Valgrind found a memory error or a leak."))
         }
+        None => Err(Problem::new(
+            "Under valgrind the program ended with another exit code, which suggests a memory error.",
+        )),
     })
 }
 
@@ -137,18 +197,31 @@ fn is_student_program(path: &str, dir: &Path) -> bool {
 }
 
 fn finding(error: &Element, dir: &Path, files: &[String]) -> Finding {
-    let said = error.text_of("what").or(error.child("xwhat").and_then(|what| what.text_of("text"))).unwrap_or_default();
+    let said = error
+        .text_of("what")
+        .or(error.child("xwhat").and_then(|what| what.text_of("text")))
+        .unwrap_or_default();
     let said = said.split(" in loss record").next().unwrap_or(said);
     let lost = || {
-        text::count(error.child("xwhat").and_then(|it| it.text_of("leakedbytes")?.parse().ok()).unwrap_or(0), "byte")
+        text::count(
+            error
+                .child("xwhat")
+                .and_then(|it| it.text_of("leakedbytes")?.parse().ok())
+                .unwrap_or(0),
+            "byte",
+        )
     };
     let what = match error.text_of("kind").unwrap_or_default() {
         "InvalidRead" => "The program read memory that it does not own".into(),
         "InvalidWrite" => "The program wrote to memory that it does not own".into(),
-        "InvalidFree" => "The program freed memory twice, or memory that was never allocated,".into(),
+        "InvalidFree" => {
+            "The program freed memory twice, or memory that was never allocated,".into()
+        }
         "MismatchedFree" => "The program mixed up free, delete and delete[]".into(),
         "UninitCondition" | "UninitValue" => "The program used a value that was never set".into(),
-        kind if kind.starts_with("Leak_") => format!("The program never freed {}, allocated", lost()),
+        kind if kind.starts_with("Leak_") => {
+            format!("The program never freed {}, allocated", lost())
+        }
         _ => format!("Valgrind found an error ({})", text::brief(said, 100)),
     };
     let mut trace = format!("{said}\n");
@@ -157,32 +230,56 @@ fn finding(error: &Element, dir: &Path, files: &[String]) -> Finding {
         match part.name.as_str() {
             "auxwhat" => trace += &format!("{}\n", part.text.trim()),
             "stack" => {
-                let frames: Vec<_> =
-                    part.children.iter().filter_map(|frame| own_frame(frame, dir, files)).take(4).collect();
+                let frames: Vec<_> = part
+                    .children
+                    .iter()
+                    .filter_map(|frame| own_frame(frame, dir, files))
+                    .take(4)
+                    .collect();
                 // A frame without a line is a last resort: it may be the C library's, in a static program.
                 first_place = first_place.or(frames
                     .iter()
                     .find(|it| it.0.starts_with("at "))
                     .or(frames.first())
                     .map(|it| it.0.clone()));
-                frames.iter().for_each(|(place, code)| trace += &format!("  {place}{code}\n"));
+                frames
+                    .iter()
+                    .for_each(|(place, code)| trace += &format!("  {place}{code}\n"));
             }
             _ => {}
         }
     }
     let place = first_place.unwrap_or_else(|| "outside your own code".into());
-    Finding { sentence: text::brief(format!("{what} {place}"), 300), trace: text::excerpt(trace, 24) }
+    Finding {
+        sentence: text::brief(format!("{what} {place}"), 300),
+        trace: text::excerpt(trace, 24),
+    }
 }
 
 /// Where a frame of the student's program is, and the text of that line if the file is the student's.
 fn own_frame(frame: &Element, dir: &Path, files: &[String]) -> Option<(String, String)> {
     let function = text::brief(frame.text_of("fn").unwrap_or("?"), 60);
     let (Some(file), Some(line)) = (frame.text_of("file"), frame.text_of("line")) else {
-        let is_own = Path::new(frame.text_of("obj")?).starts_with(dir) && function != "(below main)";
-        return is_own.then(|| (format!("in {function}"), " (compile with -g to see the line)".into()));
+        let is_own =
+            Path::new(frame.text_of("obj")?).starts_with(dir) && function != "(below main)";
+        return is_own.then(|| {
+            (
+                format!("in {function}"),
+                " (compile with -g to see the line)".into(),
+            )
+        });
     };
-    let file = own_file(&format!("{}/{file}", frame.text_of("dir").unwrap_or_default()), files)?;
+    let file = own_file(
+        &format!("{}/{file}", frame.text_of("dir").unwrap_or_default()),
+        files,
+    )?;
     let source = tree::read_regular(dir, Path::new(file), 256 << 10).unwrap_or_default();
-    let code = source.split(|byte| *byte == b'\n').nth(line.parse::<usize>().ok()?.checked_sub(1)?).unwrap_or_default();
-    Some((format!("at {file}:{line}"), format!(", in {function}:  {}", text::brief(code.trim_ascii(), 100))))
+    let code = source
+        .split(|byte| *byte == b'\n')
+        .nth(line.parse::<usize>().ok()?.checked_sub(1)?)
+        .unwrap_or_default();
+    Some((
+        format!("at {file}:{line}"),
+        format!(", in {function}:  {}", text::brief(code.trim_ascii(), 100)),
+    ))
 }

@@ -33,7 +33,10 @@ pub type Verdict = Result<(), Problem>;
 
 impl Problem {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), feedback: Feedback::default() }
+        Self {
+            message: message.into(),
+            feedback: Feedback::default(),
+        }
     }
 }
 
@@ -56,12 +59,17 @@ impl StudentFiles<'_> {
     pub fn read(&self, path: &Path, limit: u64) -> Result<Result<Vec<u8>, Problem>> {
         let name = path.display();
         let sentence = match tree::read_regular(self.0, path, limit) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => format!("The program did not create the file {name}."),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                format!("The program did not create the file {name}.")
+            }
             Err(cause) if cause.kind() == ErrorKind::InvalidInput => {
                 format!("{name} must be a regular file, and no link, pipe or folder.")
             }
             Err(cause) if cause.kind() == ErrorKind::FileTooLarge => {
-                format!("The file {name} is far too large: more than {}B.", Size(Some(limit)))
+                format!(
+                    "The file {name} is far too large: more than {}B.",
+                    Size(Some(limit))
+                )
             }
             other => return other.map(Ok).or_fault(format_args!("cannot read {name}")),
         };

@@ -4,59 +4,145 @@ use super::Problem;
 use super::compare::compare;
 use crate::assignment::{Comparison, Mode, Target};
 
-const MODES: [Mode; 6] = [Mode::Exact, Mode::Trim, Mode::TrimLines, Mode::Tokens, Mode::Unordered, Mode::Contains];
+const MODES: [Mode; 6] = [
+    Mode::Exact,
+    Mode::Trim,
+    Mode::TrimLines,
+    Mode::Tokens,
+    Mode::Unordered,
+    Mode::Contains,
+];
 
 fn by(mode: Mode) -> Comparison {
-    Comparison { mode, ..Comparison::default() }
+    Comparison {
+        mode,
+        ..Comparison::default()
+    }
 }
 
-fn problem(how: Comparison, expected: impl AsRef<[u8]>, actual: impl AsRef<[u8]>) -> Option<Problem> {
+fn problem(
+    how: Comparison,
+    expected: impl AsRef<[u8]>,
+    actual: impl AsRef<[u8]>,
+) -> Option<Problem> {
     compare(&Target::Stdout, expected.as_ref(), actual.as_ref(), &how).err()
 }
 
 #[test]
 fn each_mode_forgives_what_it_says_and_no_more() {
-    let near = Comparison { tolerance: Some(0.01), ..by(Mode::Tokens) };
-    let any_case = |mode| Comparison { ignore_case: true, ..by(mode) };
-    let stripped = |mode| Comparison { strip: true, ..by(mode) };
+    let near = Comparison {
+        tolerance: Some(0.01),
+        ..by(Mode::Tokens)
+    };
+    let any_case = |mode| Comparison {
+        ignore_case: true,
+        ..by(mode)
+    };
+    let stripped = |mode| Comparison {
+        strip: true,
+        ..by(mode)
+    };
     let cases: [(Comparison, &str, &[&str], &[&str]); 13] = [
-        (by(Mode::Exact), "42\n", &["42\n"], &["42", "42\r\n", " 42\n"]),
-        (by(Mode::Trim), "a\nb", &["a \r\n\tb\n \n\n"], &["\na\nb", "a\n\nb", "a b"]),
-        (by(Mode::TrimLines), "a\nb\n", &[" a\r\nb", "a\rb\r"], &["a\nb\n\n"]),
-        (by(Mode::Tokens), "1 2", &["\n1\t2 "], &["1", "1 2 3", "1.0 2"]),
+        (
+            by(Mode::Exact),
+            "42\n",
+            &["42\n"],
+            &["42", "42\r\n", " 42\n"],
+        ),
+        (
+            by(Mode::Trim),
+            "a\nb",
+            &["a \r\n\tb\n \n\n"],
+            &["\na\nb", "a\n\nb", "a b"],
+        ),
+        (
+            by(Mode::TrimLines),
+            "a\nb\n",
+            &[" a\r\nb", "a\rb\r"],
+            &["a\nb\n\n"],
+        ),
+        (
+            by(Mode::Tokens),
+            "1 2",
+            &["\n1\t2 "],
+            &["1", "1 2 3", "1.0 2"],
+        ),
         (
             near,
             "x -2.25 1",
             &["x -2.251 1.01", "x -225e-2 0.99"],
-            &["x 2.25 1", "x nan 1", "x -inf 1", "y -2.25 1", "x -2.25 1.02"],
+            &[
+                "x 2.25 1",
+                "x nan 1",
+                "x -inf 1",
+                "y -2.25 1",
+                "x -2.25 1.02",
+            ],
         ),
         (near, "1000 nan", &["1010 nan"], &["1011 nan", "1000 0"]),
-        (by(Mode::Unordered), "a\nb\nb\n", &["b\r\na\nb"], &["a\nb\n", "a\na\nb\n", "a\nb\nb\nc\n"]),
+        (
+            by(Mode::Unordered),
+            "a\nb\nb\n",
+            &["b\r\na\nb"],
+            &["a\nb\n", "a\na\nb\n", "a\nb\nb\nc\n"],
+        ),
         (by(Mode::Contains), "4.", &["is 4. ok"], &["42"]),
-        (by(Mode::Regex), r"^n=\d+$", &["n=17", "n=17\n"], &["x\nn=17", "N=17"]),
+        (
+            by(Mode::Regex),
+            r"^n=\d+$",
+            &["n=17", "n=17\n"],
+            &["x\nn=17", "N=17"],
+        ),
         (any_case(Mode::Regex), "é+", &["CAFÉ"], &["cafe"]),
         (any_case(Mode::Exact), "Ärger\n", &["äRGER\n"], &["ärger"]),
-        (any_case(Mode::Unordered), "A\nb\n", &["B\na\n"], &["b\nb\n"]),
+        (
+            any_case(Mode::Unordered),
+            "A\nb\n",
+            &["B\na\n"],
+            &["b\nb\n"],
+        ),
         (stripped(Mode::Exact), " a\nb\n", &["\na\r\nb"], &["a \nb"]),
     ];
     for (how, expected, good, bad) in cases {
-        good.iter().for_each(|actual| assert!(problem(how, expected, actual).is_none(), "{how:?} {actual:?}"));
-        bad.iter().for_each(|actual| assert!(problem(how, expected, actual).is_some(), "{how:?} {actual:?}"));
+        good.iter().for_each(|actual| {
+            assert!(
+                problem(how, expected, actual).is_none(),
+                "{how:?} {actual:?}"
+            )
+        });
+        bad.iter().for_each(|actual| {
+            assert!(
+                problem(how, expected, actual).is_some(),
+                "{how:?} {actual:?}"
+            )
+        });
     }
 }
 
 #[test]
 fn one_sentence_names_the_difference() {
     for (expected, actual, words) in [
-        ("42\n", "42 \n", "only in whitespace: line 1 has extra space at its end"),
+        (
+            "42\n",
+            "42 \n",
+            "only in whitespace: line 1 has extra space at its end",
+        ),
         ("42\n", "42", "line 1 lacks the newline at its end"),
         ("42", "42\n", "should not end with a newline"),
         ("42\n", "42\r\n", "a Windows line ending"),
         ("a\nb\n", "a\n\nb\n", "line 2 is an extra blank line"),
         ("a b\n", "a\tb\n", "tabs and spaces"),
         ("Yes\n", "yes\n", "only in letter case"),
-        ("a\nb\n", "a\n", "ends after 1 line, where `b` should follow"),
-        ("a\n", "a\nb\n", "should end after 1 line, but goes on with `b`"),
+        (
+            "a\nb\n",
+            "a\n",
+            "ends after 1 line, where `b` should follow",
+        ),
+        (
+            "a\n",
+            "a\nb\n",
+            "should end after 1 line, but goes on with `b`",
+        ),
         ("a\n", "", "printed nothing"),
     ] {
         let message = problem(by(Mode::Exact), expected, actual).unwrap().message;
@@ -66,8 +152,12 @@ fn one_sentence_names_the_difference() {
 
 #[test]
 fn the_changed_part_is_marked_and_later_lines_are_aligned() {
-    let found = problem(by(Mode::Exact), "one\nsum: 15 items\ntwo\nthree\n", "one\nsum: 17 items\ndebug\ntwo\nthree\n")
-        .unwrap();
+    let found = problem(
+        by(Mode::Exact),
+        "one\nsum: 15 items\ntwo\nthree\n",
+        "one\nsum: 17 items\ndebug\ntwo\nthree\n",
+    )
+    .unwrap();
     let expected = "\
 Differences in the output (- expected, + yours):
     1 | one
@@ -83,17 +173,27 @@ Differences in the output (- expected, + yours):
 
 #[test]
 fn whitespace_is_drawn_and_binary_is_dumped() {
-    let shown =
-        |expected: &[u8], actual: &[u8]| problem(by(Mode::Exact), expected, actual).unwrap().feedback.to_string();
+    let shown = |expected: &[u8], actual: &[u8]| {
+        problem(by(Mode::Exact), expected, actual)
+            .unwrap()
+            .feedback
+            .to_string()
+    };
     assert!(shown(b"42", b"42 \r\n").contains("+ 1 | 42·␍↵"));
     let dump = shown(b"0123456789abcdef\0\xffA", b"0123456789abcdef\0\xfeA");
-    assert!(dump.contains("- 00000010 | 00 ff 41 ") && dump.contains("..A\n             |    ^^\n"), "{dump}");
+    assert!(
+        dump.contains("- 00000010 | 00 ff 41 ") && dump.contains("..A\n             |    ^^\n"),
+        "{dump}"
+    );
 }
 
 #[test]
 fn a_difference_deep_in_a_long_line_stays_in_sight() {
     let line = |middle: &str| format!("{0}{middle}{0}", "é".repeat(100_000));
-    let shown = problem(by(Mode::Exact), line("right"), line("wrong")).unwrap().feedback.to_string();
+    let shown = problem(by(Mode::Exact), line("right"), line("wrong"))
+        .unwrap()
+        .feedback
+        .to_string();
     assert!(shown.len() < 1000 && shown.contains("éwrongé"), "{shown}");
 }
 
@@ -122,8 +222,21 @@ proptest! {
 }
 
 fn texts() -> impl Strategy<Value = Vec<u8>> {
-    let pieces: &[&'static [u8]] =
-        &[b"a", b"a", b"B", b" ", b"\n", b"\n", b"\r", b"\t", "é".as_bytes(), "è".as_bytes(), "İ".as_bytes(), b"\x1b"];
-    let text = prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..12).prop_map(|pieces| pieces.concat());
+    let pieces: &[&'static [u8]] = &[
+        b"a",
+        b"a",
+        b"B",
+        b" ",
+        b"\n",
+        b"\n",
+        b"\r",
+        b"\t",
+        "é".as_bytes(),
+        "è".as_bytes(),
+        "İ".as_bytes(),
+        b"\x1b",
+    ];
+    let text = prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..12)
+        .prop_map(|pieces| pieces.concat());
     prop_oneof![4 => text, 1 => prop::collection::vec(any::<u8>(), 0..80)]
 }

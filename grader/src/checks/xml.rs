@@ -17,7 +17,10 @@ pub struct Element {
 
 impl Element {
     pub fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.attributes
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn child(&self, name: &str) -> Option<&Self> {
@@ -30,14 +33,23 @@ impl Element {
 
     /// The elements with this name, at any depth.
     pub fn all(&self, name: &str) -> Vec<&Self> {
-        if self.name == name { vec![self] } else { self.children.iter().flat_map(|child| child.all(name)).collect() }
+        if self.name == name {
+            vec![self]
+        } else {
+            self.children
+                .iter()
+                .flat_map(|child| child.all(name))
+                .collect()
+        }
     }
 }
 
 /// A document as far as it could be read, and why not further.
 pub fn parse(bytes: &[u8]) -> (Element, Option<String>) {
     let mut open = vec![Element::default()];
-    let problem = read(bytes, &mut open).err().or((open.len() > 1).then(|| "it ends too early".into()));
+    let problem = read(bytes, &mut open)
+        .err()
+        .or((open.len() > 1).then(|| "it ends too early".into()));
     while open.len() > 1 {
         close(&mut open);
     }
@@ -68,7 +80,10 @@ fn read(bytes: &[u8], open: &mut Vec<Element>) -> Result<(), String> {
             Event::Eof => return Ok(()),
             _ => continue,
         };
-        open.last_mut().expect("the document stays open").text.push_str(&text);
+        open.last_mut()
+            .expect("the document stays open")
+            .text
+            .push_str(&text);
     }
 }
 
@@ -77,7 +92,14 @@ fn element(tag: &BytesStart) -> Element {
     let attributes = attributes.with_checks(false).take(32).flatten();
     Element {
         name: String::from_utf8_lossy(tag.local_name().as_ref()).into(),
-        attributes: attributes.map(|it| (String::from_utf8_lossy(it.key.0).into(), unescaped(&it.value))).collect(),
+        attributes: attributes
+            .map(|it| {
+                (
+                    String::from_utf8_lossy(it.key.0).into(),
+                    unescaped(&it.value),
+                )
+            })
+            .collect(),
         ..Element::default()
     }
 }

@@ -35,7 +35,10 @@ pub struct Unit {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
-    Script { name: String, confinement: Confinement },
+    Script {
+        name: String,
+        confinement: Confinement,
+    },
     Assignment(PathBuf),
 }
 
@@ -72,9 +75,18 @@ impl Batch {
         units: &[Unit],
     ) -> Result<Self> {
         // A new name each time, so that a killed run's last worker cannot write into this one.
-        let folder = run.state.run_folder().join("batches").join(uuid::Uuid::new_v4().simple().to_string());
+        let folder = run
+            .state
+            .run_folder()
+            .join("batches")
+            .join(uuid::Uuid::new_v4().simple().to_string());
         private_folder(&folder)?;
-        let script_name = task.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let script_name = task
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         let batch = Self {
             version: state::VERSION,
             folder,
@@ -82,9 +94,10 @@ impl Batch {
             task: task.name.clone(),
             size: units.len(),
             method: match &task.tests {
-                Some(Tests::Script { confinement, .. }) => {
-                    Method::Script { name: script_name.clone(), confinement: *confinement }
-                }
+                Some(Tests::Script { confinement, .. }) => Method::Script {
+                    name: script_name.clone(),
+                    confinement: *confinement,
+                },
                 _ => Method::Assignment(task.path.clone()),
             },
             options: task.options.clone(),
@@ -114,7 +127,9 @@ impl Batch {
         };
         let batch: Self = state::load(&folder.join("batch.json"))?.ok_or_else(missing)?;
         if batch.version != state::VERSION {
-            return Err(Error::Fault("this job was submitted by another version of grader".into()));
+            return Err(Error::Fault(
+                "this job was submitted by another version of grader".into(),
+            ));
         }
         Ok(batch)
     }
@@ -128,18 +143,26 @@ impl Batch {
     }
 
     pub fn unit(&self, index: usize) -> Result<Unit> {
-        state::load(&self.file(index, "unit"))?.ok_or_else(|| Error::Fault(format!("the batch has no student {index}")))
+        state::load(&self.file(index, "unit"))?
+            .ok_or_else(|| Error::Fault(format!("the batch has no student {index}")))
     }
 
     /// `grader`'s arguments that grade one student, less the student's index.
     pub fn worker_command(&self) -> Result<[OsString; 4]> {
         let grader = std::env::current_exe().or_fault("cannot find grader's own file")?;
-        Ok([grader.into(), "class".into(), self.folder.clone().into(), "--worker".into()])
+        Ok([
+            grader.into(),
+            "class".into(),
+            self.folder.clone().into(),
+            "--worker".into(),
+        ])
     }
 
     /// Adds the task's options and the hidden paths, of which `runner` takes only those that exist on this machine.
     pub fn confine(&self, request: &mut Request) {
-        request.hide.extend(self.hidden.iter().filter(|path| path.exists()).cloned());
+        request
+            .hide
+            .extend(self.hidden.iter().filter(|path| path.exists()).cloned());
         self.options.apply(request);
     }
 
@@ -160,7 +183,9 @@ impl Batch {
         let unit = self.unit(index)?;
         let result = self.file(index, "result");
         let summary = match ending {
-            Ending::Finished => Summary::read(&result)?.ok_or_else(|| "the worker left no result".to_owned()),
+            Ending::Finished => {
+                Summary::read(&result)?.ok_or_else(|| "the worker left no result".to_owned())
+            }
             Ending::Exhausted(reason) => {
                 self.save(index, &unit, Record::failed(&reason))?;
                 Ok(Record::failed(reason).summary)
@@ -169,17 +194,29 @@ impl Batch {
         };
         let outcome = match summary {
             Ok(summary) => {
-                run.state.accept(&self.assignment, &self.task, &unit.student, &result)?;
-                summary.error.unwrap_or_else(|| format!("{} of {} passed", summary.all.passed, summary.all.total))
+                run.state
+                    .accept(&self.assignment, &self.task, &unit.student, &result)?;
+                summary.error.unwrap_or_else(|| {
+                    format!("{} of {} passed", summary.all.passed, summary.all.total)
+                })
             }
             Err(reason) => {
-                let message =
-                    run.config.token.redact(&format!("Not graded, through no fault of the submission: {reason}"));
-                run.note_problem(&self.assignment, &self.task, &unit.student, Problem::Fault(message.clone()));
+                let message = run.config.token.redact(&format!(
+                    "Not graded, through no fault of the submission: {reason}"
+                ));
+                run.note_problem(
+                    &self.assignment,
+                    &self.task,
+                    &unit.student,
+                    Problem::Fault(message.clone()),
+                );
                 message
             }
         };
-        run.progress.finish_step(&format!("{} / {} / {}: {outcome}", self.assignment, self.task, unit.student));
+        run.progress.finish_step(&format!(
+            "{} / {} / {}: {outcome}",
+            self.assignment, self.task, unit.student
+        ));
         Ok(())
     }
 }
@@ -191,7 +228,8 @@ pub fn write_program(path: &Path, content: &[u8]) -> Result<()> {
 
 /// Words as a shell reads them back.
 pub fn shell_words(words: &[OsString]) -> Result<Vec<u8>> {
-    shlex::bytes::try_join(words.iter().map(|word| word.as_bytes())).or_fault("cannot quote a command")
+    shlex::bytes::try_join(words.iter().map(|word| word.as_bytes()))
+        .or_fault("cannot quote a command")
 }
 
 /// The end of a worker's log, where it says what went wrong.

@@ -18,12 +18,17 @@ fn add(hasher: &mut Sha256, part: &[u8]) {
 }
 
 fn hex(hasher: Sha256) -> String {
-    hasher.finalize()[..20].iter().map(|byte| format!("{byte:02x}")).collect()
+    hasher.finalize()[..20]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 pub fn of(parts: &[impl AsRef<[u8]>]) -> String {
     let mut hasher = Sha256::new();
-    parts.iter().for_each(|part| add(&mut hasher, part.as_ref()));
+    parts
+        .iter()
+        .for_each(|part| add(&mut hasher, part.as_ref()));
     hex(hasher)
 }
 
@@ -37,24 +42,46 @@ pub enum Owner {
 /// A file, or a folder less its `.git` and the paths in `except`.
 pub fn of_tree(root: &Path, owner: Owner, except: &[&Path]) -> io::Result<String> {
     let (mut hasher, mut left, mut content) = (Sha256::new(), MOST_CONTENT, Vec::new());
-    let walk = WalkDir::new(root).follow_links(owner == Owner::Staff).sort_by_file_name().into_iter();
-    let counts = |path: &Path| !path.ends_with(".git") && !path.ends_with("__pycache__") && !except.contains(&path);
+    let walk = WalkDir::new(root)
+        .follow_links(owner == Owner::Staff)
+        .sort_by_file_name()
+        .into_iter();
+    let counts = |path: &Path| {
+        !path.ends_with(".git") && !path.ends_with("__pycache__") && !except.contains(&path)
+    };
     for entry in walk.filter_entry(|entry| entry.depth() == 0 || counts(entry.path())) {
         let entry = match entry {
             // A link that leads nowhere holds no test.
             Err(_) if owner == Owner::Staff => continue,
             entry => entry?,
         };
-        add(&mut hasher, entry.path().strip_prefix(root).unwrap_or(root).as_os_str().as_bytes());
-        let file = if owner == Owner::Staff { fs::metadata(entry.path()) } else { fs::symlink_metadata(entry.path()) }?;
+        add(
+            &mut hasher,
+            entry
+                .path()
+                .strip_prefix(root)
+                .unwrap_or(root)
+                .as_os_str()
+                .as_bytes(),
+        );
+        let file = if owner == Owner::Staff {
+            fs::metadata(entry.path())
+        } else {
+            fs::symlink_metadata(entry.path())
+        }?;
         if file.is_file() && file.len() <= left {
             left -= file.len();
             content.clear();
-            File::open(entry.path())?.take(file.len()).read_to_end(&mut content)?;
+            File::open(entry.path())?
+                .take(file.len())
+                .read_to_end(&mut content)?;
             add(&mut hasher, &[u8::from(file.mode() & 0o100 != 0)]);
             add(&mut hasher, &content);
         } else if file.is_file() {
-            add(&mut hasher, format!("{} {}.{}", file.len(), file.mtime(), file.mtime_nsec()).as_bytes());
+            add(
+                &mut hasher,
+                format!("{} {}.{}", file.len(), file.mtime(), file.mtime_nsec()).as_bytes(),
+            );
         }
     }
     Ok(hex(hasher))
@@ -62,9 +89,19 @@ pub fn of_tree(root: &Path, owner: Owner, except: &[&Path]) -> io::Result<String
 
 /// The name itself where that is harmless. Different names give different results.
 pub fn file_name(name: &str) -> String {
-    let harmless = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    let harmless = |c: char| {
+        if c.is_ascii_alphanumeric() || c == '-' {
+            c
+        } else {
+            '_'
+        }
+    };
     let plain: String = name.chars().take(48).map(harmless).collect();
-    if plain == name && !name.is_empty() { plain } else { format!("{plain}~{}", &of(&[name])[..12]) }
+    if plain == name && !name.is_empty() {
+        plain
+    } else {
+        format!("{plain}~{}", &of(&[name])[..12])
+    }
 }
 
 #[cfg(test)]

@@ -12,8 +12,8 @@ use crate::error::{Error, Result};
 /// Each path costs every command some time, so past this many, repositories are hidden by the folders that hold them.
 const MOST_REPOSITORIES: usize = 16;
 const SYSTEM: [&str; 16] = [
-    "/", "/bin", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/nix", "/opt", "/proc", "/run", "/sbin", "/snap", "/sys",
-    "/usr", "/var",
+    "/", "/bin", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/nix", "/opt", "/proc", "/run",
+    "/sbin", "/snap", "/sys", "/usr", "/var",
 ];
 
 pub struct Hidden {
@@ -24,23 +24,47 @@ pub struct Hidden {
 }
 
 impl Hidden {
-    pub fn new<'a>(config: &Config, ours: [&Path; 2], origins: impl Iterator<Item = &'a Origin>) -> Self {
-        let outputs = [&config.outputs.grades_file, &config.outputs.gradebook_file, &config.outputs.staff_page];
+    pub fn new<'a>(
+        config: &Config,
+        ours: [&Path; 2],
+        origins: impl Iterator<Item = &'a Origin>,
+    ) -> Self {
+        let outputs = [
+            &config.outputs.grades_file,
+            &config.outputs.gradebook_file,
+            &config.outputs.staff_page,
+        ];
         let inputs = config.assignments.iter().flat_map(Assignment::inputs);
-        let named = inputs.chain(ours).chain(outputs.map(PathBuf::as_path)).chain([config.path.as_path()]);
+        let named = inputs
+            .chain(ours)
+            .chain(outputs.map(PathBuf::as_path))
+            .chain([config.path.as_path()]);
         let mut secrets: BTreeSet<PathBuf> = named.map(Into::into).collect();
 
         // git finds `name.git` under `name` too.
-        let real =
-            |path: &Path| path.canonicalize().or_else(|_| fs::canonicalize(format!("{}.git", path.display()))).ok();
-        let mut local: BTreeSet<_> = origins.filter_map(Origin::local_path).filter_map(real).collect();
+        let real = |path: &Path| {
+            path.canonicalize()
+                .or_else(|_| fs::canonicalize(format!("{}.git", path.display())))
+                .ok()
+        };
+        let mut local: BTreeSet<_> = origins
+            .filter_map(Origin::local_path)
+            .filter_map(real)
+            .collect();
         // A roster is no place to name `/usr` and so break everyone's tests.
         local.retain(|path| can_be_hidden(path));
         while local.len() > MOST_REPOSITORIES {
             let parents: BTreeSet<&Path> = local.iter().filter_map(|path| path.parent()).collect();
-            let parents: BTreeSet<&Path> = parents.into_iter().filter(|parent| can_be_hidden(parent)).collect();
-            let wider =
-                local.iter().map(|path| path.parent().filter(|up| parents.contains(up)).unwrap_or(path).to_owned());
+            let parents: BTreeSet<&Path> = parents
+                .into_iter()
+                .filter(|parent| can_be_hidden(parent))
+                .collect();
+            let wider = local.iter().map(|path| {
+                path.parent()
+                    .filter(|up| parents.contains(up))
+                    .unwrap_or(path)
+                    .to_owned()
+            });
             let wider: BTreeSet<_> = wider.collect();
             if wider == local {
                 break;
@@ -49,25 +73,57 @@ impl Hidden {
         }
         secrets.extend(local);
 
-        let around = [Some(&config.folder), config.working_dir.as_ref()].into_iter().flatten();
-        let mut surroundings: BTreeSet<_> = around.filter(|folder| can_be_hidden(folder)).cloned().collect();
+        let around = [Some(&config.folder), config.working_dir.as_ref()]
+            .into_iter()
+            .flatten();
+        let mut surroundings: BTreeSet<_> = around
+            .filter(|folder| can_be_hidden(folder))
+            .cloned()
+            .collect();
         surroundings.insert(config.folder.join(".git"));
-        Self { secrets, surroundings }
+        Self {
+            secrets,
+            surroundings,
+        }
     }
 
     /// Less what a hidden folder above it covers already.
     pub fn for_task(&self, options: &Options) -> Vec<PathBuf> {
-        let is_opened = |path: &Path| options.ro.iter().chain(&options.rw).any(|open| open == path);
+        let is_opened = |path: &Path| {
+            options
+                .ro
+                .iter()
+                .chain(&options.rw)
+                .any(|open| open == path)
+        };
         let surroundings = self.surroundings.iter().filter(|path| !is_opened(path));
-        let all: BTreeSet<&Path> = self.secrets.iter().chain(surroundings).map(PathBuf::as_path).collect();
-        let is_covered =
-            |path: &Path| path.ancestors().skip(1).take_while(|up| !is_opened(up)).any(|up| all.contains(up));
-        all.iter().filter(|path| !is_covered(path)).map(Into::into).collect()
+        let all: BTreeSet<&Path> = self
+            .secrets
+            .iter()
+            .chain(surroundings)
+            .map(PathBuf::as_path)
+            .collect();
+        let is_covered = |path: &Path| {
+            path.ancestors()
+                .skip(1)
+                .take_while(|up| !is_opened(up))
+                .any(|up| all.contains(up))
+        };
+        all.iter()
+            .filter(|path| !is_covered(path))
+            .map(Into::into)
+            .collect()
     }
 
     /// Refuses a task that would open what must stay hidden.
     pub fn check(&self, assignment: &Assignment, task: &Task) -> Result<()> {
-        match task.options.ro.iter().chain(&task.options.rw).find(|path| self.secrets.contains(*path)) {
+        match task
+            .options
+            .ro
+            .iter()
+            .chain(&task.options.rw)
+            .find(|path| self.secrets.contains(*path))
+        {
             Some(path) => Err(Error::Invalid(format!(
                 "{}: the task `{}` opens {}, which students must not see; name only what they need",
                 assignment.place,
@@ -81,9 +137,15 @@ impl Hidden {
 
 /// Not a place that programs need, or that all users share.
 fn can_be_hidden(folder: &Path) -> bool {
-    let is_in_system = folder.parent().is_some_and(|parent| parent == "/usr" || parent == "/var");
+    let is_in_system = folder
+        .parent()
+        .is_some_and(|parent| parent == "/usr" || parent == "/var");
     let is_system = is_in_system || SYSTEM.iter().any(|system| folder == *system);
-    let is_shared = folder.metadata().is_ok_and(|folder| folder.mode() & 0o1000 != 0);
+    let is_shared = folder
+        .metadata()
+        .is_ok_and(|folder| folder.mode() & 0o1000 != 0);
     let search_path = std::env::var_os("PATH").unwrap_or_default();
-    !is_system && !is_shared && !std::env::split_paths(&search_path).any(|programs| programs.starts_with(folder))
+    !is_system
+        && !is_shared
+        && !std::env::split_paths(&search_path).any(|programs| programs.starts_with(folder))
 }

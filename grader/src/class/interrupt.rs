@@ -17,7 +17,8 @@ static SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
 pub fn listen() -> Result<()> {
     for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_usize(signal, SIGNAL.clone(), signal as usize).or_fault("cannot handle signals")?;
+        signal_hook::flag::register_usize(signal, SIGNAL.clone(), signal as usize)
+            .or_fault("cannot handle signals")?;
         signal_hook::flag::register(signal, FLAG.clone()).or_fault("cannot handle signals")?;
     }
     Ok(())
@@ -32,7 +33,11 @@ pub fn requested() -> bool {
 }
 
 pub fn check() -> Result<()> {
-    if requested() { Err(Error::Fault("interrupted".into())) } else { Ok(()) }
+    if requested() {
+        Err(Error::Fault("interrupted".into()))
+    } else {
+        Ok(())
+    }
 }
 
 /// What a shell reports for a program that the signal ended.

@@ -21,12 +21,19 @@ pub struct Cores {
 
 impl Cores {
     pub fn new(count: usize) -> Self {
-        Self { count, free: Mutex::new(count), freed: Condvar::new() }
+        Self {
+            count,
+            free: Mutex::new(count),
+            freed: Condvar::new(),
+        }
     }
 
     fn with_one<T>(&self, work: impl FnOnce() -> T) -> T {
         const UNPOISONED: &str = "nothing panics while counting";
-        *self.freed.wait_while(self.free.lock().expect(UNPOISONED), |free| *free == 0).expect(UNPOISONED) -= 1;
+        *self
+            .freed
+            .wait_while(self.free.lock().expect(UNPOISONED), |free| *free == 0)
+            .expect(UNPOISONED) -= 1;
         let done = work();
         *self.free.lock().expect(UNPOISONED) += 1;
         self.freed.notify_one();
@@ -37,13 +44,16 @@ impl Cores {
 pub fn grade(run: &Run, batch: &Batch, cores: &Cores) -> Result<()> {
     let indices: Vec<usize> = (0..batch.size).collect();
     let grade_one = |&index: &usize| {
-        let ending = cores.with_one(|| interrupt::check().and_then(|()| work(run, batch, index)))?;
+        let ending =
+            cores.with_one(|| interrupt::check().and_then(|()| work(run, batch, index)))?;
         if !matches!(ending, Ending::Finished) {
             interrupt::check()?;
         }
         batch.conclude(run, index, ending)
     };
-    parallel::map(&indices, cores.count, grade_one).into_iter().collect()
+    parallel::map(&indices, cores.count, grade_one)
+        .into_iter()
+        .collect()
 }
 
 fn work(run: &Run, batch: &Batch, index: usize) -> Result<Ending> {
@@ -51,9 +61,15 @@ fn work(run: &Run, batch: &Batch, index: usize) -> Result<Ending> {
     let log = batch.file(index, "log");
     let attempt = || -> io::Result<_> {
         let mut command = Command::new(grader);
-        command.args(arguments).arg(index.to_string()).process_group(0);
+        command
+            .args(arguments)
+            .arg(index.to_string())
+            .process_group(0);
         // The worker stops when its input closes, which it does even if we are killed.
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(File::create(&log)?);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(File::create(&log)?);
         let mut worker = run.config.token.withhold(&mut command).spawn()?;
         let mut lifeline = worker.stdin.take();
         loop {
@@ -66,7 +82,9 @@ fn work(run: &Run, batch: &Batch, index: usize) -> Result<Ending> {
     Ok(match attempt() {
         Ok(status) if status.success() => Ending::Finished,
         Ok(status) => Ending::Fault(
-            Some(last_words(&log)).filter(|said| !said.is_empty()).unwrap_or(format!("the worker ended with {status}")),
+            Some(last_words(&log))
+                .filter(|said| !said.is_empty())
+                .unwrap_or(format!("the worker ended with {status}")),
         ),
         Err(cause) => Ending::Fault(format!("cannot start a worker: {cause}")),
     })

@@ -71,7 +71,13 @@ pub fn run(path: &Path, choices: &Choices) -> Result<ExitCode> {
         }
     };
     interrupt::listen()?;
-    let run = Run { config: &config, choices, state, progress, problems: Mutex::default() };
+    let run = Run {
+        config: &config,
+        choices,
+        state,
+        progress,
+        problems: Mutex::default(),
+    };
     let outcome = slurm::adopt(&run).and_then(|()| run.fetch_and_grade());
     run.progress.clear();
     match outcome {
@@ -80,7 +86,9 @@ pub fn run(path: &Path, choices: &Choices) -> Result<ExitCode> {
             run.clean_up().and(status)
         }
         Err(cause) if interrupt::requested() => {
-            run.progress.say(format!("{cause}; the finished results are kept, and the next run carries on from them"));
+            run.progress.say(format!(
+                "{cause}; the finished results are kept, and the next run carries on from them"
+            ));
             Ok(interrupt::exit_status().into())
         }
         Err(cause) => Err(cause),
@@ -91,7 +99,10 @@ fn load(path: &Path, choices: &Choices) -> Result<Config> {
     let config = config::load(path)?;
     execute::runner_path()?;
     for assignment in &config.assignments {
-        let on_slurm = assignment.tasks.iter().find(|task| task.tests.is_some() && task.slurm.is_some());
+        let on_slurm = assignment
+            .tasks
+            .iter()
+            .find(|task| task.tests.is_some() && task.slurm.is_some());
         if let Some(task) = on_slurm.filter(|_| !choices.local && !slurm::is_installed()) {
             return Err(Error::Invalid(format!(
                 "{}: the task `{}` has a slurm_backend, but sbatch is not on the PATH; \
@@ -116,8 +127,14 @@ impl<'a> Run<'a> {
     }
 
     fn note_problem(&self, assignment: &str, task: &str, student: &str, problem: Problem) {
-        let mut problems = self.problems.lock().expect("nothing panics while noting a problem");
-        problems.entry((assignment.into(), student.into())).or_default().push((task.into(), problem));
+        let mut problems = self
+            .problems
+            .lock()
+            .expect("nothing panics while noting a problem");
+        problems
+            .entry((assignment.into(), student.into()))
+            .or_default()
+            .push((task.into(), problem));
     }
 
     /// Every list is read before anything is fetched, so that a bad one stops the run before any work.
@@ -128,14 +145,25 @@ impl<'a> Run<'a> {
             let list = || sources::list(assignment, &self.config.folder, &api);
             if assignment.is_skipped() {
                 // Its submissions must stay hidden while the others are graded.
-                listings
-                    .extend(assignment.source.path().and_then(|_| list().ok()).map(|listing| (assignment, listing)));
+                listings.extend(
+                    assignment
+                        .source
+                        .path()
+                        .and_then(|_| list().ok())
+                        .map(|listing| (assignment, listing)),
+                );
                 continue;
             }
-            let had_students = self.state.register(&assignment.name)?.is_some_and(|known| !known.students.is_empty());
+            let had_students = self
+                .state
+                .register(&assignment.name)?
+                .is_some_and(|known| !known.students.is_empty());
             match list() {
                 Ok(listing) if listing.students.is_empty() && had_students => {
-                    report.fault(assignment, "its source lists no students now, so the earlier results stand");
+                    report.fault(
+                        assignment,
+                        "its source lists no students now, so the earlier results stand",
+                    );
                 }
                 Ok(listing) => listings.push((assignment, listing)),
                 Err(Error::Fault(cause)) => report.fault(assignment, &cause),
@@ -149,37 +177,66 @@ impl<'a> Run<'a> {
     fn fetch_and_grade(&self) -> Result<Report> {
         let mut report = Report::default();
         let mut listings = self.list(&mut report)?;
-        let origins = listings.iter().flat_map(|(_, listing)| &listing.students).map(|student| &student.origin);
-        let hidden = Hidden::new(self.config, [self.state.folder(), &self.work_folder()], origins);
+        let origins = listings
+            .iter()
+            .flat_map(|(_, listing)| &listing.students)
+            .map(|student| &student.origin);
+        let hidden = Hidden::new(
+            self.config,
+            [self.state.folder(), &self.work_folder()],
+            origins,
+        );
         listings.retain(|(assignment, _)| !assignment.is_skipped());
         for (assignment, _) in &listings {
             for task in &assignment.tasks {
                 hidden.check(assignment, task)?;
-                task.warning.iter().for_each(|warning| self.progress.say(format!("warning: {warning}")));
+                task.warning
+                    .iter()
+                    .for_each(|warning| self.progress.say(format!("warning: {warning}")));
             }
         }
 
         self.clean_up()?;
-        self.progress.begin("fetching", listings.iter().map(|(_, listing)| listing.students.len()).sum());
+        self.progress.begin(
+            "fetching",
+            listings
+                .iter()
+                .map(|(_, listing)| listing.students.len())
+                .sum(),
+        );
         let (mut registers, mut batches) = (Vec::new(), Vec::new());
         for (assignment, listing) in listings {
             let fetched = fetch::fetch(self, assignment, listing)?;
             self.state.save(&fetched.register)?;
             report.fetched(assignment, &fetched);
             for (task, units) in fetched.work.iter().filter(|(_, units)| !units.is_empty()) {
-                batches.push((*task, Batch::create(self, assignment, task, hidden.for_task(&task.options), units)?));
+                batches.push((
+                    *task,
+                    Batch::create(
+                        self,
+                        assignment,
+                        task,
+                        hidden.for_task(&task.options),
+                        units,
+                    )?,
+                ));
             }
             registers.push(fetched.register);
         }
 
-        self.problems.lock().expect("no other thread is running").clear();
+        self.problems
+            .lock()
+            .expect("no other thread is running")
+            .clear();
         let graded = self.grade(&batches);
         let mut problems = self.problems.lock().expect("no other thread is running");
         for register in registers.iter_mut().filter(|_| !batches.is_empty()) {
             for student in &mut register.students {
-                student
-                    .problems
-                    .extend(problems.remove(&(register.name.clone(), student.name.clone())).unwrap_or_default());
+                student.problems.extend(
+                    problems
+                        .remove(&(register.name.clone(), student.name.clone()))
+                        .unwrap_or_default(),
+                );
             }
             self.state.save(register)?;
         }
@@ -188,9 +245,14 @@ impl<'a> Run<'a> {
 
     /// Tasks start in order. Only one that is `blocking` holds back those after it.
     fn grade(&self, batches: &[(&Task, Batch)]) -> Result<()> {
-        let jobs = self.choices.jobs.or(self.config.jobs).or(std::thread::available_parallelism().ok());
+        let jobs = self
+            .choices
+            .jobs
+            .or(self.config.jobs)
+            .or(std::thread::available_parallelism().ok());
         let cores = &local::Cores::new(jobs.map_or(1, usize::from));
-        self.progress.begin("grading", batches.iter().map(|(_, batch)| batch.size).sum());
+        self.progress
+            .begin("grading", batches.iter().map(|(_, batch)| batch.size).sum());
         std::thread::scope(|scope| {
             let mut running = Vec::new();
             for (task, batch) in batches {
@@ -198,11 +260,16 @@ impl<'a> Run<'a> {
                     Some(sbatch) => slurm::grade(self, batch, sbatch),
                     None => local::grade(self, batch, cores),
                 };
-                if task.blocking { grade()? } else { running.push(scope.spawn(grade)) }
+                if task.blocking {
+                    grade()?
+                } else {
+                    running.push(scope.spawn(grade))
+                }
             }
-            running
-                .into_iter()
-                .try_for_each(|task| task.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            running.into_iter().try_for_each(|task| {
+                task.join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
         })
     }
 
@@ -219,5 +286,9 @@ impl<'a> Run<'a> {
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(6);
-    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

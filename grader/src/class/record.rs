@@ -63,10 +63,23 @@ pub struct Tally {
 
 impl Tally {
     /// One point for each test.
-    pub fn new(LastLine { passed, total, times }: &LastLine) -> Self {
+    pub fn new(
+        LastLine {
+            passed,
+            total,
+            times,
+        }: &LastLine,
+    ) -> Self {
         let (passed, total) = (u64::from(*passed), u64::from(*total));
         let (total_ms, timed) = (times.iter().sum(), times.len() as u64);
-        Self { passed, total, score: passed as f64, max_score: total as f64, total_ms, timed }
+        Self {
+            passed,
+            total,
+            score: passed as f64,
+            max_score: total as f64,
+            total_ms,
+            timed,
+        }
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -87,7 +100,13 @@ impl Tally {
 
 impl Record {
     pub fn failed(error: impl Into<String>) -> Self {
-        Self { summary: Summary { error: Some(error.into()), ..Summary::default() }, ..Self::default() }
+        Self {
+            summary: Summary {
+                error: Some(error.into()),
+                ..Summary::default()
+            },
+            ..Self::default()
+        }
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
@@ -118,7 +137,11 @@ impl Summary {
 
 fn ends_a_line(file: &File) -> io::Result<bool> {
     let mut last = [0];
-    std::os::unix::fs::FileExt::read_exact_at(file, &mut last, file.metadata()?.len().saturating_sub(1))?;
+    std::os::unix::fs::FileExt::read_exact_at(
+        file,
+        &mut last,
+        file.metadata()?.len().saturating_sub(1),
+    )?;
     Ok(last == *b"\n")
 }
 

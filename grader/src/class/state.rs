@@ -101,10 +101,12 @@ impl State {
     /// At most one run waits behind the one in progress, unless `must_run`, so that cron's runs do not pile up.
     pub fn take_turn(folder: &Path, must_run: bool, on_waiting: impl FnOnce()) -> Result<Turn> {
         let is_foreign = |name: &std::ffi::OsStr| {
-            !name.to_str().is_some_and(|name| name.ends_with(".lock") || name.starts_with(".tmp"))
+            !name
+                .to_str()
+                .is_some_and(|name| name.ends_with(".lock") || name.starts_with(".tmp"))
         };
-        let has_other_files =
-            fs::read_dir(folder).is_ok_and(|mut all| all.any(|one| one.is_ok_and(|one| is_foreign(&one.file_name()))));
+        let has_other_files = fs::read_dir(folder)
+            .is_ok_and(|mut all| all.any(|one| one.is_ok_and(|one| is_foreign(&one.file_name()))));
         if has_other_files && !folder.join("state.json").exists() {
             return Err(Error::Invalid(format!(
                 "{} holds other files; give state_dir a folder of its own",
@@ -113,7 +115,13 @@ impl State {
         }
         private_folder(folder)?;
         let doing = format!("cannot lock {}", folder.display());
-        let open = |name| File::options().create(true).append(true).open(folder.join(name)).or_fault(&doing);
+        let open = |name| {
+            File::options()
+                .create(true)
+                .append(true)
+                .open(folder.join(name))
+                .or_fault(&doing)
+        };
         let is_taken = |file: &File| match file.try_lock() {
             Ok(()) => Ok(false),
             Err(TryLockError::WouldBlock) => Ok(true),
@@ -138,7 +146,11 @@ impl State {
             Some(identity) => identity,
             None => {
                 let random = || uuid::Uuid::new_v4().simple().to_string();
-                let identity = Identity { version: VERSION, id: random()[..8].into(), salt: random() };
+                let identity = Identity {
+                    version: VERSION,
+                    id: random()[..8].into(),
+                    salt: random(),
+                };
                 store(&path, &identity)?;
                 identity
             }
@@ -150,7 +162,11 @@ impl State {
                 path.display()
             )));
         }
-        Ok(Self { folder: folder.canonicalize().or_fault(folder.display())?, identity, _lock: lock })
+        Ok(Self {
+            folder: folder.canonicalize().or_fault(folder.display())?,
+            identity,
+            _lock: lock,
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -180,7 +196,10 @@ impl State {
     /// Those of assignments that have left the configuration too.
     pub fn registers(&self) -> Result<Vec<Register>> {
         let folders = subfolders(&self.folder.join("assignments"));
-        folders.iter().filter_map(|folder| load(&folder.join("register.json")).transpose()).collect()
+        folders
+            .iter()
+            .filter_map(|folder| load(&folder.join("register.json")).transpose())
+            .collect()
     }
 
     pub fn save(&self, register: &Register) -> Result<()> {
@@ -190,14 +209,20 @@ impl State {
     }
 
     pub fn result(&self, assignment: &str, task: &str, student: &str) -> PathBuf {
-        self.assignment(assignment).join("results").join(file_name(task)).join(file_name(student) + ".jsonl")
+        self.assignment(assignment)
+            .join("results")
+            .join(file_name(task))
+            .join(file_name(student) + ".jsonl")
     }
 
     /// Makes the file `new` the student's result, and keeps the one that it replaces.
     pub fn accept(&self, assignment: &str, task: &str, student: &str, new: &Path) -> Result<()> {
         let path = self.result(assignment, task, student);
         if let Some(old) = Summary::read(&path)? {
-            let folder = self.assignment(assignment).join("earlier").join(file_name(task));
+            let folder = self
+                .assignment(assignment)
+                .join("earlier")
+                .join(file_name(task));
             private_folder(&folder)?;
             let time = old.graded_at.strftime("%Y%m%dT%H%M%S%.3fZ");
             let kept = folder.join(format!("{}.{time}.jsonl", file_name(student)));
@@ -210,7 +235,10 @@ impl State {
 
 pub fn subfolders(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut found: Vec<_> = entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+    let mut found: Vec<_> = entries
+        .map(|entry| entry.path())
+        .filter(|path| path.is_dir())
+        .collect();
     found.sort();
     found
 }
@@ -224,7 +252,11 @@ pub fn private_folder(path: &Path) -> Result<()> {
             return Err(io::Error::other("it belongs to another user, or is a link"));
         }
         // runner lends search permission on the way to a work directory, which must not be taken away under it.
-        if folder.mode() & 0o066 != 0 { fs::set_permissions(path, Permissions::from_mode(0o700)) } else { Ok(()) }
+        if folder.mode() & 0o066 != 0 {
+            fs::set_permissions(path, Permissions::from_mode(0o700))
+        } else {
+            Ok(())
+        }
     };
     make().or_fault(format_args!("cannot use the folder {}", path.display()))
 }

@@ -11,8 +11,15 @@ pub struct Token(Vec<String>);
 
 impl Token {
     pub fn find(in_file: Option<String>) -> Self {
-        let both = std::env::var(TOKEN_VARIABLE).ok().into_iter().chain(in_file);
-        Self(both.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty()).collect())
+        let both = std::env::var(TOKEN_VARIABLE)
+            .ok()
+            .into_iter()
+            .chain(in_file);
+        Self(
+            both.map(|token| token.trim().to_owned())
+                .filter(|token| !token.is_empty())
+                .collect(),
+        )
     }
 
     pub fn secret(&self) -> Option<&str> {

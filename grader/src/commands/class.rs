@@ -30,6 +30,13 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     match args.worker {
         Some(index) => class::work(&args.config, index).map(|()| ExitCode::SUCCESS),
-        None => class::run(&args.config, &Choices { local: args.local, regrade: args.regrade, jobs: args.jobs }),
+        None => class::run(
+            &args.config,
+            &Choices {
+                local: args.local,
+                regrade: args.regrade,
+                jobs: args.jobs,
+            },
+        ),
     }
 }

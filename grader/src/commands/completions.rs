@@ -36,6 +36,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (mut command, mut script) = (args.program.command(), Vec::new());
     let name = command.get_name().to_owned();
     clap_complete::generate(args.shell, &mut command, name, &mut script);
-    std::io::stdout().write_all(&script).or_fault("cannot print the completions")?;
+    std::io::stdout()
+        .write_all(&script)
+        .or_fault("cannot print the completions")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -12,7 +12,8 @@ pub struct Args {}
 pub fn run(_: Args) -> Result<ExitCode> {
     if !std::path::Path::new("/autograder").is_dir() {
         return Err(Error::Invalid(
-            "there is no /autograder: outside Gradescope, use `grader run --format gradescope`".into(),
+            "there is no /autograder: outside Gradescope, use `grader run --format gradescope`"
+                .into(),
         ));
     }
     gradescope::run().map(|()| ExitCode::SUCCESS)

@@ -22,14 +22,24 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let imported = import(&args.source, &args.dir)?;
-    println!("Imported {} as {}.", imported.origin, args.dir.join("assignment.toml").display());
+    println!(
+        "Imported {} as {}.",
+        imported.origin,
+        args.dir.join("assignment.toml").display()
+    );
     if !imported.notes.is_empty() {
         println!("\nNot carried over, or for you to check:");
-        imported.notes.iter().for_each(|note| println!("  - {note}"));
+        imported
+            .notes
+            .iter()
+            .for_each(|note| println!("  - {note}"));
     }
     println!("\nNext:");
     if !args.dir.join("reference").exists() {
-        println!("  put your solution in {}", args.dir.join("reference").display());
+        println!(
+            "  put your solution in {}",
+            args.dir.join("reference").display()
+        );
     }
     if imported.needs_records {
         println!("  grader record {}", quoted(&args.dir));

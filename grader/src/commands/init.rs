@@ -19,7 +19,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     init(&args.dir, args.language)?;
-    let (dir, sample) = (quoted(&args.dir), quoted(args.dir.join("samples/starts-at-zero")));
+    let (dir, sample) = (
+        quoted(&args.dir),
+        quoted(args.dir.join("samples/starts-at-zero")),
+    );
     println!(
         "Wrote {}. Next:\n  grader run {dir} {sample}\n  grader check {dir}\n  \
          grader package gradescope {dir} --output autograder.zip",

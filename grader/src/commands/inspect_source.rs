@@ -12,7 +12,7 @@ use crate::render;
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    let inspection =
-        serde_json::from_reader(std::io::stdin().lock()).or_invalid("this command is for grader's own use")?;
+    let inspection = serde_json::from_reader(std::io::stdin().lock())
+        .or_invalid("this command is for grader's own use")?;
     super::run::print(&render::line(&inspect::run(&inspection)?)).map(|()| ExitCode::SUCCESS)
 }

@@ -21,7 +21,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut command = args.program.command().disable_help_subcommand(true);
     command.build();
     let mut page = Vec::new();
-    render(&command, &mut page).and_then(|()| io::stdout().write_all(&page)).or_fault("cannot print the man page")?;
+    render(&command, &mut page)
+        .and_then(|()| io::stdout().write_all(&page))
+        .or_fault("cannot print the man page")?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -46,14 +48,25 @@ fn render(command: &clap::Command, page: &mut Vec<u8>) -> io::Result<()> {
 }
 
 fn render_subcommands(command: &clap::Command, page: &mut Vec<u8>) -> io::Result<()> {
-    for subcommand in command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
-        writeln!(page, ".SS {}", subcommand.get_bin_name().unwrap_or(subcommand.get_name()))?;
+    for subcommand in command
+        .get_subcommands()
+        .filter(|subcommand| !subcommand.is_hide_set())
+    {
+        writeln!(
+            page,
+            ".SS {}",
+            subcommand.get_bin_name().unwrap_or(subcommand.get_name())
+        )?;
         let (man, mut sections) = (Man::new(subcommand.clone()), Vec::new());
         man.render_synopsis_section(&mut sections)?;
         man.render_description_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
         for line in String::from_utf8_lossy(&sections).lines() {
-            writeln!(page, "{}", if line.starts_with(".SH") { ".PP" } else { line })?;
+            writeln!(
+                page,
+                "{}",
+                if line.starts_with(".SH") { ".PP" } else { line }
+            )?;
         }
         render_subcommands(subcommand, page)?;
     }

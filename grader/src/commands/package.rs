@@ -30,7 +30,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     if args.no_binaries && args.platform == Platform::Gradescope {
-        return Err(Error::Invalid("Gradescope's base images have no grader: leave out --no-binaries".into()));
+        return Err(Error::Invalid(
+            "Gradescope's base images have no grader: leave out --no-binaries".into(),
+        ));
     }
     if args.image.is_some() && args.platform != Platform::Prairielearn {
         return Err(Error::Invalid("--image is for PrairieLearn only".into()));
@@ -39,12 +41,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None if !args.no_binaries => runner_path()?.parent().map(PathBuf::from),
         given => given,
     };
-    let options = Options { platform: args.platform, output: args.output, binaries, image: args.image };
+    let options = Options {
+        platform: args.platform,
+        output: args.output,
+        binaries,
+        image: args.image,
+    };
     let notes = package(&args.assignment, &options)?;
     let next = match options.platform {
-        Platform::Gradescope => "Upload it under Configure Autograder, and try your solution with Test Autograder.",
-        Platform::Prairielearn => "Write the task in its question.html, commit the folder, and sync the course.",
-        Platform::Classroom50 => "Commit it to your classroom50 repository, as CLASSROOM/autograders/ASSIGNMENT.",
+        Platform::Gradescope => {
+            "Upload it under Configure Autograder, and try your solution with Test Autograder."
+        }
+        Platform::Prairielearn => {
+            "Write the task in its question.html, commit the folder, and sync the course."
+        }
+        Platform::Classroom50 => {
+            "Commit it to your classroom50 repository, as CLASSROOM/autograders/ASSIGNMENT."
+        }
     };
     println!("Wrote {}. {next}", options.output.display());
     notes.iter().for_each(|note| eprintln!("note: {note}"));

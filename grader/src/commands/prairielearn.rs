@@ -12,7 +12,8 @@ pub struct Args {}
 pub fn run(_: Args) -> Result<ExitCode> {
     if !std::path::Path::new("/grade").is_dir() {
         return Err(Error::Invalid(
-            "there is no /grade: outside PrairieLearn, use `grader run --format prairielearn`".into(),
+            "there is no /grade: outside PrairieLearn, use `grader run --format prairielearn`"
+                .into(),
         ));
     }
     prairielearn::run().map(|()| ExitCode::SUCCESS)

@@ -21,12 +21,19 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let assignment = load::load_unrecorded(&args.assignment)?;
     execute::stop_on_signals()?;
-    let recording = record(&assignment, &Options { jobs: args.jobs.map_or(0, Into::into), ..Options::default() })?;
+    let recording = record(
+        &assignment,
+        &Options {
+            jobs: args.jobs.map_or(0, Into::into),
+            ..Options::default()
+        },
+    )?;
     for warning in &recording.warnings {
         eprintln!("grader: warning: {}", text::visible(warning));
     }
     super::run::print(&match recording.runs {
-        0 => "Nothing to record: no test has `record` or `results`, and there is no [[script]].\n".into(),
+        0 => "Nothing to record: no test has `record` or `results`, and there is no [[script]].\n"
+            .into(),
         runs => format!(
             "Recorded {} in expected/. Read them over, and keep them with the assignment.\n",
             text::count(runs, "run")

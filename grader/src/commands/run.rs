@@ -46,16 +46,32 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let assignment = load::load(&args.assignment)?;
     let foreign = args.merge.as_deref().map(Foreign::read).transpose()?;
     for path in &args.hide {
-        path.metadata().or_invalid(format_args!("--hide {}", path.display()))?;
+        path.metadata()
+            .or_invalid(format_args!("--hide {}", path.display()))?;
     }
     if let Some(output) = &args.output {
-        let folder = std::path::absolute(output).ok().and_then(|path| Some(path.parent()?.is_dir()));
+        let folder = std::path::absolute(output)
+            .ok()
+            .and_then(|path| Some(path.parent()?.is_dir()));
         if output.is_dir() || folder != Some(true) {
-            return Err(Error::Invalid(format!("--output {}: name a file in a folder that exists", output.display())));
+            return Err(Error::Invalid(format!(
+                "--output {}: name a file in a folder that exists",
+                output.display()
+            )));
         }
     }
-    let hide = [&args.hide[..], args.output.as_slice(), args.merge.as_slice()].concat();
-    let options = Options { jobs: args.jobs.map_or(0, Into::into), only: args.only, hide, ..Options::default() };
+    let hide = [
+        &args.hide[..],
+        args.output.as_slice(),
+        args.merge.as_slice(),
+    ]
+    .concat();
+    let options = Options {
+        jobs: args.jobs.map_or(0, Into::into),
+        only: args.only,
+        hide,
+        ..Options::default()
+    };
     execute::stop_on_signals()?;
     let mut results = grade(&assignment, &args.submission, &options)?;
     if let Some(foreign) = foreign {
@@ -63,7 +79,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 
     let colour = args.output.is_none() && wants_colour();
-    let text = render(&results, args.format, Style { student: args.student, colour });
+    let text = render(
+        &results,
+        args.format,
+        Style {
+            student: args.student,
+            colour,
+        },
+    );
     match &args.output {
         // Such as /dev/stdout, which must not be replaced.
         Some(path) if path.exists() && (!path.is_file() || path.starts_with("/dev")) => {
@@ -75,12 +98,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.format != Format::Text || args.student || args.output.is_some() {
         platforms::tell_staff(&results);
     }
-    Ok(if results.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if results.has_errors() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 pub(super) fn wants_colour() -> bool {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    std::io::stdout().is_terminal() && !is_set("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    std::io::stdout().is_terminal()
+        && !is_set("NO_COLOR")
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 /// A reader that stops early, as `head` does, is no fault.

@@ -13,7 +13,11 @@ use crate::submission::{Intake, Submission, install};
 use crate::text;
 
 /// A directory with the student's files and the supplied ones.
-pub fn stage(part: &Part, submission: &mut Submission, sandbox: &Sandbox) -> Result<(WorkDir, Intake)> {
+pub fn stage(
+    part: &Part,
+    submission: &mut Submission,
+    sandbox: &Sandbox,
+) -> Result<(WorkDir, Intake)> {
     let dir = sandbox.new_dir()?;
     fill(&dir, part, submission).map(|intake| (dir, intake))
 }
@@ -27,20 +31,33 @@ pub fn fill(dir: &Path, part: &Part, submission: &mut Submission) -> Result<Inta
     if !student_last {
         install(&part.supplied, dir)?;
         let supplied = crate::submission::staff_files(&part.supplied)?;
-        intake.files.retain(|name| !supplied.iter().any(|(to, _)| to.as_os_str() == name.as_str()));
+        intake.files.retain(|name| {
+            !supplied
+                .iter()
+                .any(|(to, _)| to.as_os_str() == name.as_str())
+        });
     }
     Ok(intake)
 }
 
 pub fn blank(build: &Build, part: &Part) -> TestResult {
     TestResult::new(
-        &format!("{}{}", part.prefix, build.name.as_deref().unwrap_or("build")),
+        &format!(
+            "{}{}",
+            part.prefix,
+            build.name.as_deref().unwrap_or("build")
+        ),
         build.points.0,
         Visibility::Visible,
     )
 }
 
-pub fn run(build: &Build, part: &Part, dir: &Path, sandbox: &Sandbox) -> (TestResult, Option<Stop>) {
+pub fn run(
+    build: &Build,
+    part: &Part,
+    dir: &Path,
+    sandbox: &Sandbox,
+) -> (TestResult, Option<Stop>) {
     let command = Command::Shell(build.run.clone());
     let attempt = || {
         let request = sandbox.request(&command, &build.limits, dir)?;
@@ -54,24 +71,41 @@ pub fn run(build: &Build, part: &Part, dir: &Path, sandbox: &Sandbox) -> (TestRe
             let mut output = Feedback::default();
             if report.exit_code == Some(0) {
                 output.code("Warnings", &report.stderr.0, 30);
-                return Ok(TestResult { output, ..result.with(Status::Passed, "The build succeeded.") });
+                return Ok(TestResult {
+                    output,
+                    ..result.with(Status::Passed, "The build succeeded.")
+                });
             }
-            let makefile_is_staffs = !part.submission.replaces_supplied && part.dir.join("supplied/Makefile").exists();
+            let makefile_is_staffs =
+                !part.submission.replaces_supplied && part.dir.join("supplied/Makefile").exists();
             sandbox.check_installed(&command, &build.limits, makefile_is_staffs, &report)?;
-            let problem = match (ending::abnormal(&report, Exit::Any), ending::first_error(&report)) {
+            let problem = match (
+                ending::abnormal(&report, Exit::Any),
+                ending::first_error(&report),
+            ) {
                 (Some(problem), _) => Problem {
-                    message: format!("The build did not finish: {}", lower_first(&problem.message)),
+                    message: format!(
+                        "The build did not finish: {}",
+                        lower_first(&problem.message)
+                    ),
                     ..problem
                 },
-                (None, Some(error)) => Problem::new(format!("The build failed: {}.", error.trim_end_matches('.'))),
-                (None, None) => {
-                    Problem::new(format!("The build failed with exit code {}.", report.exit_code.unwrap_or_default()))
-                }
+                (None, Some(error)) => Problem::new(format!(
+                    "The build failed: {}.",
+                    error.trim_end_matches('.')
+                )),
+                (None, None) => Problem::new(format!(
+                    "The build failed with exit code {}.",
+                    report.exit_code.unwrap_or_default()
+                )),
             };
             output.code("Command", &build.run, 12);
             output.code("Output", &report.stdout.0, 30);
             output.code("Error output", &report.stderr.0, 75);
-            Ok(TestResult { output, ..result.with(Status::Failed, problem.message) })
+            Ok(TestResult {
+                output,
+                ..result.with(Status::Failed, problem.message)
+            })
         })?
     };
     match attempt() {
@@ -81,5 +115,7 @@ pub fn run(build: &Build, part: &Part, dir: &Path, sandbox: &Sandbox) -> (TestRe
 }
 
 fn lower_first(sentence: &str) -> String {
-    sentence.strip_prefix("The ").map_or(sentence.into(), |rest| format!("the {rest}"))
+    sentence
+        .strip_prefix("The ")
+        .map_or(sentence.into(), |rest| format!("the {rest}"))
 }

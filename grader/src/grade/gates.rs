@@ -19,7 +19,10 @@ impl Gate {
     pub fn apply(&self, blank: TestResult) -> TestResult {
         match self {
             Self::Closed(sentence) => blank.with(Status::Skipped, sentence),
-            Self::Stopped(stop) => TestResult { staff_output: None, ..job::stopped(blank, stop) },
+            Self::Stopped(stop) => TestResult {
+                staff_output: None,
+                ..job::stopped(blank, stop)
+            },
         }
     }
 }
@@ -33,20 +36,27 @@ pub fn build(
     results: &mut Vec<TestResult>,
 ) -> Result<Result<Snapshot, Gate>> {
     if let Some(gate) = refusal.map(Gate::Closed) {
-        results.extend(part.build.iter().map(|step| gate.apply(build::blank(step, part))));
+        results.extend(
+            part.build
+                .iter()
+                .map(|step| gate.apply(build::blank(step, part))),
+        );
         return Ok(Err(gate));
     }
     if let Some(step) = &part.build {
         let (result, stop) = build::run(step, part, dir, sandbox);
         let failed = result.status == Status::Failed && !step.goes_on;
         results.push(result);
-        if let Some(gate) =
-            stop.map(Gate::Stopped).or(failed.then(|| Gate::Closed("Not run, because the build failed.".into())))
+        if let Some(gate) = stop
+            .map(Gate::Stopped)
+            .or(failed.then(|| Gate::Closed("Not run, because the build failed.".into())))
         {
             return Ok(Err(gate));
         }
     }
-    Ok(StudentFiles(dir).snapshot()?.map_err(|problem| Gate::Closed(problem.message.replacen("command", "build", 1))))
+    Ok(StudentFiles(dir)
+        .snapshot()?
+        .map_err(|problem| Gate::Closed(problem.message.replacen("command", "build", 1))))
 }
 
 /// Adds the result of each source rule.
@@ -59,7 +69,11 @@ pub fn sources(
 ) -> Result<Result<Snapshot, Gate>> {
     let blank = |rule: &Source| {
         TestResult::new(
-            &format!("{}{}", part.prefix, rule.name.as_deref().unwrap_or("source rules")),
+            &format!(
+                "{}{}",
+                part.prefix,
+                rule.name.as_deref().unwrap_or("source rules")
+            ),
             rule.points.0,
             rule.visibility,
         )
@@ -83,10 +97,19 @@ pub fn sources(
     let mut gate = None;
     for rule in &part.sources {
         let (result, closes) = match source::check(rule, part, &dir, &files, sandbox) {
-            Ok(Ok(())) => (blank(rule).with(Status::Passed, "The source keeps these rules."), None),
+            Ok(Ok(())) => (
+                blank(rule).with(Status::Passed, "The source keeps these rules."),
+                None,
+            ),
             Ok(Err(problem)) => (
-                TestResult { output: problem.feedback, ..blank(rule).with(Status::Failed, problem.message) },
-                Some(Gate::Closed(format!("Not run, because \"{}\" failed.", blank(rule).name))),
+                TestResult {
+                    output: problem.feedback,
+                    ..blank(rule).with(Status::Failed, problem.message)
+                },
+                Some(Gate::Closed(format!(
+                    "Not run, because \"{}\" failed.",
+                    blank(rule).name
+                ))),
             ),
             Err(stop) => (job::stopped(blank(rule), &stop), Some(Gate::Stopped(stop))),
         };

@@ -52,11 +52,19 @@ pub enum HandIn<'a> {
 
 impl Options<'_> {
     fn workers(&self) -> usize {
-        if self.jobs > 0 { self.jobs } else { std::thread::available_parallelism().map_or(1, Into::into) }
+        if self.jobs > 0 {
+            self.jobs
+        } else {
+            std::thread::available_parallelism().map_or(1, Into::into)
+        }
     }
 
     fn selects(&self, test: &Test, part: &Part) -> bool {
-        self.only.as_ref().is_none_or(|only| job::blanks(test, part).iter().any(|blank| blank.name.contains(only)))
+        self.only.as_ref().is_none_or(|only| {
+            job::blanks(test, part)
+                .iter()
+                .any(|blank| blank.name.contains(only))
+        })
     }
 }
 
@@ -65,10 +73,22 @@ pub fn grade(assignment: &Assignment, submission: &Path, options: &Options) -> R
     grade_hand_in(assignment, HandIn::Path(submission), options)
 }
 
-pub fn grade_hand_in(assignment: &Assignment, hand_in: HandIn, options: &Options) -> Result<Results> {
+pub fn grade_hand_in(
+    assignment: &Assignment,
+    hand_in: HandIn,
+    options: &Options,
+) -> Result<Results> {
     let began = Instant::now();
-    let selects_any = |part: &Part| part.steps().flat_map(|step| &step.tests).any(|test| options.selects(test, part));
-    if let Some(only) = options.only.as_ref().filter(|_| !assignment.parts.iter().any(selects_any)) {
+    let selects_any = |part: &Part| {
+        part.steps()
+            .flat_map(|step| &step.tests)
+            .any(|test| options.selects(test, part))
+    };
+    if let Some(only) = options
+        .only
+        .as_ref()
+        .filter(|_| !assignment.parts.iter().any(selects_any))
+    {
         return Err(Error::Invalid(format!("no test has `{only}` in its name")));
     }
     let (mut submission, secrets) = match hand_in {
@@ -76,9 +96,15 @@ pub fn grade_hand_in(assignment: &Assignment, hand_in: HandIn, options: &Options
         HandIn::Reference | HandIn::Empty => (Submission::empty(), Vec::new()),
     };
     let sandbox = Sandbox::new(assignment, &secrets, options)?;
-    let mut results =
-        Results { message: assignment.message.as_ref().map(text::visible), ..Results::new(&assignment.name) };
-    for part in assignment.parts.iter().filter(|part| options.only.is_none() || selects_any(part)) {
+    let mut results = Results {
+        message: assignment.message.as_ref().map(text::visible),
+        ..Results::new(&assignment.name)
+    };
+    for part in assignment
+        .parts
+        .iter()
+        .filter(|part| options.only.is_none() || selects_any(part))
+    {
         if let HandIn::Reference = hand_in {
             submission = reference(part)?;
         }
@@ -96,7 +122,9 @@ pub fn grade_hand_in(assignment: &Assignment, hand_in: HandIn, options: &Options
     if let Some(refusal) = log.first_refusal.filter(|_| !log.worked) {
         return Err(refusal);
     }
-    results.warnings.extend(log.warnings.iter().take(10).map(text::one_line));
+    results
+        .warnings
+        .extend(log.warnings.iter().take(10).map(text::one_line));
     results.wall_ms = (began.elapsed().as_secs_f64() * 1e3).round();
     results.add_up();
     Ok(results)
@@ -111,14 +139,22 @@ fn open(path: &Path, assignment: &Assignment, options: &Options) -> Result<Submi
         )));
     }
     // A course's repository may hold the assignment, or last time's results, beside the student's files.
-    let mut excluded: Vec<PathBuf> = options.hide.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let mut excluded: Vec<PathBuf> = options
+        .hide
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .collect();
     excluded.push(assignment.dir.clone());
     Submission::open(path, &excluded)
 }
 
 fn reference(part: &Part) -> Result<Submission> {
-    let missing =
-        || Error::Invalid(format!("{} is missing: put the staff solution there", part.dir.join("reference").display()));
+    let missing = || {
+        Error::Invalid(format!(
+            "{} is missing: put the staff solution there",
+            part.dir.join("reference").display()
+        ))
+    };
     Submission::open(part.reference.as_deref().ok_or_else(missing)?, &[])
 }
 
@@ -133,36 +169,69 @@ fn grade_part(
     for note in intake.refusal.iter().chain(&intake.notes) {
         if !results.notes.contains(note) {
             results.notes.push(note.clone());
-            results.format_errors.extend(intake.refusal.clone().filter(|refusal| refusal == note));
+            results
+                .format_errors
+                .extend(intake.refusal.clone().filter(|refusal| refusal == note));
         }
     }
 
-    let built = gates::build(part, &dir, intake.refusal.clone(), sandbox, &mut results.tests)?;
+    let built = gates::build(
+        part,
+        &dir,
+        intake.refusal.clone(),
+        sandbox,
+        &mut results.tests,
+    )?;
     let built = gates::sources(part, built, submission, sandbox, &mut results.tests)?;
     let mut built = match built {
         Ok(built) => built,
         Err(gate) => {
-            let tests = part.steps().flat_map(|step| &step.tests).filter(|test| options.selects(test, part));
-            results.tests.extend(tests.flat_map(|test| job::blanks(test, part)).map(|blank| gate.apply(blank)));
+            let tests = part
+                .steps()
+                .flat_map(|step| &step.tests)
+                .filter(|test| options.selects(test, part));
+            results.tests.extend(
+                tests
+                    .flat_map(|test| job::blanks(test, part))
+                    .map(|blank| gate.apply(blank)),
+            );
             return Ok(());
         }
     };
     built.cache();
-    let is_selected = |index: &usize| part.jobs[*index].tests().any(|test| options.selects(test, part));
+    let is_selected = |index: &usize| {
+        part.jobs[*index]
+            .tests()
+            .any(|test| options.selects(test, part))
+    };
     let last = (0..part.jobs.len()).rfind(is_selected);
     // In a shared directory a test may rest on those before it.
     let chosen: Vec<usize> = (0..part.jobs.len())
         .filter(|index| is_selected(index) || (part.shared_directory && Some(*index) < last))
         .collect();
-    let judge = Judge { part, sandbox, files: &intake.files };
-    let judged = schedule::each_job(part, &chosen, &built, sandbox, options.workers(), |index, dir| {
-        judge.job(&part.jobs[index], dir)
-    });
+    let judge = Judge {
+        part,
+        sandbox,
+        files: &intake.files,
+    };
+    let judged = schedule::each_job(
+        part,
+        &chosen,
+        &built,
+        sandbox,
+        options.workers(),
+        |index, dir| judge.job(&part.jobs[index], dir),
+    );
     let tests = chosen.iter().flat_map(|index| part.jobs[*index].tests());
-    for (test, own) in tests.zip(judged.into_iter().flatten()).filter(|(test, _)| options.selects(test, part)) {
+    for (test, own) in tests
+        .zip(judged.into_iter().flatten())
+        .filter(|(test, _)| options.selects(test, part))
+    {
         let timed = || own.iter().filter(|result| result.timed);
-        if let Some(name) =
-            test.leaderboard.as_ref().filter(|_| timed().count() > 0 && timed().all(|it| it.status == Status::Passed))
+        if let Some(name) = test
+            .leaderboard
+            .as_ref()
+            .filter(|_| timed().count() > 0 && timed().all(|it| it.status == Status::Passed))
         {
             let seconds = (timed().map(|result| result.wall_ms).sum::<f64>() * 10.0).round() / 1e4;
             results.leaderboard.push(Ranking {

@@ -17,8 +17,7 @@ use crate::load::records::{self, CASES, EXIT_CODE, FOLDER, INDEX, Index};
 use crate::results::Status;
 use crate::{files, text, tree};
 
-const INDEX_HEADER: &str =
-    "# Written by `grader record`: for each folder here, a fingerprint of the command and input that it is for.\n";
+const INDEX_HEADER: &str = "# Written by `grader record`: for each folder here, a fingerprint of the command and input that it is for.\n";
 /// Git would otherwise change line endings in a checkout on Windows.
 const GIT_ATTRIBUTES: &str = "*/** -text\n";
 
@@ -38,13 +37,34 @@ struct Draft<'a> {
 
 /// Replaces the records of all parts, or of none.
 pub fn record(assignment: &Assignment, options: &Options) -> Result<Recording> {
-    let sandbox =
-        Sandbox::new(assignment, &[], &Options { time_budget: Some(std::time::Duration::MAX), ..options.clone() })?;
+    let sandbox = Sandbox::new(
+        assignment,
+        &[],
+        &Options {
+            time_budget: Some(std::time::Duration::MAX),
+            ..options.clone()
+        },
+    )?;
     let mut recording = Recording::default();
-    recording.warnings.extend(assignment.parts.iter().flat_map(|part| &part.warnings).cloned());
+    recording.warnings.extend(
+        assignment
+            .parts
+            .iter()
+            .flat_map(|part| &part.warnings)
+            .cloned(),
+    );
     let mut drafts = Vec::new();
-    for part in assignment.parts.iter().filter(|part| part.steps().any(records::is_recorded)) {
-        drafts.push(draft(part, &sandbox, options.workers(), &mut recording.warnings)?);
+    for part in assignment
+        .parts
+        .iter()
+        .filter(|part| part.steps().any(records::is_recorded))
+    {
+        drafts.push(draft(
+            part,
+            &sandbox,
+            options.workers(),
+            &mut recording.warnings,
+        )?);
     }
     crate::execute::check_interrupted()?;
     recording.runs = drafts.iter().map(|draft| draft.index.runs.len()).sum();
@@ -52,35 +72,57 @@ pub fn record(assignment: &Assignment, options: &Options) -> Result<Recording> {
     Ok(recording)
 }
 
-fn draft<'a>(part: &'a Part, sandbox: &Sandbox, workers: usize, warnings: &mut Vec<String>) -> Result<Draft<'a>> {
+fn draft<'a>(
+    part: &'a Part,
+    sandbox: &Sandbox,
+    workers: usize,
+    warnings: &mut Vec<String>,
+) -> Result<Draft<'a>> {
     let failed = |why: String| Error::Fault(format!("nothing was recorded.\n{}", why.trim_end()));
     let (dir, intake) = build::stage(part, &mut reference(part)?, sandbox)?;
     if let Some(refusal) = intake.refusal {
-        return Err(failed(format!("The reference is no valid submission. {refusal}")));
+        return Err(failed(format!(
+            "The reference is no valid submission. {refusal}"
+        )));
     }
     if let Some(step) = &part.build {
         let (result, _) = build::run(step, part, &dir, sandbox);
-        let said = format!("{}\n{}{}", result.message, result.output, result.staff_output.unwrap_or_default());
+        let said = format!(
+            "{}\n{}{}",
+            result.message,
+            result.output,
+            result.staff_output.unwrap_or_default()
+        );
         match result.status {
             Status::Passed => {}
-            Status::Failed if step.goes_on => warnings.push(format!("the reference does not build. {said}")),
+            Status::Failed if step.goes_on => {
+                warnings.push(format!("the reference does not build. {said}"))
+            }
             _ => return Err(failed(format!("The reference does not build. {said}"))),
         }
     }
-    let built = StudentFiles(&dir).snapshot()?.map_err(|problem| failed(problem.message))?;
+    let built = StudentFiles(&dir)
+        .snapshot()?
+        .map_err(|problem| failed(problem.message))?;
 
     let mut draft = Draft::new(part)?;
     let folders = draft.name_folders()?;
-    let chosen: Vec<usize> =
-        (0..part.jobs.len()).filter(|&job| part.shared_directory || folders[job].iter().any(Option::is_some)).collect();
+    let chosen: Vec<usize> = (0..part.jobs.len())
+        .filter(|&job| part.shared_directory || folders[job].iter().any(Option::is_some))
+        .collect();
     let outcomes = schedule::each_job(part, &chosen, &built, sandbox, workers, |job, dir| {
         let one = |(step, folder): (&Step, &Option<PathBuf>)| {
-            let outcome = dir
-                .clone()
-                .and_then(|dir| run_step(step, dir, sandbox, |report, _| store(step, &report, dir, folder.as_deref())));
+            let outcome = dir.clone().and_then(|dir| {
+                run_step(step, dir, sandbox, |report, _| {
+                    store(step, &report, dir, folder.as_deref())
+                })
+            });
             let what = match step.tests.first() {
                 Some(test) => format!("\"{}{}\"", part.prefix, test.name),
-                None => format!("the set-up line `{}`", step.command.as_ref().map_or("", |command| command.text())),
+                None => format!(
+                    "the set-up line `{}`",
+                    step.command.as_ref().map_or("", |command| command.text())
+                ),
             };
             match outcome.and_then(|stored| Ok(stored?)) {
                 Ok(Ok(warning)) => Ok(warning.map(|warning| format!("{what}: {warning}"))),
@@ -89,26 +131,50 @@ fn draft<'a>(part: &'a Part, sandbox: &Sandbox, workers: usize, warnings: &mut V
                 Err(Stop::OutOfTime) => Err(format!("There was no time for {what}.")),
             }
         };
-        part.jobs[job].steps.iter().zip(&folders[job]).map(one).collect::<Vec<_>>()
+        part.jobs[job]
+            .steps
+            .iter()
+            .zip(&folders[job])
+            .map(one)
+            .collect::<Vec<_>>()
     });
     let mut problems = Vec::new();
     for outcome in outcomes.into_iter().flatten() {
-        outcome.map_or_else(|problem| problems.push(problem), |warning| warnings.extend(warning));
+        outcome.map_or_else(
+            |problem| problems.push(problem),
+            |warning| warnings.extend(warning),
+        );
     }
-    if problems.is_empty() { Ok(draft) } else { Err(failed(problems.join("\n"))) }
+    if problems.is_empty() {
+        Ok(draft)
+    } else {
+        Err(failed(problems.join("\n")))
+    }
 }
 
 /// Writes what the tests of `step` take from the run into `folder`. Returns a warning, if the command failed.
-fn store(step: &Step, report: &Report, dir: &Path, folder: Option<&Path>) -> Result<Result<Option<String>, Problem>> {
+fn store(
+    step: &Step,
+    report: &Report,
+    dir: &Path,
+    folder: Option<&Path>,
+) -> Result<Result<Option<String>, Problem>> {
     let is_meant = |test: &Test| matches!(test.exit, Exit::Code(code) if report.exit_code == Some(code.into()));
     let warning = (!step.tests.iter().any(is_meant)
-        && (report.exit_code != Some(0) || step.tests.iter().any(|it| matches!(it.exit, Exit::Code(_)))))
+        && (report.exit_code != Some(0)
+            || step.tests.iter().any(|it| matches!(it.exit, Exit::Code(_)))))
     .then(|| {
-        format!("the reference's command failed. {}\n{}", report.message, text::excerpt(&report.stderr.0, 9))
-            .trim_end()
-            .to_owned()
+        format!(
+            "the reference's command failed. {}\n{}",
+            report.message,
+            text::excerpt(&report.stderr.0, 9)
+        )
+        .trim_end()
+        .to_owned()
     });
-    let Some(folder) = folder else { return Ok(Ok(warning)) };
+    let Some(folder) = folder else {
+        return Ok(Ok(warning));
+    };
     let write = |name: &Path, bytes: &[u8]| {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder))
@@ -117,15 +183,22 @@ fn store(step: &Step, report: &Report, dir: &Path, folder: Option<&Path>) -> Res
     };
     for test in &step.tests {
         // No submission can pass a test with a crash or a limit, so it is no answer.
-        if let Some(problem) =
-            ending::abnormal(report, test.exit).filter(|_| test.framework.is_none() || report.exit_code.is_none())
+        if let Some(problem) = ending::abnormal(report, test.exit)
+            .filter(|_| test.framework.is_none() || report.exit_code.is_none())
         {
             return Ok(Err(problem));
         }
         if test.exit == Exit::Unrecorded {
-            write(Path::new(EXIT_CODE), format!("{}\n", report.exit_code.unwrap_or_default()).as_bytes())?;
+            write(
+                Path::new(EXIT_CODE),
+                format!("{}\n", report.exit_code.unwrap_or_default()).as_bytes(),
+            )?;
         }
-        for (target, _) in test.expected.iter().filter(|(_, content)| matches!(content, Content::Unrecorded)) {
+        for (target, _) in test
+            .expected
+            .iter()
+            .filter(|(_, content)| matches!(content, Content::Unrecorded))
+        {
             let name = records::file_for(target);
             match target {
                 Target::Stdout => write(&name, &report.stdout.0)?,
@@ -138,9 +211,9 @@ fn store(step: &Step, report: &Report, dir: &Path, folder: Option<&Path>) -> Res
         }
         let cases = match &test.framework {
             None => continue,
-            Some(Framework::LastLine) => {
-                LastLine::parse(&report.stdout.0).map(|line| format!("{}\n", line.total)).map_err(Problem::new)
-            }
+            Some(Framework::LastLine) => LastLine::parse(&report.stdout.0)
+                .map(|line| format!("{}\n", line.total))
+                .map_err(Problem::new),
             Some(Framework::Junit(pattern)) => framework::junit_cases(dir, pattern)?.map(|cases| {
                 cases
                     .iter()
@@ -150,7 +223,9 @@ fn store(step: &Step, report: &Report, dir: &Path, folder: Option<&Path>) -> Res
             }),
         };
         match cases {
-            Ok(cases) if cases.is_empty() || cases == "0\n" => return Ok(Err(Problem::new("It runs no case."))),
+            Ok(cases) if cases.is_empty() || cases == "0\n" => {
+                return Ok(Err(Problem::new("It runs no case.")));
+            }
             Ok(cases) => write(Path::new(CASES), cases.as_bytes())?,
             Err(problem) => return Ok(Err(problem)),
         }
@@ -160,27 +235,59 @@ fn store(step: &Step, report: &Report, dir: &Path, folder: Option<&Path>) -> Res
 
 impl<'a> Draft<'a> {
     fn new(part: &'a Part) -> Result<Self> {
-        let dir = tempfile::Builder::new().prefix(".expected-").tempdir_in(&part.dir).or_fault(part.dir.display())?;
-        let is_plain = |name: &String| tree::inner_path(Path::new(name)).is_some() && !name.contains('/');
-        let old_folders =
-            Index::read(part)?.into_iter().flat_map(|old| old.runs.into_keys()).filter(is_plain).collect();
-        Ok(Self { part, dir, index: Index::of(part)?, old_folders })
+        let dir = tempfile::Builder::new()
+            .prefix(".expected-")
+            .tempdir_in(&part.dir)
+            .or_fault(part.dir.display())?;
+        let is_plain =
+            |name: &String| tree::inner_path(Path::new(name)).is_some() && !name.contains('/');
+        let old_folders = Index::read(part)?
+            .into_iter()
+            .flat_map(|old| old.runs.into_keys())
+            .filter(is_plain)
+            .collect();
+        Ok(Self {
+            part,
+            dir,
+            index: Index::of(part)?,
+            old_folders,
+        })
     }
 
     /// For each step of each job, the folder for its records. Files that staff keep in `expected/` stay theirs.
     fn name_folders(&mut self) -> Result<Vec<Vec<Option<PathBuf>>>> {
-        let existing = fs::read_dir(self.part.dir.join(FOLDER)).into_iter().flatten().flatten();
-        let mut taken: BTreeSet<String> = existing.map(|entry| entry.file_name().display().to_string()).collect();
-        self.old_folders.iter().for_each(|name| _ = taken.remove(name));
+        let existing = fs::read_dir(self.part.dir.join(FOLDER))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut taken: BTreeSet<String> = existing
+            .map(|entry| entry.file_name().display().to_string())
+            .collect();
+        self.old_folders
+            .iter()
+            .for_each(|name| _ = taken.remove(name));
         let mut folder = |(step, fingerprint): (&Step, Option<String>)| {
             let (fingerprint, slug) = (fingerprint?, slug(&step.tests.first()?.name));
-            let name =
-                [slug.clone(), format!("{slug}-{fingerprint}")].into_iter().find(|name| taken.insert(name.clone()))?;
+            let name = [slug.clone(), format!("{slug}-{fingerprint}")]
+                .into_iter()
+                .find(|name| taken.insert(name.clone()))?;
             self.index.runs.insert(name.clone(), fingerprint);
             Some(self.dir.path().join(name))
         };
-        let jobs = self.part.jobs.iter().zip(records::fingerprints(&self.part.jobs)?);
-        Ok(jobs.map(|(job, fingerprints)| job.steps.iter().zip(fingerprints).map(&mut folder).collect()).collect())
+        let jobs = self
+            .part
+            .jobs
+            .iter()
+            .zip(records::fingerprints(&self.part.jobs)?);
+        Ok(jobs
+            .map(|(job, fingerprints)| {
+                job.steps
+                    .iter()
+                    .zip(fingerprints)
+                    .map(&mut folder)
+                    .collect()
+            })
+            .collect())
     }
 
     /// Cut short, this leaves records that are missing, and never wrong ones.
@@ -192,7 +299,9 @@ impl<'a> Draft<'a> {
             if !home.join(".gitattributes").exists() {
                 fs::write(home.join(".gitattributes"), GIT_ATTRIBUTES)?;
             }
-            self.old_folders.iter().try_for_each(|name| tree::remove(&home.join(name)))
+            self.old_folders
+                .iter()
+                .try_for_each(|name| tree::remove(&home.join(name)))
         };
         clear().or_fault(home.display())?;
         files::write_atomically(&home.join(INDEX), index.as_bytes())?;
@@ -206,11 +315,18 @@ impl<'a> Draft<'a> {
 
 /// A folder's name for a test. The parts of a script's line share one, so what tells them apart is left out.
 fn slug(name: &str) -> String {
-    let name =
-        name.strip_prefix("Checking ").and_then(|rest| rest.split_once(" from ")).map_or(name, |(_, command)| command);
-    let name =
-        ["stdout", "stderr", "return"].iter().find_map(|part| name.strip_suffix(&format!(" ({part})"))).unwrap_or(name);
-    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name = name
+        .strip_prefix("Checking ")
+        .and_then(|rest| rest.split_once(" from "))
+        .map_or(name, |(_, command)| command);
+    let name = ["stdout", "stderr", "return"]
+        .iter()
+        .find_map(|part| name.strip_suffix(&format!(" ({part})")))
+        .unwrap_or(name);
+    let words: Vec<_> = name
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let slug: String = words.join("-").to_lowercase().chars().take(60).collect();
     if slug.is_empty() { "test".into() } else { slug }
 }

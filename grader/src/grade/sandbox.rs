@@ -84,17 +84,33 @@ impl<'a> Sandbox<'a> {
                 .permissions(Permissions::from_mode(0o700))
                 .tempdir_in(parent.canonicalize()?)
         };
-        let scratch =
-            WorkDir(make().or_fault(format_args!("cannot make a work directory in {}", parent.display()))?.keep());
+        let scratch = WorkDir(
+            make()
+                .or_fault(format_args!(
+                    "cannot make a work directory in {}",
+                    parent.display()
+                ))?
+                .keep(),
+        );
 
-        let of_parts = assignment.parts.iter().flat_map(|part| part.outside.iter().chain([&part.dir]));
-        let all = of_parts.chain([&assignment.dir, &scratch.0]).chain(&options.hide).map(PathBuf::as_path);
-        let mut hidden: Vec<PathBuf> =
-            all.chain(secrets.iter().copied()).filter_map(|path| path.canonicalize().ok()).collect();
+        let of_parts = assignment
+            .parts
+            .iter()
+            .flat_map(|part| part.outside.iter().chain([&part.dir]));
+        let all = of_parts
+            .chain([&assignment.dir, &scratch.0])
+            .chain(&options.hide)
+            .map(PathBuf::as_path);
+        let mut hidden: Vec<PathBuf> = all
+            .chain(secrets.iter().copied())
+            .filter_map(|path| path.canonicalize().ok())
+            .collect();
         hidden.retain(|path| path.is_file() || path.is_dir());
         hidden.sort();
         hidden.dedup_by(|inner, outer| inner.starts_with(outer));
-        let budget = options.time_budget.or(assignment.time_budget.and_then(|budget| budget.0));
+        let budget = options
+            .time_budget
+            .or(assignment.time_budget.and_then(|budget| budget.0));
         Ok(Self {
             scratch,
             hidden,
@@ -106,14 +122,18 @@ impl<'a> Sandbox<'a> {
     }
 
     pub fn new_dir(&self) -> Result<WorkDir> {
-        let path = self.scratch.join(self.next_dir.fetch_add(1, Ordering::Relaxed).to_string());
+        let path = self
+            .scratch
+            .join(self.next_dir.fetch_add(1, Ordering::Relaxed).to_string());
         tree::make_private_dir(&path).or_fault("cannot make a work directory")?;
         Ok(WorkDir(path))
     }
 
     pub fn copy_of(&self, files: &Snapshot) -> Result<WorkDir> {
         let dir = self.new_dir()?;
-        files.copy_to(&dir).or_fault("cannot copy the built files")?;
+        files
+            .copy_to(&dir)
+            .or_fault("cannot copy the built files")?;
         Ok(dir)
     }
 
@@ -124,7 +144,10 @@ impl<'a> Sandbox<'a> {
 
     pub fn time_left(&self) -> Result<Option<Duration>, Stop> {
         execute::check_interrupted()?;
-        match self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+        match self
+            .deadline
+            .map(|deadline| deadline.saturating_duration_since(Instant::now()))
+        {
             Some(Duration::ZERO) => Err(Stop::OutOfTime),
             left => Ok(left),
         }
@@ -141,8 +164,10 @@ impl<'a> Sandbox<'a> {
         let mut request = match command {
             Command::Shell(text) => shell::request(text, dir),
             Command::Script(text) => {
-                tree::force_file(dir, Path::new(&SCRIPT[2..]), 0o755, |file| writeln!(file, "{text}"))
-                    .or_fault("cannot write the command file")?;
+                tree::force_file(dir, Path::new(&SCRIPT[2..]), 0o755, |file| {
+                    writeln!(file, "{text}")
+                })
+                .or_fault("cannot write the command file")?;
                 Request::new([SCRIPT])
             }
         };
@@ -157,14 +182,22 @@ impl<'a> Sandbox<'a> {
         request.cpu = limits.cpu.unwrap_or(request.cpu);
         request.memory = limits.memory.unwrap_or(request.memory);
         request.max_output = limits.max_output.unwrap_or(request.max_output);
-        request.max_processes = limits.max_processes.map_or(request.max_processes, |limit| limit.get().into());
+        request.max_processes = limits
+            .max_processes
+            .map_or(request.max_processes, |limit| limit.get().into());
         request.max_file_size = limits.max_file_size.unwrap_or(request.max_file_size);
         request.max_disk = limits.max_disk.unwrap_or(request.max_disk);
         request.stack = limits.stack.or(request.stack);
         request.net = limits.net.unwrap_or_default();
         request.tty = limits.tty.unwrap_or_default();
         request.gpu = limits.gpu.unwrap_or_default();
-        request.env.extend(limits.env.iter().flat_map(|env| env.words()).map(Into::into));
+        request.env.extend(
+            limits
+                .env
+                .iter()
+                .flat_map(|env| env.words())
+                .map(Into::into),
+        );
         request.ro.extend(limits.ro.iter().flatten().cloned());
         if let Some(adjust) = self.adjust {
             adjust(request);
@@ -178,11 +211,15 @@ impl<'a> Sandbox<'a> {
         stdin: Option<&Content>,
         consume: impl FnOnce(Report) -> T + Send,
     ) -> Result<T, Stop> {
-        let cut_short = self.time_left()?.filter(|left| request.timeout.0.is_none_or(|own| *left < own));
+        let cut_short = self
+            .time_left()?
+            .filter(|left| request.timeout.0.is_none_or(|own| *left < own));
         if let Some(left) = cut_short {
             request.timeout = Time(Some(left.max(Duration::from_millis(1))));
         }
-        let stdin = stdin.map_or(Ok(Stdio::null()), |content| self.open(content).map(Stdio::from))?;
+        let stdin = stdin.map_or(Ok(Stdio::null()), |content| {
+            self.open(content).map(Stdio::from)
+        })?;
         let outcome = execute::run_then(&request, stdin, |mut report| {
             let mut log = self.log.lock().expect("no worker panicked");
             log.worked = true;
@@ -190,8 +227,14 @@ impl<'a> Sandbox<'a> {
             drop(log);
             (cut_short.is_none() || report.status != Status::Timeout).then(|| consume(report))
         });
-        let note =
-            |error: &Error| _ = self.log.lock().expect("no worker panicked").first_refusal.get_or_insert(error.clone());
+        let note = |error: &Error| {
+            _ = self
+                .log
+                .lock()
+                .expect("no worker panicked")
+                .first_refusal
+                .get_or_insert(error.clone())
+        };
         outcome.inspect_err(note)?.ok_or(Stop::OutOfTime)
     }
 
@@ -201,8 +244,13 @@ impl<'a> Sandbox<'a> {
         }
         let bytes = content.bytes()?;
         let fill = || {
-            let mut file = File::from(nix::sys::memfd::memfd_create("stdin", nix::sys::memfd::MFdFlags::MFD_CLOEXEC)?);
-            file.write_all(&bytes).and_then(|()| file.rewind()).map(|()| file)
+            let mut file = File::from(nix::sys::memfd::memfd_create(
+                "stdin",
+                nix::sys::memfd::MFdFlags::MFD_CLOEXEC,
+            )?);
+            file.write_all(&bytes)
+                .and_then(|()| file.rewind())
+                .map(|()| file)
         };
         fill().or_fault("cannot hold a test's input")
     }
@@ -215,22 +263,38 @@ impl<'a> Sandbox<'a> {
         makefile_is_staffs: bool,
         report: &Report,
     ) -> Result<(), Stop> {
-        let is_students = matches!(command, Command::Shell(text) if text.trim_start().starts_with("./"));
+        let is_students =
+            matches!(command, Command::Shell(text) if text.trim_start().starts_with("./"));
         if report.status == Status::StartFailed && !is_students {
             return Err(Error::Fault(report.message.clone()).into());
         }
         let (Command::Shell(text) | Command::Script(text)) = command;
-        let is_shell =
-            matches!(command, Command::Shell(_)) || text.lines().next().is_some_and(|first| first.ends_with("sh"));
-        let sets_path = limits.env.iter().flat_map(|env| env.words()).any(|variable| variable.starts_with("PATH="));
-        let Some(tool) = missing::suspect(text, makefile_is_staffs, report).filter(|_| is_shell && !sets_path) else {
+        let is_shell = matches!(command, Command::Shell(_))
+            || text
+                .lines()
+                .next()
+                .is_some_and(|first| first.ends_with("sh"));
+        let sets_path = limits
+            .env
+            .iter()
+            .flat_map(|env| env.words())
+            .any(|variable| variable.starts_with("PATH="));
+        let Some(tool) =
+            missing::suspect(text, makefile_is_staffs, report).filter(|_| is_shell && !sets_path)
+        else {
             return Ok(());
         };
         let empty = self.new_dir()?;
-        let access = Limits { env: limits.env.clone(), ro: limits.ro.clone(), ..Limits::default() };
-        if self.run(self.request(&Command::Shell(tool.probe), &access, &empty)?, None, |report| {
-            report.exit_code == Some(0)
-        })? {
+        let access = Limits {
+            env: limits.env.clone(),
+            ro: limits.ro.clone(),
+            ..Limits::default()
+        };
+        if self.run(
+            self.request(&Command::Shell(tool.probe), &access, &empty)?,
+            None,
+            |report| report.exit_code == Some(0),
+        )? {
             return Ok(());
         }
         Err(Error::Fault(format!(

@@ -21,7 +21,11 @@ pub fn each_job<T: Send>(
     workers: usize,
     work: impl Fn(usize, Result<&Path, Stop>) -> T + Sync,
 ) -> Vec<T> {
-    let fresh = || -> Result<WorkDir, Stop> { sandbox.time_left().and_then(|_| Ok(sandbox.copy_of(built)?)) };
+    let fresh = || -> Result<WorkDir, Stop> {
+        sandbox
+            .time_left()
+            .and_then(|_| Ok(sandbox.copy_of(built)?))
+    };
     let in_dir = |index: usize, dir: &Result<WorkDir, Stop>| {
         let ready = dir
             .as_deref()
@@ -39,22 +43,32 @@ pub fn each_job<T: Send>(
     let mut rounds: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for &index in chosen {
         let job = &part.jobs[index];
-        rounds.entry((job.tests().map(|test| test.visibility).min(), runs_alone(job))).or_default().push(index);
+        rounds
+            .entry((
+                job.tests().map(|test| test.visibility).min(),
+                runs_alone(job),
+            ))
+            .or_default()
+            .push(index);
     }
     let mut answers = BTreeMap::new();
     for ((_, alone), round) in rounds {
         let next = AtomicUsize::new(0);
         let worker = || {
             let taken = std::iter::from_fn(|| round.get(next.fetch_add(1, Ordering::Relaxed)));
-            taken.map(|&index| (index, in_dir(index, &fresh()))).collect::<Vec<_>>()
+            taken
+                .map(|&index| (index, in_dir(index, &fresh())))
+                .collect::<Vec<_>>()
         };
         thread::scope(|scope| {
-            let helpers: Vec<_> =
-                (1..if alone { 1 } else { workers.min(round.len()) }).map(|_| scope.spawn(worker)).collect();
+            let helpers: Vec<_> = (1..if alone { 1 } else { workers.min(round.len()) })
+                .map(|_| scope.spawn(worker))
+                .collect();
             answers.extend(worker());
-            answers.extend(
-                helpers.into_iter().flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-            );
+            answers.extend(helpers.into_iter().flat_map(|it| {
+                it.join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            }));
         });
     }
     answers.into_values().collect()
@@ -63,8 +77,7 @@ pub fn each_job<T: Send>(
 /// A ranked time must not depend on the neighbours, and ports and GPUs are not for sharing.
 fn runs_alone(job: &Job) -> bool {
     job.tests().any(|test| test.leaderboard.is_some())
-        || job
-            .steps
-            .iter()
-            .any(|step| step.limits.gpu == Some(true) || step.limits.net.is_some_and(|net| net != Net::None))
+        || job.steps.iter().any(|step| {
+            step.limits.gpu == Some(true) || step.limits.net.is_some_and(|net| net != Net::None)
+        })
 }

@@ -23,15 +23,30 @@ struct Files {
 }
 
 /// With `several` folders, a test's name says which one it is from.
-pub(super) fn load(folder: &Folder, place: &Place, finder: &mut Finder, several: bool) -> Result<Vec<Job>> {
+pub(super) fn load(
+    folder: &Folder,
+    place: &Place,
+    finder: &mut Finder,
+    several: bool,
+) -> Result<Vec<Job>> {
     let dir = finder.find(place, "path", &folder.path)?;
     let files = Files::find(&dir, folder, place)?;
     let mut ids: Vec<&String> = files.commands.keys().collect();
     ids.sort_by_cached_key(|id| natural_order(id));
 
     let singles = place.table("tests");
-    if let (Some(id), Some(singles)) = (folder.tests.keys().find(|id| !files.commands.contains_key(*id)), &singles) {
-        return Err(singles.error(id, format_args!("{} has no test `{id}`", dir.display()), suggest(id, &ids)));
+    if let (Some(id), Some(singles)) = (
+        folder
+            .tests
+            .keys()
+            .find(|id| !files.commands.contains_key(*id)),
+        &singles,
+    ) {
+        return Err(singles.error(
+            id,
+            format_args!("{} has no test `{id}`", dir.display()),
+            suggest(id, &ids),
+        ));
     }
     let shared: TestKeys = place.read()?;
     let prefix = match (&folder.prefix, &shared.name) {
@@ -42,10 +57,18 @@ pub(super) fn load(folder: &Folder, place: &Place, finder: &mut Finder, several:
     };
     let mut jobs = Vec::new();
     for id in ids {
-        let single = singles.as_ref().and_then(|singles| singles.table(id)).map(|single| single.over(Some(place)));
-        let mut keys: TestKeys = single.as_ref().map_or_else(|| Ok(shared.clone()), Place::read)?;
-        let own =
-            |key: &str| single.as_ref().is_some_and(|single| single.has(key) || single.has(&format!("{key}_file")));
+        let single = singles
+            .as_ref()
+            .and_then(|singles| singles.table(id))
+            .map(|single| single.over(Some(place)));
+        let mut keys: TestKeys = single
+            .as_ref()
+            .map_or_else(|| Ok(shared.clone()), Place::read)?;
+        let own = |key: &str| {
+            single
+                .as_ref()
+                .is_some_and(|single| single.has(key) || single.has(&format!("{key}_file")))
+        };
         if !own("name") {
             keys.name = Some(format!("{prefix}{id}"));
         }
@@ -62,7 +85,10 @@ pub(super) fn load(folder: &Folder, place: &Place, finder: &mut Finder, several:
 impl Files {
     fn find(dir: &Path, folder: &Folder, place: &Place) -> Result<Self> {
         let mut all = Vec::new();
-        for sub in [dir.to_owned(), dir.join("in"), dir.join("exp")].iter().filter(|sub| sub.is_dir()) {
+        for sub in [dir.to_owned(), dir.join("in"), dir.join("exp")]
+            .iter()
+            .filter(|sub| sub.is_dir())
+        {
             for entry in fs::read_dir(sub).or_invalid(sub.display())? {
                 all.push(entry.or_invalid(sub.display())?.path());
             }
@@ -70,16 +96,25 @@ impl Files {
         all.retain(|path| path.is_file() && !path.as_os_str().as_encoded_bytes().ends_with(b"~"));
         all.sort();
         let kind = |given: &Option<String>, usual: &[&str]| -> Result<ById> {
-            let prefixes = given.as_ref().map_or(usual.to_vec(), |prefix| vec![prefix.as_str()]);
+            let prefixes = given
+                .as_ref()
+                .map_or(usual.to_vec(), |prefix| vec![prefix.as_str()]);
             let mut found = ById::new();
             for path in &all {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
                 let id = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix));
-                let Some(id) = id.map(|id| id.strip_prefix('-').unwrap_or(id)).filter(|id| !id.is_empty()) else {
+                let Some(id) = id
+                    .map(|id| id.strip_prefix('-').unwrap_or(id))
+                    .filter(|id| !id.is_empty())
+                else {
                     continue;
                 };
                 if let Some(other) = found.insert(id.into(), path.clone()) {
-                    let problem = format!("{} and {} are the same part of one test", other.display(), path.display());
+                    let problem = format!(
+                        "{} and {} are the same part of one test",
+                        other.display(),
+                        path.display()
+                    );
                     return Err(place.error("path", problem, "remove one"));
                 }
             }
@@ -100,19 +135,42 @@ impl Files {
     }
 
     /// A file wins over the folder's keys, and a key that is the test's `own` wins over a file.
-    fn fill_in(&self, id: &str, keys: &mut TestKeys, own: impl Fn(&str) -> bool, place: &Place) -> Result<()> {
+    fn fill_in(
+        &self,
+        id: &str,
+        keys: &mut TestKeys,
+        own: impl Fn(&str) -> bool,
+        place: &Place,
+    ) -> Result<()> {
         let command_file = &self.commands[id];
         if !own("run") {
             let text = read_staff_text(command_file)?;
-            if text.lines().all(|line| line.trim().is_empty() || line.starts_with('#')) {
-                return Err(place.error("path", format_args!("{} has no command", command_file.display()), ""));
+            if text
+                .lines()
+                .all(|line| line.trim().is_empty() || line.starts_with('#'))
+            {
+                return Err(place.error(
+                    "path",
+                    format_args!("{} has no command", command_file.display()),
+                    "",
+                ));
             }
             keys.run = Some(text.trim().into());
         }
         for (key, files, text, file) in [
             ("stdin", &self.inputs, &mut keys.stdin, &mut keys.stdin_file),
-            ("stdout", &self.outputs, &mut keys.stdout, &mut keys.stdout_file),
-            ("stderr", &self.errors, &mut keys.stderr, &mut keys.stderr_file),
+            (
+                "stdout",
+                &self.outputs,
+                &mut keys.stdout,
+                &mut keys.stdout_file,
+            ),
+            (
+                "stderr",
+                &self.errors,
+                &mut keys.stderr,
+                &mut keys.stderr_file,
+            ),
         ] {
             if let Some(path) = files.get(id).filter(|_| !own(key)) {
                 (*text, *file) = (None, Some(path.clone()));
@@ -120,11 +178,17 @@ impl Files {
         }
         if let Some(path) = self.statuses.get(id).filter(|_| !own("exit_code")) {
             let code = read_staff_text(path)?.trim().parse();
-            let code = code.or_invalid(format_args!("{}:1: expected an exit code from 0 to 255", path.display()))?;
+            let code = code.or_invalid(format_args!(
+                "{}:1: expected an exit code from 0 to 255",
+                path.display()
+            ))?;
             keys.exit_code = Some(ExitCode::Code(code));
         }
         let compares = [
-            keys.stdout.is_some() || keys.stdout_file.is_some() || keys.stderr.is_some() || keys.stderr_file.is_some(),
+            keys.stdout.is_some()
+                || keys.stdout_file.is_some()
+                || keys.stderr.is_some()
+                || keys.stderr_file.is_some(),
             matches!(keys.exit_code, Some(ExitCode::Code(_))) || keys.output_files.is_some(),
             keys.record.as_ref().is_some_and(|list| !list.is_empty())
                 || keys.checker.is_some()
@@ -132,7 +196,11 @@ impl Files {
         ];
         if !compares.contains(&true) {
             let problem = format!("{} has nothing to compare", command_file.display());
-            return Err(place.error("path", problem, format_args!("add out-{id} or status-{id}, or set `record`")));
+            return Err(place.error(
+                "path",
+                problem,
+                format_args!("add out-{id} or status-{id}, or set `record`"),
+            ));
         }
         keys.exit_code.get_or_insert(ExitCode::Any(Any::Any));
         Ok(())
@@ -141,6 +209,18 @@ impl Files {
 
 /// Puts 2 before 10, and a2 before a10.
 fn natural_order(id: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = id.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run.to_vec())).collect()
+    let runs = id
+        .as_bytes()
+        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| {
+        (
+            if run[0].is_ascii_digit() {
+                run.len()
+            } else {
+                usize::MAX
+            },
+            run.to_vec(),
+        )
+    })
+    .collect()
 }

@@ -30,8 +30,16 @@ pub fn load(dir: &Path) -> Result<Assignment> {
 
 /// The assignment in `dir`, without what `grader record` has stored.
 pub fn load_unrecorded(dir: &Path) -> Result<Assignment> {
-    let dir = if dir.ends_with(FILE_NAME) && dir.is_file() { dir.parent().unwrap_or(dir) } else { dir };
-    let dir = if dir.as_os_str().is_empty() { Path::new(".") } else { dir };
+    let dir = if dir.ends_with(FILE_NAME) && dir.is_file() {
+        dir.parent().unwrap_or(dir)
+    } else {
+        dir
+    };
+    let dir = if dir.as_os_str().is_empty() {
+        Path::new(".")
+    } else {
+        dir
+    };
     if !dir.join(FILE_NAME).is_file() {
         return Err(Error::Invalid(format!(
             "{} has no {FILE_NAME}: name an assignment's folder, or make one with `grader init`",
@@ -48,26 +56,62 @@ fn load_folder(dir: &Path, whole: Option<&Path>) -> Result<Assignment> {
     let top = Place::new(&source, &root);
     let file: schema::File = top.read()?;
     if file.version.is_some_and(|version| version != 1) {
-        return Err(top.error("version", "this grader reads version 1", "install a newer grader, or write 1"));
+        return Err(top.error(
+            "version",
+            "this grader reads version 1",
+            "install a newer grader, or write 1",
+        ));
     }
     let mut finder = Finder::new(dir, saved_on_windows(&source.path))?;
-    let name = file.name.clone().unwrap_or_else(|| finder.dir.file_name().unwrap_or_default().display().to_string());
+    let name = file.name.clone().unwrap_or_else(|| {
+        finder
+            .dir
+            .file_name()
+            .unwrap_or_default()
+            .display()
+            .to_string()
+    });
 
     let mut parts = Vec::new();
     let mut own = load_part(&file, &top, &mut finder, whole)?;
     if whole.is_some() {
         own.prefix = format!("{name}: ");
-        let only_for_whole = ["parts", "time_budget", "samples", "package", "late", "submission_limit"];
+        let only_for_whole = [
+            "parts",
+            "time_budget",
+            "samples",
+            "package",
+            "late",
+            "submission_limit",
+        ];
         if let Some(key) = only_for_whole.iter().find(|key| top.has(key)) {
-            return Err(top.error(key, format_args!("a part cannot have `{key}`"), "move it to the outer assignment"));
+            return Err(top.error(
+                key,
+                format_args!("a part cannot have `{key}`"),
+                "move it to the outer assignment",
+            ));
         }
     }
-    if !own.jobs.is_empty() || !own.sources.is_empty() || (own.build.is_some() && file.parts.is_empty()) {
+    if !own.jobs.is_empty()
+        || !own.sources.is_empty()
+        || (own.build.is_some() && file.parts.is_empty())
+    {
         parts.push(own);
     } else if file.parts.is_empty() {
-        return Err(top.error("", "the assignment has nothing to grade", "add a [[test]], [[folder]] or [[script]]"));
-    } else if let Some(key) = ["submission", "build", "defaults"].iter().find(|key| top.has(key)) {
-        return Err(top.error(key, format_args!("parts do not inherit [{key}]"), "move it into each part"));
+        return Err(top.error(
+            "",
+            "the assignment has nothing to grade",
+            "add a [[test]], [[folder]] or [[script]]",
+        ));
+    } else if let Some(key) = ["submission", "build", "defaults"]
+        .iter()
+        .find(|key| top.has(key))
+    {
+        return Err(top.error(
+            key,
+            format_args!("parts do not inherit [{key}]"),
+            "move it into each part",
+        ));
     }
     for path in &file.parts {
         finder.file(&top, "parts", &path.join(FILE_NAME))?;
@@ -83,27 +127,51 @@ fn load_folder(dir: &Path, whole: Option<&Path>) -> Result<Assignment> {
         message: file.message,
         parts,
         time_budget: file.time_budget,
-        samples: file.samples.into_iter().map(|(path, score)| Sample { path, score: score.0 }).collect(),
+        samples: file
+            .samples
+            .into_iter()
+            .map(|(path, score)| Sample {
+                path,
+                score: score.0,
+            })
+            .collect(),
         package: file.package,
-        policy: Policy { late: file.late, submission_limit: file.submission_limit },
+        policy: Policy {
+            late: file.late,
+            submission_limit: file.submission_limit,
+        },
     })
 }
 
-fn load_part(file: &schema::File, top: &Place, finder: &mut Finder, whole: Option<&Path>) -> Result<Part> {
+fn load_part(
+    file: &schema::File,
+    top: &Place,
+    finder: &mut Finder,
+    whole: Option<&Path>,
+) -> Result<Part> {
     let defaults = top.table("defaults");
     let mut jobs: Vec<(usize, Job)> = Vec::new();
     for (index, place) in top.tables("test").iter().enumerate() {
         let place = place.over(defaults.as_ref());
         let mut keys: schema::TestKeys = place.read()?;
-        keys.name.get_or_insert_with(|| format!("test {}", index + 1));
+        keys.name
+            .get_or_insert_with(|| format!("test {}", index + 1));
         jobs.push((place.position(), test::load(keys, &place, finder)?));
     }
     for (table, place) in file.folder.iter().zip(top.tables("folder")) {
-        let found = folder::load(table, &place.over(defaults.as_ref()), finder, file.folder.len() > 1)?;
+        let found = folder::load(
+            table,
+            &place.over(defaults.as_ref()),
+            finder,
+            file.folder.len() > 1,
+        )?;
         jobs.extend(found.into_iter().map(|job| (place.position(), job)));
     }
     for (table, place) in file.script.iter().zip(top.tables("script")) {
-        jobs.push((place.position(), script::load(&table.path, &place.over(defaults.as_ref()), finder)?));
+        jobs.push((
+            place.position(),
+            script::load(&table.path, &place.over(defaults.as_ref()), finder)?,
+        ));
     }
     jobs.sort_by_key(|(position, _)| *position);
 
@@ -112,14 +180,23 @@ fn load_part(file: &schema::File, top: &Place, finder: &mut Finder, whole: Optio
         test::check_command(&build.run, &place)?;
         finder.resolve_limits(&mut build.limits, &place)?;
     }
-    file.source.iter().zip(top.tables("source")).try_for_each(|(rule, place)| check_source(rule, &place))?;
+    file.source
+        .iter()
+        .zip(top.tables("source"))
+        .try_for_each(|(rule, place)| check_source(rule, &place))?;
 
     let folders = [Some(finder.dir.as_path()), whole].into_iter().flatten();
-    let reference = folders.map(|dir| dir.join("reference")).find(|reference| reference.is_dir());
-    let reference = reference.map(|path| finder.find(top, "", &path)).transpose()?;
+    let reference = folders
+        .map(|dir| dir.join("reference"))
+        .find(|reference| reference.is_dir());
+    let reference = reference
+        .map(|path| finder.find(top, "", &path))
+        .transpose()?;
     let place = top.table("submission").unwrap_or(top.clone());
     let patterns = |key, list: &[String]| -> Result<Vec<Pattern>> {
-        list.iter().map(|text| Pattern::new(text).map_err(|problem| place.error(key, problem, ""))).collect()
+        list.iter()
+            .map(|text| Pattern::new(text).map_err(|problem| place.error(key, problem, "")))
+            .collect()
     };
     let limits = Rules::default();
     let submission = Rules {
@@ -127,13 +204,22 @@ fn load_part(file: &schema::File, top: &Place, finder: &mut Finder, whole: Optio
         optional: patterns("optional", &file.submission.optional)?,
         goes_on: file.submission.goes_on,
         replaces_supplied: file.submission.replaces_supplied,
-        max_size: file.submission.max_size.map_or(limits.max_size, |size| size.0.unwrap_or(u64::MAX)),
+        max_size: file
+            .submission
+            .max_size
+            .map_or(limits.max_size, |size| size.0.unwrap_or(u64::MAX)),
         max_files: file.submission.max_files.unwrap_or(limits.max_files),
         reference: reference.clone(),
-        folder_name: whole.and(finder.dir.file_name()).map(|name| name.display().to_string()),
+        folder_name: whole
+            .and(finder.dir.file_name())
+            .map(|name| name.display().to_string()),
     };
     let has_supplied = finder.dir.join("supplied").is_dir();
-    let supplied = if has_supplied { finder.supplied(top, &["supplied/.".into()])? } else { Vec::new() };
+    let supplied = if has_supplied {
+        finder.supplied(top, &["supplied/.".into()])?
+    } else {
+        Vec::new()
+    };
     Ok(Part {
         dir: finder.dir.clone(),
         prefix: String::new(),
@@ -150,29 +236,42 @@ fn load_part(file: &schema::File, top: &Place, finder: &mut Finder, whole: Optio
 }
 
 fn check_source(rule: &schema::Source, place: &Place) -> Result<()> {
-    let lists = [&rule.banned_includes, &rule.banned_functions, &rule.required_functions];
+    let lists = [
+        &rule.banned_includes,
+        &rule.banned_functions,
+        &rule.required_functions,
+    ];
     if lists.iter().all(|list| list.is_empty()) && rule.allowed_includes.is_none() {
         let mend = "add banned_includes, allowed_includes, banned_functions or required_functions";
         return Err(place.error("", "this rule checks nothing", mend));
     }
     for text in &rule.files {
         Pattern::new(text).map_err(|problem| place.error("files", problem, ""))?;
-        if [".py", ".java", ".js", ".ts", ".rs", ".go", ".sh", ".s"].iter().any(|other| text.ends_with(other)) {
+        if [".py", ".java", ".js", ".ts", ".rs", ".go", ".sh", ".s"]
+            .iter()
+            .any(|other| text.ends_with(other))
+        {
             let mend = "source rules read only C and C++; for another language, write a `checker`";
             return Err(place.error("files", format_args!("{text} is not C or C++"), mend));
         }
     }
-    let is_name = |name: &&String| name.chars().all(|c| c.is_alphanumeric() || "_:".contains(c));
+    let is_name = |name: &&String| {
+        name.chars()
+            .all(|c| c.is_alphanumeric() || "_:".contains(c))
+    };
     match rule.banned_functions.iter().find(|name| !is_name(name)) {
-        Some(name) => {
-            Err(place.error("banned_functions", format_args!("`{name}` is no name"), "write it as \"strlen\""))
-        }
+        Some(name) => Err(place.error(
+            "banned_functions",
+            format_args!("`{name}` is no name"),
+            "write it as \"strlen\"",
+        )),
         None => Ok(()),
     }
 }
 
 fn saved_on_windows(path: &Path) -> bool {
-    fs::read(path).is_ok_and(|bytes| bytes.starts_with("\u{feff}".as_bytes()) || bytes.contains(&b'\r'))
+    fs::read(path)
+        .is_ok_and(|bytes| bytes.starts_with("\u{feff}".as_bytes()) || bytes.contains(&b'\r'))
 }
 
 /// Finds the staff files that an assignment names.
@@ -186,16 +285,35 @@ struct Finder {
 impl Finder {
     fn new(dir: &Path, saved_on_windows: bool) -> Result<Self> {
         let dir = dir.canonicalize().or_invalid(dir.display())?;
-        Ok(Self { dir, saved_on_windows, outside: Vec::new(), warnings: Vec::new() })
+        Ok(Self {
+            dir,
+            saved_on_windows,
+            outside: Vec::new(),
+            warnings: Vec::new(),
+        })
     }
 
     fn locate(&self, place: &Place, key: &str, path: &Path) -> Result<PathBuf> {
         let full = self.dir.join(path);
         full.canonicalize().map_err(|cause| {
-            let neighbours = full.parent().and_then(|parent| fs::read_dir(parent).ok()).into_iter().flatten().flatten();
-            let names: Vec<_> = neighbours.map(|entry| entry.file_name().display().to_string()).collect();
-            let mend = suggest(&full.file_name().unwrap_or_default().to_string_lossy(), &names);
-            place.error(key, format_args!("cannot find {}: {cause}", full.display()), mend)
+            let neighbours = full
+                .parent()
+                .and_then(|parent| fs::read_dir(parent).ok())
+                .into_iter()
+                .flatten()
+                .flatten();
+            let names: Vec<_> = neighbours
+                .map(|entry| entry.file_name().display().to_string())
+                .collect();
+            let mend = suggest(
+                &full.file_name().unwrap_or_default().to_string_lossy(),
+                &names,
+            );
+            place.error(
+                key,
+                format_args!("cannot find {}: {cause}", full.display()),
+                mend,
+            )
         })
     }
 
@@ -210,14 +328,22 @@ impl Finder {
     fn file(&mut self, place: &Place, key: &str, path: &Path) -> Result<PathBuf> {
         let found = self.find(place, key, path)?;
         if !found.is_file() {
-            return Err(place.error(key, format_args!("{} is not a regular file", path.display()), ""));
+            return Err(place.error(
+                key,
+                format_args!("{} is not a regular file", path.display()),
+                "",
+            ));
         }
         Ok(found)
     }
 
     fn content(&mut self, place: &Place, key: &str, path: &Path) -> Result<Content> {
         let found = self.file(place, key, path)?;
-        Ok(if self.saved_on_windows { Content::WindowsFile(found) } else { Content::File(found) })
+        Ok(if self.saved_on_windows {
+            Content::WindowsFile(found)
+        } else {
+            Content::File(found)
+        })
     }
 
     fn supplied(&mut self, place: &Place, paths: &[String]) -> Result<Vec<Supplied>> {
@@ -225,7 +351,11 @@ impl Finder {
             let path = Path::new(text);
             let from = self.find(place, "supplied", path)?;
             if self.dir.starts_with(&from) {
-                return Err(place.error("supplied", "this would hand the whole assignment to students' code", ""));
+                return Err(place.error(
+                    "supplied",
+                    "this would hand the whole assignment to students' code",
+                    "",
+                ));
             }
             let to = match crate::tree::inner_path(path) {
                 _ if text.ends_with("/.") => PathBuf::new(),
@@ -239,10 +369,19 @@ impl Finder {
 
     /// Paths of the machine are left for `runner` to find: they may exist only where the grading happens.
     fn resolve_limits(&self, limits: &mut Limits, place: &Place) -> Result<()> {
-        for path in limits.ro.iter_mut().flatten().filter(|path| path.is_relative()) {
+        for path in limits
+            .ro
+            .iter_mut()
+            .flatten()
+            .filter(|path| path.is_relative())
+        {
             *path = self.locate(place, "ro", path)?;
             if self.dir == *path {
-                return Err(place.error("ro", "this would let students' code read the whole assignment", ""));
+                return Err(place.error(
+                    "ro",
+                    "this would let students' code read the whole assignment",
+                    "",
+                ));
             }
         }
         Ok(())

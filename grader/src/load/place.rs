@@ -20,7 +20,11 @@ type Node<'a> = Spanned<DeValue<'a>>;
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| schema::json_schema(true));
 
 /// Keys that say the same thing, so that one in a test replaces the other in `[defaults]`.
-const ALTERNATIVES: [[&str; 2]; 3] = [["stdin", "stdin_file"], ["stdout", "stdout_file"], ["stderr", "stderr_file"]];
+const ALTERNATIVES: [[&str; 2]; 3] = [
+    ["stdin", "stdin_file"],
+    ["stdout", "stdout_file"],
+    ["stderr", "stderr_file"],
+];
 
 pub struct StaffFile {
     pub path: PathBuf,
@@ -29,23 +33,39 @@ pub struct StaffFile {
 
 impl StaffFile {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.into(), text: read_staff_text(path)? })
+        Ok(Self {
+            path: path.into(),
+            text: read_staff_text(path)?,
+        })
     }
 
     pub fn error(&self, span: Range<usize>, problem: impl Display, mend: impl Display) -> Error {
         let (problem, mend) = (problem.to_string(), mend.to_string());
-        let mark = AnnotationKind::Primary.span(span).label((!mend.is_empty()).then_some(&mend));
-        let snippet = Snippet::source(&self.text).path(self.path.to_string_lossy()).annotation(mark);
-        Error::Invalid(Renderer::plain().render(&[Level::ERROR.primary_title(&problem).element(snippet)]))
+        let mark = AnnotationKind::Primary
+            .span(span)
+            .label((!mend.is_empty()).then_some(&mend));
+        let snippet = Snippet::source(&self.text)
+            .path(self.path.to_string_lossy())
+            .annotation(mark);
+        Error::Invalid(
+            Renderer::plain().render(&[Level::ERROR.primary_title(&problem).element(snippet)]),
+        )
     }
 
     pub fn parse_toml(&self) -> Result<Node<'_>> {
         let table = DeTable::parse(&self.text).map_err(|error| {
             let span = error.span().unwrap_or_default();
-            let line = self.text[..span.start].rsplit('\n').next().unwrap_or_default();
+            let line = self.text[..span.start]
+                .rsplit('\n')
+                .next()
+                .unwrap_or_default();
             let mend = if error.message().contains("escape") {
                 "in 'single quotes' a backslash is just a backslash"
-            } else if self.text[span.start - line.len()..].lines().next().is_some_and(|all| all.contains('\u{a0}')) {
+            } else if self.text[span.start - line.len()..]
+                .lines()
+                .next()
+                .is_some_and(|all| all.contains('\u{a0}'))
+            {
                 "this line has a non-breaking space: type a plain one"
             } else if line.trim_end().ends_with('=') {
                 "text needs plain \"quotes\" around it"
@@ -60,25 +80,44 @@ impl StaffFile {
     }
 
     fn refuse_unknown_keys(&self, node: &Node, schema: &Value) -> Result<()> {
-        let mut choices = [schema].into_iter().chain(schema["anyOf"].as_array().into_iter().flatten());
+        let mut choices = [schema]
+            .into_iter()
+            .chain(schema["anyOf"].as_array().into_iter().flatten());
         let has_members = |schema: &&Value| {
-            ["properties", "items", "additionalProperties"].iter().any(|member| schema[member].is_object())
+            ["properties", "items", "additionalProperties"]
+                .iter()
+                .any(|member| schema[member].is_object())
         };
-        let Some(schema) = choices.find(has_members) else { return Ok(()) };
+        let Some(schema) = choices.find(has_members) else {
+            return Ok(());
+        };
         if let Some(items) = node.get_ref().as_array() {
-            return items.iter().try_for_each(|item| self.refuse_unknown_keys(item, &schema["items"]));
+            return items
+                .iter()
+                .try_for_each(|item| self.refuse_unknown_keys(item, &schema["items"]));
         }
         for (key, value) in node.get_ref().as_table().into_iter().flatten() {
             let name: &str = key.get_ref();
             let member = match schema["properties"].as_object() {
                 Some(known) => known.get(name).ok_or_else(|| {
-                    self.error(key.span(), format_args!("unknown key `{name}`"), mend_for(name, known.keys()))
+                    self.error(
+                        key.span(),
+                        format_args!("unknown key `{name}`"),
+                        mend_for(name, known.keys()),
+                    )
                 })?,
                 None => &schema["additionalProperties"],
             };
-            if value.get_ref().is_table() && member["type"] == "array" && member["items"]["type"] == "object" {
+            if value.get_ref().is_table()
+                && member["type"] == "array"
+                && member["items"]["type"] == "object"
+            {
                 let problem = format!("`{name}` is a list of tables");
-                return Err(self.error(key.span(), problem, format_args!("write [[{name}]], with two brackets")));
+                return Err(self.error(
+                    key.span(),
+                    problem,
+                    format_args!("write [[{name}]], with two brackets"),
+                ));
             }
             self.refuse_unknown_keys(value, member)?;
         }
@@ -102,7 +141,10 @@ fn mend_for<'a>(key: &str, known: impl Iterator<Item = &'a String>) -> String {
         format!("did you mean `{synonym}`?")
     } else if SCHEMA["properties"].get(key).is_some() {
         "this key belongs at the top of the file, above the first table".into()
-    } else if SCHEMA["properties"]["defaults"]["properties"].get(key).is_some() {
+    } else if SCHEMA["properties"]["defaults"]["properties"]
+        .get(key)
+        .is_some()
+    {
         "this key belongs in a [[test]], or in [defaults]".into()
     } else {
         suggest(key, &known)
@@ -113,7 +155,11 @@ fn mend_for<'a>(key: &str, known: impl Iterator<Item = &'a String>) -> String {
 pub fn suggest(word: &str, known: &[impl AsRef<str>]) -> String {
     let likeness = |other: &&str| strsim::jaro_winkler(&word.to_lowercase(), &other.to_lowercase());
     let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
-    match known.iter().filter(|other| likeness(other) > 0.8).max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+    match known
+        .iter()
+        .filter(|other| likeness(other) > 0.8)
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    {
         Some(near) => format!("did you mean `{near}`?"),
         None if known.is_empty() || known.len() > 50 => String::new(),
         None => format!("here there is: {}", known.join(", ")),
@@ -130,7 +176,10 @@ pub struct Place<'a> {
 
 impl<'a> Place<'a> {
     pub fn new(file: &'a StaffFile, table: &'a Node<'a>) -> Self {
-        Self { file, layers: vec![table] }
+        Self {
+            file,
+            layers: vec![table],
+        }
     }
 
     fn top(&self) -> &'a Node<'a> {
@@ -148,39 +197,79 @@ impl<'a> Place<'a> {
     }
 
     pub fn table(&self, key: &str) -> Option<Self> {
-        self.top().get_ref().get(key).map(|table| Self::new(self.file, table))
+        self.top()
+            .get_ref()
+            .get(key)
+            .map(|table| Self::new(self.file, table))
     }
 
     pub fn tables(&self, key: &str) -> Vec<Self> {
-        let list = self.top().get_ref().get(key).and_then(|list| list.get_ref().as_array());
-        list.into_iter().flatten().map(|table| Self::new(self.file, table)).collect()
+        let list = self
+            .top()
+            .get_ref()
+            .get(key)
+            .and_then(|list| list.get_ref().as_array());
+        list.into_iter()
+            .flatten()
+            .map(|table| Self::new(self.file, table))
+            .collect()
     }
 
     pub fn over(&self, base: Option<&Self>) -> Self {
-        let layers = base.into_iter().chain([self]).flat_map(|place| place.layers.iter().copied()).collect();
-        Self { file: self.file, layers }
+        let layers = base
+            .into_iter()
+            .chain([self])
+            .flat_map(|place| place.layers.iter().copied())
+            .collect();
+        Self {
+            file: self.file,
+            layers,
+        }
     }
 
     /// An error at the value of `key`, or at the table if no layer has that key.
     pub fn error(&self, key: &str, problem: impl Display, mend: impl Display) -> Error {
-        let node = self.layers.iter().rev().find_map(|table| table.get_ref().get(key));
-        self.file.error(node.unwrap_or(self.top()).span(), problem, mend)
+        let node = self
+            .layers
+            .iter()
+            .rev()
+            .find_map(|table| table.get_ref().get(key));
+        self.file
+            .error(node.unwrap_or(self.top()).span(), problem, mend)
     }
 
     /// The keys of all layers together.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
         let mut merged = DeTable::new();
-        for layer in self.layers.iter().filter_map(|layer| layer.get_ref().as_table()) {
-            for pair in ALTERNATIVES.iter().filter(|pair| pair.iter().any(|key| layer.contains_key(*key))) {
+        for layer in self
+            .layers
+            .iter()
+            .filter_map(|layer| layer.get_ref().as_table())
+        {
+            for pair in ALTERNATIVES
+                .iter()
+                .filter(|pair| pair.iter().any(|key| layer.contains_key(*key)))
+            {
                 pair.iter().for_each(|key| drop(merged.remove(*key)));
             }
-            merged.extend(layer.iter().map(|(key, value)| (key.clone(), value.clone())));
+            merged.extend(
+                layer
+                    .iter()
+                    .map(|(key, value)| (key.clone(), value.clone())),
+            );
         }
         let node = Spanned::new(self.top().span(), DeValue::Table(merged));
         T::deserialize(ValueDeserializer::from(node)).map_err(|error| {
             let span = error.span().unwrap_or(self.top().span());
             let span = culprit(self.top(), &span, error.message()).unwrap_or(span);
-            self.file.error(span, error.message().replace("f64", "a number").replace("a sequence", "a [list]"), "")
+            self.file.error(
+                span,
+                error
+                    .message()
+                    .replace("f64", "a number")
+                    .replace("a sequence", "a [list]"),
+                "",
+            )
         })
     }
 }
@@ -194,8 +283,12 @@ fn culprit(node: &Node, blamed: &Range<usize>, message: &str) -> Option<Range<us
         if node.span() != *blamed {
             return culprit(value, blamed, message);
         }
-        let alone = Spanned::new(node.span(), DeValue::Table([(key.clone(), value.clone())].into_iter().collect()));
-        let error = <TestKeys as serde::Deserialize>::deserialize(ValueDeserializer::from(alone)).err()?;
+        let alone = Spanned::new(
+            node.span(),
+            DeValue::Table([(key.clone(), value.clone())].into_iter().collect()),
+        );
+        let error =
+            <TestKeys as serde::Deserialize>::deserialize(ValueDeserializer::from(alone)).err()?;
         (error.message() == message).then(|| value.span())
     })
 }

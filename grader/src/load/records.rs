@@ -40,11 +40,26 @@ impl Index {
         let mut build = Fingerprint::default();
         build.add(part.build.as_ref().map_or("", |build| &build.run));
         build.add_supplied(&part.supplied)?;
-        let set_up = part.steps().filter(|step| step.tests.is_empty()).filter_map(|step| step.command.as_ref());
-        let mut set_up: Vec<_> = set_up.map(|command| Fingerprint::default().add(command.text()).finish()).collect();
+        let set_up = part
+            .steps()
+            .filter(|step| step.tests.is_empty())
+            .filter_map(|step| step.command.as_ref());
+        let mut set_up: Vec<_> = set_up
+            .map(|command| Fingerprint::default().add(command.text()).finish())
+            .collect();
         set_up.sort();
-        let reference = part.reference.as_ref().map(|path| reference_fingerprint(path, part)).transpose()?;
-        Ok(Self { version: VERSION, build: build.finish(), reference, set_up, runs: BTreeMap::new() })
+        let reference = part
+            .reference
+            .as_ref()
+            .map(|path| reference_fingerprint(path, part))
+            .transpose()?;
+        Ok(Self {
+            version: VERSION,
+            build: build.finish(),
+            reference,
+            set_up,
+            runs: BTreeMap::new(),
+        })
     }
 
     pub fn read(part: &Part) -> Result<Option<Self>> {
@@ -57,10 +72,16 @@ impl Index {
             return Ok(None);
         }
         let text = read_staff_text(&path)?;
-        let damaged = format!("{} is damaged: remove it and run `grader record`", path.display());
+        let damaged = format!(
+            "{} is damaged: remove it and run `grader record`",
+            path.display()
+        );
         let Versioned { version } = toml::from_str(&text).or_invalid(&damaged)?;
         if version != VERSION {
-            return Err(Error::Invalid(format!("{} has version {version}: install a newer grader", path.display())));
+            return Err(Error::Invalid(format!(
+                "{} has version {version}: install a newer grader",
+                path.display()
+            )));
         }
         toml::from_str(&text).or_invalid(&damaged).map(Some)
     }
@@ -71,7 +92,11 @@ impl Index {
             Some("the build command or supplied/")
         } else if self.reference.is_some() && self.reference != recorded.reference {
             Some("the reference")
-        } else if recorded.set_up.iter().any(|line| !self.set_up.contains(line)) {
+        } else if recorded
+            .set_up
+            .iter()
+            .any(|line| !self.set_up.contains(line))
+        {
             Some("a set-up line of a script")
         } else {
             None
@@ -89,7 +114,9 @@ pub fn file_for(target: &Target) -> PathBuf {
 }
 
 pub fn is_recorded(step: &Step) -> bool {
-    step.tests.iter().any(|test| test.needs_records() || test.framework.is_some())
+    step.tests
+        .iter()
+        .any(|test| test.needs_records() || test.framework.is_some())
 }
 
 /// For each step of each job, the fingerprint of its run, if it has anything to record.
@@ -98,17 +125,40 @@ pub fn fingerprints(jobs: &[Job]) -> Result<Vec<Vec<Option<String>>>> {
     let mut one = |job: &Job, step: &Step| {
         let mut run = Fingerprint::default();
         run.add(step.command.as_ref().map_or("", |command| command.text()));
-        run.add(step.stdin.as_ref().map(Content::bytes).transpose()?.unwrap_or_default());
-        run.add(step.limits.env.as_ref().map(|env| env.words().join("\0")).unwrap_or_default());
+        run.add(
+            step.stdin
+                .as_ref()
+                .map(Content::bytes)
+                .transpose()?
+                .unwrap_or_default(),
+        );
+        run.add(
+            step.limits
+                .env
+                .as_ref()
+                .map(|env| env.words().join("\0"))
+                .unwrap_or_default(),
+        );
         run.add([u8::from(step.limits.tty == Some(true))]);
         run.add_supplied(&job.supplied)?;
         // In a script the same command may well print something else the second time.
         let run = run.finish();
-        let count = seen.entry(run.clone()).and_modify(|count| *count += 1).or_insert(1);
-        Ok(if *count == 1 { run } else { format!("{run}-{count}") })
+        let count = seen
+            .entry(run.clone())
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        Ok(if *count == 1 {
+            run
+        } else {
+            format!("{run}-{count}")
+        })
     };
-    let mut of_job =
-        |job: &Job| job.steps.iter().map(|step| is_recorded(step).then(|| one(job, step)).transpose()).collect();
+    let mut of_job = |job: &Job| {
+        job.steps
+            .iter()
+            .map(|step| is_recorded(step).then(|| one(job, step)).transpose())
+            .collect()
+    };
     jobs.iter().map(&mut of_job).collect()
 }
 
@@ -119,26 +169,54 @@ pub(super) fn attach(part: &mut Part) -> Result<()> {
     }
     let dir = part.dir.join(FOLDER);
     let mend = format!("run `grader record {}`", part.dir.display());
-    let stale = |problem: String| Error::Invalid(format!("{}: {problem}: {mend}", dir.join(INDEX).display()));
+    let stale = |problem: String| {
+        Error::Invalid(format!("{}: {problem}: {mend}", dir.join(INDEX).display()))
+    };
     let Some(index) = Index::read(part)? else {
-        return match part.steps().flat_map(|step| &step.tests).find(|test| test.needs_records()) {
-            Some(test) => Err(stale(format!("the expected results of \"{}\" are missing", test.name))),
+        return match part
+            .steps()
+            .flat_map(|step| &step.tests)
+            .find(|test| test.needs_records())
+        {
+            Some(test) => Err(stale(format!(
+                "the expected results of \"{}\" are missing",
+                test.name
+            ))),
             None => Ok(()),
         };
     };
     if let Some(what) = Index::of(part)?.changed_since(&index) {
-        return Err(stale(format!("the records are outdated, because {what} has changed")));
+        return Err(stale(format!(
+            "the records are outdated, because {what} has changed"
+        )));
     }
-    let folders: HashMap<_, _> =
-        index.runs.iter().map(|(folder, fingerprint)| (fingerprint, dir.join(folder))).collect();
+    let folders: HashMap<_, _> = index
+        .runs
+        .iter()
+        .map(|(folder, fingerprint)| (fingerprint, dir.join(folder)))
+        .collect();
     let fingerprints = fingerprints(&part.jobs)?;
-    let steps = part.jobs.iter_mut().flat_map(|job| &mut job.steps).zip(fingerprints.iter().flatten());
+    let steps = part
+        .jobs
+        .iter_mut()
+        .flat_map(|job| &mut job.steps)
+        .zip(fingerprints.iter().flatten());
     for (step, fingerprint) in steps {
-        let Some(fingerprint) = fingerprint else { continue };
+        let Some(fingerprint) = fingerprint else {
+            continue;
+        };
         for test in &mut step.tests {
             let recorded = |name: &Path| {
-                let path = folders.get(fingerprint).map(|folder| folder.join(name)).filter(|path| path.is_file());
-                path.ok_or_else(|| stale(format!("the records of \"{}\" are missing or outdated", test.name)))
+                let path = folders
+                    .get(fingerprint)
+                    .map(|folder| folder.join(name))
+                    .filter(|path| path.is_file());
+                path.ok_or_else(|| {
+                    stale(format!(
+                        "the records of \"{}\" are missing or outdated",
+                        test.name
+                    ))
+                })
             };
             for (target, content) in &mut test.expected {
                 if matches!(content, Content::Unrecorded) {
@@ -147,10 +225,20 @@ pub(super) fn attach(part: &mut Part) -> Result<()> {
             }
             if test.exit == Exit::Unrecorded {
                 let path = recorded(Path::new(EXIT_CODE))?;
-                test.exit = Exit::Code(read_staff_text(&path)?.trim().parse().or_invalid(path.display())?);
+                test.exit = Exit::Code(
+                    read_staff_text(&path)?
+                        .trim()
+                        .parse()
+                        .or_invalid(path.display())?,
+                );
             }
             if test.framework.is_some() {
-                test.cases = Some(read_staff_text(&recorded(Path::new(CASES))?)?.lines().map(Into::into).collect());
+                test.cases = Some(
+                    read_staff_text(&recorded(Path::new(CASES))?)?
+                        .lines()
+                        .map(Into::into)
+                        .collect(),
+                );
             }
         }
     }
@@ -187,13 +275,19 @@ impl Fingerprint {
     }
 
     fn add_supplied(&mut self, supplied: &[Supplied]) -> Result<()> {
-        for (to, from) in staff_files(supplied)?.iter().filter(|(_, from)| from.is_file()) {
+        for (to, from) in staff_files(supplied)?
+            .iter()
+            .filter(|(_, from)| from.is_file())
+        {
             self.add(to.as_os_str().as_encoded_bytes()).add_file(from)?;
         }
         Ok(())
     }
 
     fn finish(&mut self) -> String {
-        self.0.finalize_reset()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+        self.0.finalize_reset()[..8]
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect()
     }
 }

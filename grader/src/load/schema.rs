@@ -152,7 +152,11 @@ pub struct Limits {
     /// CPU time of all its processes.
     pub cpu: Option<Time>,
     /// Memory that all its processes really use.
-    #[serde(default, deserialize_with = "memory_limit", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "memory_limit",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub memory: Option<Size>,
     /// Output on each stream. Default: 8M.
     pub max_output: Option<Size>,
@@ -161,10 +165,18 @@ pub struct Limits {
     /// The size of each file that it writes. Default: 1G.
     pub max_file_size: Option<Size>,
     /// How much the places that it can write to may grow.
-    #[serde(default, deserialize_with = "disk_limit", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "disk_limit",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub max_disk: Option<Size>,
     /// The stack size that it starts with.
-    #[serde(default, deserialize_with = "stack_size", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "stack_size",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub stack: Option<Size>,
     /// What it can reach over the network. Default: none.
     pub net: Option<Net>,
@@ -179,7 +191,10 @@ pub struct Limits {
 
 /// Environment variables: a table of values, or a list of "NAME=VALUE" to set and "NAME" to pass on.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a table of text, such as { LEVEL = \"3\" }, or a list such as [\"LEVEL=3\"]")]
+#[serde(
+    untagged,
+    expecting = "expected a table of text, such as { LEVEL = \"3\" }, or a list such as [\"LEVEL=3\"]"
+)]
 pub enum Env {
     Table(BTreeMap<String, String>),
     List(Vec<String>),
@@ -188,7 +203,10 @@ pub enum Env {
 impl Env {
     pub fn words(&self) -> Vec<String> {
         match self {
-            Self::Table(table) => table.iter().map(|(name, value)| format!("{name}={value}")).collect(),
+            Self::Table(table) => table
+                .iter()
+                .map(|(name, value)| format!("{name}={value}"))
+                .collect(),
             Self::List(list) => list.clone(),
         }
     }
@@ -245,7 +263,10 @@ impl TryFrom<f64> for Amount {
     type Error = &'static str;
 
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        (0.0..=1e9).contains(&number).then_some(Self(number)).ok_or("expected a number from 0 to 1000000000")
+        (0.0..=1e9)
+            .contains(&number)
+            .then_some(Self(number))
+            .ok_or("expected a number from 0 to 1000000000")
     }
 }
 
@@ -321,18 +342,33 @@ pub struct Package {
 
 /// The JSON Schema of the file. If it is `inline`, nothing is behind a reference.
 pub fn json_schema(inline: bool) -> serde_json::Value {
-    let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = inline);
-    settings.into_generator().into_root_schema_for::<File>().to_value()
+    let settings = schemars::generate::SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = inline);
+    settings
+        .into_generator()
+        .into_root_schema_for::<File>()
+        .to_value()
 }
 
 pub fn stack_size<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Size>, D::Error> {
-    Option::<Size>::deserialize(written)?.map(Size::as_stack_size).transpose().map_err(serde::de::Error::custom)
+    Option::<Size>::deserialize(written)?
+        .map(Size::as_stack_size)
+        .transpose()
+        .map_err(serde::de::Error::custom)
 }
 
 pub fn disk_limit<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Size>, D::Error> {
-    Option::<Size>::deserialize(written)?.map(Size::as_disk_limit).transpose().map_err(serde::de::Error::custom)
+    Option::<Size>::deserialize(written)?
+        .map(Size::as_disk_limit)
+        .transpose()
+        .map_err(serde::de::Error::custom)
 }
 
-pub fn memory_limit<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Size>, D::Error> {
-    Option::<Size>::deserialize(written)?.map(Size::as_memory_limit).transpose().map_err(serde::de::Error::custom)
+pub fn memory_limit<'de, D: serde::Deserializer<'de>>(
+    written: D,
+) -> Result<Option<Size>, D::Error> {
+    Option::<Size>::deserialize(written)?
+        .map(Size::as_memory_limit)
+        .transpose()
+        .map_err(serde::de::Error::custom)
 }

@@ -19,7 +19,17 @@ use crate::tree::inner_path;
 const TIMEOUT: Time = Time(Some(Duration::from_secs(5)));
 /// Set-up lines are mostly builds.
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(60);
-const KEYS: [&str; 9] = ["stdout", "stderr", "return", "filename", "points", "stdin", "timeout", "name", "visibility"];
+const KEYS: [&str; 9] = [
+    "stdout",
+    "stderr",
+    "return",
+    "filename",
+    "points",
+    "stdin",
+    "timeout",
+    "name",
+    "visibility",
+];
 
 /// What stands between the braces. The first three are points.
 #[derive(Debug, Default, Deserialize)]
@@ -53,7 +63,13 @@ pub fn parse(file: &StaffFile) -> Result<Vec<Line>> {
     });
     let mut parsed = Vec::new();
     let mut waiting: Option<(Range<usize>, Annotation)> = None;
-    let no_command = |span| file.error(span, "this annotation has no command", "put one on the very next line");
+    let no_command = |span| {
+        file.error(
+            span,
+            "this annotation has no command",
+            "put one on the very next line",
+        )
+    };
     while let Some((mut span, line)) = lines.next() {
         if !line.is_empty() && !line.starts_with('#') {
             let mut last = line;
@@ -61,11 +77,18 @@ pub fn parse(file: &StaffFile) -> Result<Vec<Line>> {
                 && let Some((next, line)) = lines.next()
             {
                 if annotation_text(line).is_some() {
-                    return Err(file.error(span, "this command goes on into an annotation", "end it first"));
+                    return Err(file.error(
+                        span,
+                        "this command goes on into an annotation",
+                        "end it first",
+                    ));
                 }
                 (span.end, last) = (next.end, line);
             }
-            parsed.push(Line { command: file.text[span].into(), annotation: waiting.take().map(|(_, it)| it) });
+            parsed.push(Line {
+                command: file.text[span].into(),
+                annotation: waiting.take().map(|(_, it)| it),
+            });
         } else if let Some((span, _)) = waiting {
             return Err(no_command(span));
         } else if let Some(text) = annotation_text(line) {
@@ -77,7 +100,8 @@ pub fn parse(file: &StaffFile) -> Result<Vec<Line>> {
                 text.push_str(line.trim_start_matches('#'));
                 span.end = next.end;
             }
-            let annotation = annotation(&text).map_err(|(problem, mend)| file.error(span.clone(), problem, mend))?;
+            let annotation = annotation(&text)
+                .map_err(|(problem, mend)| file.error(span.clone(), problem, mend))?;
             waiting = Some((span, annotation));
         }
     }
@@ -99,8 +123,12 @@ fn annotation_text(line: &str) -> Option<&str> {
 /// The numbers of lines that look like annotations and are none. One may be switched off on purpose, as `## @test`.
 fn near_misses(text: &str) -> impl Iterator<Item = usize> {
     let lookalike = regex::Regex::new(r"(?i)#\s*@?\s*test\s*\{").expect("the pattern is valid");
-    let is_miss = move |line: &str| lookalike.is_match(line) && annotation_text(line.trim()).is_none();
-    text.lines().zip(1..).filter(move |(line, _)| is_miss(line)).map(|(_, number)| number)
+    let is_miss =
+        move |line: &str| lookalike.is_match(line) && annotation_text(line.trim()).is_none();
+    text.lines()
+        .zip(1..)
+        .filter(move |(line, _)| is_miss(line))
+        .map(|(_, number)| number)
 }
 
 /// The error is a problem and its mend.
@@ -110,24 +138,47 @@ fn annotation(text: &str) -> Result<Annotation, (String, String)> {
     if text.matches(['{', '[']).count() > 500 {
         return Err(("this annotation has too many brackets".into(), example()));
     }
-    let keys: Map<String, Value> =
-        json5::from_str(text).map_err(|cause| (format!("cannot read this annotation: {cause}"), example()))?;
+    let keys: Map<String, Value> = json5::from_str(text)
+        .map_err(|cause| (format!("cannot read this annotation: {cause}"), example()))?;
     for (key, value) in &keys {
         if !KEYS.contains(&key.as_str()) {
             return Err((format!("unknown key `{key}`"), suggest(key, &KEYS)));
         }
         let alone = Value::Object([(key.clone(), value.clone())].into_iter().collect());
-        Annotation::deserialize(alone)
-            .map_err(|cause| (format!("`{key}`: {cause}").replace("f64", "points"), example()))?;
+        Annotation::deserialize(alone).map_err(|cause| {
+            (
+                format!("`{key}`: {cause}").replace("f64", "points"),
+                example(),
+            )
+        })?;
     }
-    let parsed = Annotation::deserialize(Value::Object(keys)).map_err(|cause| (cause.to_string(), example()))?;
+    let parsed = Annotation::deserialize(Value::Object(keys))
+        .map_err(|cause| (cause.to_string(), example()))?;
     if parsed.filename.is_some() != parsed.points.is_some() {
-        return Err(("`filename` and `points` go together".into(), r#"for a stream, write "stdout": POINTS"#.into()));
+        return Err((
+            "`filename` and `points` go together".into(),
+            r#"for a stream, write "stdout": POINTS"#.into(),
+        ));
     }
-    if parsed.filename.as_ref().is_some_and(|name| inner_path(name).is_none()) {
-        return Err(("`filename` is not in the script's directory".into(), "use a relative path".into()));
+    if parsed
+        .filename
+        .as_ref()
+        .is_some_and(|name| inner_path(name).is_none())
+    {
+        return Err((
+            "`filename` is not in the script's directory".into(),
+            "use a relative path".into(),
+        ));
     }
-    if [parsed.stdout, parsed.stderr, parsed.exit_code, parsed.points].iter().all(Option::is_none) {
+    if [
+        parsed.stdout,
+        parsed.stderr,
+        parsed.exit_code,
+        parsed.points,
+    ]
+    .iter()
+    .all(Option::is_none)
+    {
         return Err(("this annotation scores nothing".into(), example()));
     }
     Ok(parsed)
@@ -136,49 +187,88 @@ fn annotation(text: &str) -> Result<Annotation, (String, String)> {
 pub(super) fn load(path: &Path, place: &Place, finder: &mut Finder) -> Result<Job> {
     let file = StaffFile::read(&finder.file(place, "path", path)?)?;
     let lines = parse(&file)?;
-    finder.warnings.extend(near_misses(&file.text).map(|number| {
-        format!("{}:{number}: this is no test, because the line does not start with `# @test`", path.display())
-    }));
+    finder
+        .warnings
+        .extend(near_misses(&file.text).map(|number| {
+            format!(
+                "{}:{number}: this is no test, because the line does not start with `# @test`",
+                path.display()
+            )
+        }));
     if lines.iter().all(|line| line.annotation.is_none()) {
-        return Err(place.error("path", "this script has no tests", "put # @test{\"stdout\": 10} above a command"));
+        return Err(place.error(
+            "path",
+            "this script has no tests",
+            "put # @test{\"stdout\": 10} above a command",
+        ));
     }
     let mut keys: CommonKeys = place.read()?;
     finder.resolve_limits(&mut keys.limits, place)?;
     let template = test::common(&keys, Mode::Trim, place)?;
     if template.comparison.mode == Mode::Regex {
-        return Err(place.error("compare", "recorded output is no regular expression", "choose another `compare`"));
+        return Err(place.error(
+            "compare",
+            "recorded output is no regular expression",
+            "choose another `compare`",
+        ));
     }
     let timeout = keys.limits.timeout.unwrap_or(TIMEOUT);
     let mut number = 0;
-    let steps = lines.into_iter().map(|Line { command, annotation }| {
-        let mut limits = keys.limits.clone();
-        let Some(annotation) = annotation else {
-            // A test's memory and CPU limits would stop a compiler.
-            (limits.cpu, limits.memory, limits.max_processes) = (None, None, None);
-            (limits.max_disk, limits.stack) = (None, None);
-            limits.timeout = Some(Time(timeout.0.map(|time| time.max(SET_UP_TIMEOUT))));
-            return Step { command: Some(test::command(&command, None)), stdin: None, limits, tests: Vec::new() };
-        };
-        number += 1;
-        limits.timeout = Some(annotation.timeout.unwrap_or(timeout));
-        Step {
-            tests: scored_parts(&annotation, &command, number, &template),
-            command: Some(test::command(&command, keys.interpreter.as_deref())),
-            stdin: annotation.stdin.map(Content::Text),
-            limits,
-        }
-    });
-    Ok(Job { steps: steps.collect(), supplied: finder.supplied(place, keys.supplied.as_deref().unwrap_or_default())? })
+    let steps = lines.into_iter().map(
+        |Line {
+             command,
+             annotation,
+         }| {
+            let mut limits = keys.limits.clone();
+            let Some(annotation) = annotation else {
+                // A test's memory and CPU limits would stop a compiler.
+                (limits.cpu, limits.memory, limits.max_processes) = (None, None, None);
+                (limits.max_disk, limits.stack) = (None, None);
+                limits.timeout = Some(Time(timeout.0.map(|time| time.max(SET_UP_TIMEOUT))));
+                return Step {
+                    command: Some(test::command(&command, None)),
+                    stdin: None,
+                    limits,
+                    tests: Vec::new(),
+                };
+            };
+            number += 1;
+            limits.timeout = Some(annotation.timeout.unwrap_or(timeout));
+            Step {
+                tests: scored_parts(&annotation, &command, number, &template),
+                command: Some(test::command(&command, keys.interpreter.as_deref())),
+                stdin: annotation.stdin.map(Content::Text),
+                limits,
+            }
+        },
+    );
+    Ok(Job {
+        steps: steps.collect(),
+        supplied: finder.supplied(place, keys.supplied.as_deref().unwrap_or_default())?,
+    })
 }
 
-fn scored_parts(annotation: &Annotation, command: &str, number: usize, template: &Test) -> Vec<Test> {
+fn scored_parts(
+    annotation: &Annotation,
+    command: &str,
+    number: usize,
+    template: &Test,
+) -> Vec<Test> {
     let visibility = annotation.visibility.unwrap_or(template.visibility);
-    let file = annotation.filename.as_deref().and_then(inner_path).unwrap_or_default();
+    let file = annotation
+        .filename
+        .as_deref()
+        .and_then(inner_path)
+        .unwrap_or_default();
     let parts = [
         (annotation.stdout, "stdout".to_owned(), Some(Target::Stdout)),
         (annotation.stderr, "stderr".to_owned(), Some(Target::Stderr)),
         (annotation.exit_code, "return".to_owned(), None),
-        (annotation.points, file.display().to_string(), Some(Target::File(file))),
+        (
+            annotation.points,
+            file.display().to_string(),
+            Some(Target::File(file)),
+        ),
     ];
     let test = |(points, part, target): (Option<Amount>, String, Option<Target>)| {
         Some(Test {
@@ -192,8 +282,15 @@ fn scored_parts(annotation: &Annotation, command: &str, number: usize, template:
                 None => format!("test {number} ({part})"),
             },
             visibility,
-            exit: if target.is_none() { Exit::Unrecorded } else { Exit::Any },
-            expected: target.map(|target| (target, Content::Unrecorded)).into_iter().collect(),
+            exit: if target.is_none() {
+                Exit::Unrecorded
+            } else {
+                Exit::Any
+            },
+            expected: target
+                .map(|target| (target, Content::Unrecorded))
+                .into_iter()
+                .collect(),
             ..template.clone()
         })
     };

@@ -25,28 +25,47 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
     match &keys.run {
         Some(run) => check_command(run, place)?,
         None if keys.checker.is_none() => {
-            return Err(place.error("", "this test has no command", "add run = \"...\", or a checker"));
+            return Err(place.error(
+                "",
+                "this test has no command",
+                "add run = \"...\", or a checker",
+            ));
         }
         None => {
             let need_a_run = [
-                ("stdout", keys.stdout.is_some() || keys.stdout_file.is_some()),
+                (
+                    "stdout",
+                    keys.stdout.is_some() || keys.stdout_file.is_some(),
+                ),
                 ("results", keys.results.is_some()),
                 ("record", keys.record.is_some()),
                 ("memcheck_points", keys.memcheck_points.is_some()),
             ];
-            if let Some((key, _)) = need_a_run.iter().find(|(key, given)| *given && place.has(key)) {
-                return Err(place.error(key, format_args!("`{key}` needs a command"), "add run = \"...\""));
+            if let Some((key, _)) = need_a_run
+                .iter()
+                .find(|(key, given)| *given && place.has(key))
+            {
+                return Err(place.error(
+                    key,
+                    format_args!("`{key}` needs a command"),
+                    "add run = \"...\"",
+                ));
             }
         }
     }
-    let mut content = |key: &str, text: &Option<String>, file: &Option<_>| match (text, file.as_ref()) {
-        (Some(_), Some(_)) => {
-            Err(place.error(key, format_args!("both `{key}` and `{key}_file` are given"), "keep one"))
-        }
-        (Some(text), None) => Ok(Some(Content::Text(text.clone()))),
-        (None, Some::<&std::path::PathBuf>(path)) => finder.content(place, &format!("{key}_file"), path).map(Some),
-        (None, None) => Ok(None),
-    };
+    let mut content =
+        |key: &str, text: &Option<String>, file: &Option<_>| match (text, file.as_ref()) {
+            (Some(_), Some(_)) => Err(place.error(
+                key,
+                format_args!("both `{key}` and `{key}_file` are given"),
+                "keep one",
+            )),
+            (Some(text), None) => Ok(Some(Content::Text(text.clone()))),
+            (None, Some::<&std::path::PathBuf>(path)) => finder
+                .content(place, &format!("{key}_file"), path)
+                .map(Some),
+            (None, None) => Ok(None),
+        };
     let stdin = content("stdin", &keys.stdin, &keys.stdin_file)?;
     let mut test = Test {
         name: keys.name.clone().unwrap_or_default(),
@@ -58,36 +77,71 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
         },
         checker: keys.checker.clone().map(|command| Checker {
             command,
-            timeout: keys.checker_timeout.map_or(CHECKER_TIMEOUT, |time| time.0.unwrap_or(Duration::MAX)),
+            timeout: keys
+                .checker_timeout
+                .map_or(CHECKER_TIMEOUT, |time| time.0.unwrap_or(Duration::MAX)),
         }),
         leaderboard: keys.leaderboard.clone(),
         ..common(&keys.common, Mode::Exact, place)?
     };
     if keys.run.is_some() {
-        test.expected.extend(content("stdout", &keys.stdout, &keys.stdout_file)?.map(|it| (Target::Stdout, it)));
-        test.expected.extend(content("stderr", &keys.stderr, &keys.stderr_file)?.map(|it| (Target::Stderr, it)));
+        test.expected.extend(
+            content("stdout", &keys.stdout, &keys.stdout_file)?.map(|it| (Target::Stdout, it)),
+        );
+        test.expected.extend(
+            content("stderr", &keys.stderr, &keys.stderr_file)?.map(|it| (Target::Stderr, it)),
+        );
         test.framework = keys.results.clone();
-        test.memcheck = (keys.memcheck_points.filter(|points| points.0 > 0.0))
-            .map(|points| Memcheck { points: points.0, reachable: keys.memcheck_reachable.unwrap_or_default() });
+        test.memcheck =
+            (keys.memcheck_points.filter(|points| points.0 > 0.0)).map(|points| Memcheck {
+                points: points.0,
+                reachable: keys.memcheck_reachable.unwrap_or_default(),
+            });
     }
     for (name, path) in keys.output_files.iter().flatten() {
-        test.expected.push((produced(name, place, "output_files")?, finder.content(place, "output_files", path)?));
+        test.expected.push((
+            produced(name, place, "output_files")?,
+            finder.content(place, "output_files", path)?,
+        ));
     }
     if keys.run.is_some() {
-        keys.record.iter().flatten().try_for_each(|item| add_record(item, &mut test, place))?;
+        keys.record
+            .iter()
+            .flatten()
+            .try_for_each(|item| add_record(item, &mut test, place))?;
     }
     check_framework(&test, place)?;
     check_patterns(&test, place)?;
-    if test.memcheck.is_some() && keys.common.interpreter.as_ref().is_some_and(|prefix| !prefix.is_empty()) {
-        return Err(place.error("memcheck_points", "valgrind cannot see into an `interpreter`", "keep one of them"));
+    if test.memcheck.is_some()
+        && keys
+            .common
+            .interpreter
+            .as_ref()
+            .is_some_and(|prefix| !prefix.is_empty())
+    {
+        return Err(place.error(
+            "memcheck_points",
+            "valgrind cannot see into an `interpreter`",
+            "keep one of them",
+        ));
     }
 
     let mut limits = keys.common.limits;
     limits.timeout.get_or_insert(TIMEOUT);
     finder.resolve_limits(&mut limits, place)?;
-    let command = keys.run.map(|run| command(&run, keys.common.interpreter.as_deref()));
+    let command = keys
+        .run
+        .map(|run| command(&run, keys.common.interpreter.as_deref()));
     let supplied = finder.supplied(place, &keys.common.supplied.unwrap_or_default())?;
-    Ok(Job { supplied, steps: vec![Step { command, stdin, limits, tests: vec![test] }] })
+    Ok(Job {
+        supplied,
+        steps: vec![Step {
+            command,
+            stdin,
+            limits,
+            tests: vec![test],
+        }],
+    })
 }
 
 /// A test that has only what scripts and tests have in common.
@@ -102,16 +156,29 @@ pub(super) fn common(keys: &CommonKeys, mode: Mode, place: &Place) -> Result<Tes
         && comparison.tolerance.is_some()
         && (place.has("tolerance") || keys.compare.is_none())
     {
-        return Err(place.error("tolerance", "`tolerance` applies only to tokens", "add compare = \"tokens\""));
+        return Err(place.error(
+            "tolerance",
+            "`tolerance` applies only to tokens",
+            "add compare = \"tokens\"",
+        ));
     }
-    Ok(Test { visibility: keys.visibility.unwrap_or_default(), hint: keys.hint.clone(), comparison, ..Test::default() })
+    Ok(Test {
+        visibility: keys.visibility.unwrap_or_default(),
+        hint: keys.hint.clone(),
+        comparison,
+        ..Test::default()
+    })
 }
 
 pub(super) fn check_command(run: &str, place: &Place) -> Result<()> {
     if run.trim().is_empty() || run.contains('\0') {
         return Err(place.error("run", "this is no command", "write what a shell should run"));
     } else if run.contains('\u{a0}') && !run.contains(['"', '\'', '<']) {
-        return Err(place.error("run", "this command has a non-breaking space", "type a plain one, or quote it"));
+        return Err(place.error(
+            "run",
+            "this command has a non-breaking space",
+            "type a plain one, or quote it",
+        ));
     }
     Ok(())
 }
@@ -119,18 +186,30 @@ pub(super) fn check_command(run: &str, place: &Place) -> Result<()> {
 /// Puts the interpreter after any comments and variables, in front of the first program.
 pub(super) fn command(text: &str, interpreter: Option<&str>) -> Command {
     static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"\A(?:\s|#.*\n|[A-Za-z_][A-Za-z0-9_]*=(?:[^ \t\n'"]|'[^']*'|"[^"]*")*)*"#).expect("it is valid")
+        Regex::new(r#"\A(?:\s|#.*\n|[A-Za-z_][A-Za-z0-9_]*=(?:[^ \t\n'"]|'[^']*'|"[^"]*")*)*"#)
+            .expect("it is valid")
     });
     let mut text = text.to_owned();
     if let Some(prefix) = interpreter.filter(|prefix| !prefix.is_empty()) {
-        text.insert_str(LEAD_IN.find(&text).map_or(0, |lead_in| lead_in.end()), &format!("{prefix} "));
+        text.insert_str(
+            LEAD_IN.find(&text).map_or(0, |lead_in| lead_in.end()),
+            &format!("{prefix} "),
+        );
     }
-    if text.starts_with("#!") { Command::Script(text) } else { Command::Shell(text) }
+    if text.starts_with("#!") {
+        Command::Script(text)
+    } else {
+        Command::Shell(text)
+    }
 }
 
 fn produced(name: &Path, place: &Place, key: &str) -> Result<Target> {
     inner_path(name).map(Target::File).ok_or_else(|| {
-        place.error(key, format_args!("{} is not in the test's directory", name.display()), "use a relative path")
+        place.error(
+            key,
+            format_args!("{} is not in the test's directory", name.display()),
+            "use a relative path",
+        )
     })
 }
 
@@ -138,17 +217,28 @@ fn produced(name: &Path, place: &Place, key: &str) -> Result<Target> {
 fn add_record(item: &str, test: &mut Test, place: &Place) -> Result<()> {
     let (target, spelt_out) = match item {
         "exit_code" => (None, place.has("exit_code")),
-        "stdout" => (Some(Target::Stdout), place.has("stdout") || place.has("stdout_file")),
-        "stderr" => (Some(Target::Stderr), place.has("stderr") || place.has("stderr_file")),
+        "stdout" => (
+            Some(Target::Stdout),
+            place.has("stdout") || place.has("stdout_file"),
+        ),
+        "stderr" => (
+            Some(Target::Stderr),
+            place.has("stderr") || place.has("stderr_file"),
+        ),
         name => {
             let target = produced(Path::new(name), place, "record")?;
-            let given = place.has("output_files") && test.expected.iter().any(|(other, _)| *other == target);
+            let given = place.has("output_files")
+                && test.expected.iter().any(|(other, _)| *other == target);
             (Some(target), given)
         }
     };
     match target {
         _ if spelt_out && place.has("record") => {
-            return Err(place.error("record", format_args!("{item} is both recorded and given"), "keep one"));
+            return Err(place.error(
+                "record",
+                format_args!("{item} is both recorded and given"),
+                "keep one",
+            ));
         }
         _ if spelt_out => {}
         None => test.exit = Exit::Unrecorded,
@@ -165,7 +255,11 @@ fn check_framework(test: &Test, place: &Place) -> Result<()> {
         Pattern::new(pattern).map_err(|problem| place.error("results", problem, ""))?;
     }
     if test.framework.is_some() && test.checker.is_some() {
-        return Err(place.error("checker", "both `results` and `checker` would give the score", "keep one"));
+        return Err(place.error(
+            "checker",
+            "both `results` and `checker` would give the score",
+            "keep one",
+        ));
     }
     Ok(())
 }
@@ -181,10 +275,17 @@ fn check_patterns(test: &Test, place: &Place) -> Result<()> {
             Target::File(_) => "output_files",
         };
         if matches!(content, Content::Unrecorded) {
-            return Err(place.error("record", "recorded output is no regular expression", "choose another `compare`"));
+            return Err(place.error(
+                "record",
+                "recorded output is no regular expression",
+                "choose another `compare`",
+            ));
         }
-        compare::regex(&compare::expected(content, &test.comparison)?, &test.comparison)
-            .map_err(|problem| place.error(key, problem, ""))?;
+        compare::regex(
+            &compare::expected(content, &test.comparison)?,
+            &test.comparison,
+        )
+        .map_err(|problem| place.error(key, problem, ""))?;
     }
     Ok(())
 }

@@ -34,16 +34,36 @@ fn each_mistake_is_shown_with_its_line_and_mend() {
         (test("visibility = 'hiden'"), 3, "`hidden`"),
         (test("exit_code = 256"), 3, "0 to 255"),
         (test("message = 'hi'"), 3, "top of the file"),
-        (test("stdout_file = 'anwser.txt'"), 3, "did you mean `answer.txt`?"),
-        (test("supplied = ['anwser.txt']"), 3, "did you mean `answer.txt`?"),
+        (
+            test("stdout_file = 'anwser.txt'"),
+            3,
+            "did you mean `answer.txt`?",
+        ),
+        (
+            test("supplied = ['anwser.txt']"),
+            3,
+            "did you mean `answer.txt`?",
+        ),
         (test("supplied = ['.']"), 3, "whole assignment"),
-        (test("stdout = ''\nstdout_file = 'answer.txt'"), 3, "keep one"),
+        (
+            test("stdout = ''\nstdout_file = 'answer.txt'"),
+            3,
+            "keep one",
+        ),
         (test("stdout = ''\nrecord = ['stdout']"), 4, "keep one"),
         (test("stdout = '('\ncompare = 'regex'"), 3, "unclosed group"),
         (test("stdout = \"\\d\""), 3, "single quotes"),
         (test("tolerance = 0.1"), 3, "compare = \"tokens\""),
-        (test("output_files = { '../x' = 'answer.txt' }"), 3, "relative path"),
-        (test("[submission]\nrequired = ['/etc/x']"), 4, "relative path"),
+        (
+            test("output_files = { '../x' = 'answer.txt' }"),
+            3,
+            "relative path",
+        ),
+        (
+            test("[submission]\nrequired = ['/etc/x']"),
+            4,
+            "relative path",
+        ),
         (test("[late]\nzzz = 1"), 4, "unknown key"),
         ("\n[test]\nrun = 'true'".into(), 2, "[[test]]"),
         ("\n[[test]]\nname = 'x'".into(), 2, "no command"),
@@ -52,13 +72,26 @@ fn each_mistake_is_shown_with_its_line_and_mend() {
         ("[[source]]\nname = 'x'".into(), 1, "checks nothing"),
         ("[[folder]]\npath = 't'".into(), 2, "nothing to compare"),
         ("[[folder]]\npath = '.'".into(), 2, "has no tests"),
-        ("[[folder]]\npath = 'u'\n[folder.tests.2]\npoints = 1".into(), 3, "no test `2`"),
-        ("[[folder]]\npath = 'u'\n[folder.tests.1]\nmemory = 'lots'".into(), 4, "64M"),
+        (
+            "[[folder]]\npath = 'u'\n[folder.tests.2]\npoints = 1".into(),
+            3,
+            "no test `2`",
+        ),
+        (
+            "[[folder]]\npath = 'u'\n[folder.tests.1]\nmemory = 'lots'".into(),
+            4,
+            "64M",
+        ),
         ("[[script]]\npath = 'plain.sh'".into(), 2, "has no tests"),
         ("parts = ['t']".into(), 1, "cannot find"),
     ] {
-        let Err(Error::Invalid(said)) = load_text(&toml) else { panic!("accepted: {toml}") };
-        assert!(said.contains(&format!("{FILE_NAME}:{line}:")) && said.contains(words), "{said}");
+        let Err(Error::Invalid(said)) = load_text(&toml) else {
+            panic!("accepted: {toml}")
+        };
+        assert!(
+            said.contains(&format!("{FILE_NAME}:{line}:")) && said.contains(words),
+            "{said}"
+        );
     }
 }
 
@@ -67,14 +100,28 @@ fn a_tests_own_keys_replace_the_defaults() {
     let toml = "\u{feff}[defaults]\r\nstdout_file = 'answer.txt'\r\nrecord = ['stdout', 'exit_code']\r\npoints = 3\r\n\
                 [[test]]\r\nrun = 'a'\r\nstdout = '''x\r\n'''\r\n[[folder]]\r\npath = 'u'\r\n[[test]]\r\nrun = 'b'\r\nexit_code = 1\r\npoints = 0.5";
     let assignment = load_text(toml).unwrap();
-    let tests: Vec<_> = assignment.parts[0].steps().flat_map(|step| &step.tests).collect();
+    let tests: Vec<_> = assignment.parts[0]
+        .steps()
+        .flat_map(|step| &step.tests)
+        .collect();
     assert_eq!(
-        tests.iter().map(|test| (&*test.name, test.points)).collect::<Vec<_>>(),
+        tests
+            .iter()
+            .map(|test| (&*test.name, test.points))
+            .collect::<Vec<_>>(),
         [("test 1", 3.0), ("1", 3.0), ("test 2", 0.5)]
     );
-    assert!(matches!(&tests[0].expected[..], [(Target::Stdout, Content::Text(text))] if text == "x\n"));
-    assert!(matches!(&tests[2].expected[..], [(Target::Stdout, Content::Unrecorded)]));
-    assert_eq!([tests[0].exit, tests[2].exit], [Exit::Unrecorded, Exit::Code(1)]);
+    assert!(
+        matches!(&tests[0].expected[..], [(Target::Stdout, Content::Text(text))] if text == "x\n")
+    );
+    assert!(matches!(
+        &tests[2].expected[..],
+        [(Target::Stdout, Content::Unrecorded)]
+    ));
+    assert_eq!(
+        [tests[0].exit, tests[2].exit],
+        [Exit::Unrecorded, Exit::Code(1)]
+    );
 }
 
 #[test]
@@ -90,7 +137,10 @@ fn an_interpreter_goes_before_the_first_program() {
 }
 
 fn parse_script(text: &str) -> Result<Vec<script::Line>> {
-    script::parse(&StaffFile { path: "diffs.sh".into(), text: text.into() })
+    script::parse(&StaffFile {
+        path: "diffs.sh".into(),
+        text: text.into(),
+    })
 }
 
 #[test]
@@ -98,9 +148,15 @@ fn annotations_and_commands_may_continue() {
     let lines =
         parse_script("make\n  #@test {stdout: 0.15, \\\n# \"name\": 'x', }\n./p \\\n  a |\n  sort\n# comment\nls")
             .unwrap();
-    assert_eq!(lines.iter().map(|line| &*line.command).collect::<Vec<_>>(), ["make", "./p \\\n  a |\n  sort", "ls"]);
     assert_eq!(
-        lines.iter().map(|line| line.annotation.as_ref().and_then(|it| it.name.as_deref())).collect::<Vec<_>>(),
+        lines.iter().map(|line| &*line.command).collect::<Vec<_>>(),
+        ["make", "./p \\\n  a |\n  sort", "ls"]
+    );
+    assert_eq!(
+        lines
+            .iter()
+            .map(|line| line.annotation.as_ref().and_then(|it| it.name.as_deref()))
+            .collect::<Vec<_>>(),
         [None, Some("x"), None]
     );
 }
@@ -118,10 +174,18 @@ fn no_slip_in_a_script_loses_a_test() {
         ("# @test{name: 'x'}\nls", "scores nothing"),
         ("# @test{points: 1}\nls", "go together"),
         ("# @test{filename: '../x', points: 1}\nls", "relative path"),
-        ("ls \\\n# @test{stdout: 1}\nls", "goes on into an annotation"),
+        (
+            "ls \\\n# @test{stdout: 1}\nls",
+            "goes on into an annotation",
+        ),
     ] {
-        let Err(Error::Invalid(said)) = parse_script(&format!("make\n{text}")) else { panic!("accepted: {text}") };
-        assert!(said.contains("diffs.sh:2:") && said.contains(words), "{said}");
+        let Err(Error::Invalid(said)) = parse_script(&format!("make\n{text}")) else {
+            panic!("accepted: {text}")
+        };
+        assert!(
+            said.contains("diffs.sh:2:") && said.contains(words),
+            "{said}"
+        );
     }
 }
 

@@ -31,8 +31,12 @@ pub fn run() -> Result<()> {
     if let Some(refusal) = attempt.refusal(&assignment.policy) {
         return write(RESULTS, &refusal);
     }
-    match grade_within(&assignment, "/autograder/submission", "/autograder", time_left(&assignment, TIME_BUDGET, began))
-    {
+    match grade_within(
+        &assignment,
+        "/autograder/submission",
+        "/autograder",
+        time_left(&assignment, TIME_BUDGET, began),
+    ) {
         Ok(results) => finish(&assignment.policy, render(&results), results.has_errors()),
         Err(error) => finish(&assignment.policy, fault(&report(&error)), true),
     }

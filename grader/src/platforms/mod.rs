@@ -17,21 +17,30 @@ use crate::grade::{Options, grade};
 use crate::results::Results;
 use crate::{execute, render, text};
 
-const UNFINISHED: &str = "The grader was stopped before it could finish, perhaps for lack of time or memory.";
+const UNFINISHED: &str =
+    "The grader was stopped before it could finish, perhaps for lack of time or memory.";
 
 /// Prints what students' formats leave out.
 pub fn tell_staff(results: &Results) {
     for warning in &results.warnings {
         eprintln!("grader: warning: {warning}");
     }
-    for (test, cause) in results.tests.iter().filter_map(|test| Some((test, test.staff_output.as_ref()?))).take(20) {
+    for (test, cause) in results
+        .tests
+        .iter()
+        .filter_map(|test| Some((test, test.staff_output.as_ref()?)))
+        .take(20)
+    {
         eprintln!("grader: {}: {cause}", test.name);
     }
 }
 
 /// What is left of the budget, which counts from `began`.
 fn time_left(assignment: &Assignment, default: Duration, began: Instant) -> Option<Duration> {
-    assignment.time_budget.map_or(Some(default), |budget| budget.0).map(|budget| budget.saturating_sub(began.elapsed()))
+    assignment
+        .time_budget
+        .map_or(Some(default), |budget| budget.0)
+        .map(|budget| budget.saturating_sub(began.elapsed()))
 }
 
 fn grade_within(
@@ -41,9 +50,17 @@ fn grade_within(
     time_budget: Option<Duration>,
 ) -> Result<Results> {
     execute::stop_on_signals()?;
-    let options = Options { time_budget, hide: vec![root.into()], ..Options::default() };
-    let graded = catch_unwind(AssertUnwindSafe(|| grade(assignment, Path::new(submission), &options)));
-    graded.unwrap_or_else(|_| Err(Error::Fault("grader crashed".into()))).inspect(tell_staff)
+    let options = Options {
+        time_budget,
+        hide: vec![root.into()],
+        ..Options::default()
+    };
+    let graded = catch_unwind(AssertUnwindSafe(|| {
+        grade(assignment, Path::new(submission), &options)
+    }));
+    graded
+        .unwrap_or_else(|_| Err(Error::Fault("grader crashed".into())))
+        .inspect(tell_staff)
 }
 
 /// Logs a fault, and says as much of it as students may read: an assignment's error quotes its lines.
@@ -60,6 +77,7 @@ fn report(error: &Error) -> String {
 
 fn write(path: &str, json: &Value) -> Result<()> {
     let path = Path::new(path);
-    std::fs::create_dir_all(path.parent().unwrap_or(path)).or_fault(format_args!("cannot write {}", path.display()))?;
+    std::fs::create_dir_all(path.parent().unwrap_or(path))
+        .or_fault(format_args!("cannot write {}", path.display()))?;
     write_atomically(path, render::line(json).as_bytes())
 }

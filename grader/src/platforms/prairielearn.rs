@@ -20,7 +20,18 @@ pub fn run() -> Result<()> {
     let graded = load(Path::new("/grade/tests")).and_then(|assignment| {
         // With no file handed in, there may be no folder.
         std::fs::create_dir_all(SUBMISSION).or_fault(SUBMISSION)?;
-        grade_within(&assignment, SUBMISSION, "/grade", time_left(&assignment, TIME_BUDGET, began))
+        grade_within(
+            &assignment,
+            SUBMISSION,
+            "/grade",
+            time_left(&assignment, TIME_BUDGET, began),
+        )
     });
-    write(RESULTS, &graded.map_or_else(|error| fault(&report(&error)), |results| render(&results.for_student())))
+    write(
+        RESULTS,
+        &graded.map_or_else(
+            |error| fault(&report(&error)),
+            |results| render(&results.for_student()),
+        ),
+    )
 }

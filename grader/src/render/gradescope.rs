@@ -57,7 +57,9 @@ fn entry(test: &TestResult, allowance: usize) -> Value {
         "output": cut(output.trim(), allowance),
         "output_format": "text",
     });
-    test.merged.iter().for_each(|(key, value)| json[key] = value.clone());
+    test.merged
+        .iter()
+        .for_each(|(key, value)| json[key] = value.clone());
     json
 }
 
@@ -103,25 +105,56 @@ impl Foreign {
 
     pub fn add_to(self, results: &mut Results) {
         let colours = regex::Regex::new("\x1b\\[[0-9;]*m").expect("it is valid");
-        let whole = || vec![ForeignTest { score: self.score, output: self.output, ..ForeignTest::default() }];
-        for mut test in self.tests.filter(|tests| !tests.is_empty() || self.score.is_none()).unwrap_or_else(whole) {
+        let whole = || {
+            vec![ForeignTest {
+                score: self.score,
+                output: self.output,
+                ..ForeignTest::default()
+            }]
+        };
+        for mut test in self
+            .tests
+            .filter(|tests| !tests.is_empty() || self.score.is_none())
+            .unwrap_or_else(whole)
+        {
             let score = test.score.unwrap_or(0.0);
             let max_score = test.max_score.unwrap_or(score.max(0.0));
             if let Some(format) = &self.test_output_format {
                 test.more.entry("output_format").or_insert(format.clone());
             }
             let visibility = test.visibility.or(self.visibility).unwrap_or_default();
-            let status = test.status.unwrap_or(if score >= max_score { Status::Passed } else { Status::Failed });
+            let status = test.status.unwrap_or(if score >= max_score {
+                Status::Passed
+            } else {
+                Status::Failed
+            });
             let mut output = test.output.unwrap_or_default();
-            if test.more.get("output_format").is_some_and(|format| format == "ansi") {
+            if test
+                .more
+                .get("output_format")
+                .is_some_and(|format| format == "ansi")
+            {
                 output = colours.replace_all(&output, "").into();
             }
-            let blank = TestResult::new(test.name.as_deref().unwrap_or("other tests"), max_score, visibility);
-            results.tests.push(TestResult { status, score, output: output.into(), merged: test.more, ..blank });
+            let blank = TestResult::new(
+                test.name.as_deref().unwrap_or("other tests"),
+                max_score,
+                visibility,
+            );
+            results.tests.push(TestResult {
+                status,
+                score,
+                output: output.into(),
+                merged: test.more,
+                ..blank
+            });
         }
         results
             .leaderboard
-            .extend(self.leaderboard.into_iter().map(|it| Ranking { name: text::one_line(it.name), ..it }));
+            .extend(self.leaderboard.into_iter().map(|it| Ranking {
+                name: text::one_line(it.name),
+                ..it
+            }));
         results.add_up();
     }
 }

@@ -11,8 +11,13 @@ use crate::text::points;
 pub(super) fn render(results: &Results) -> String {
     let time = |wall_ms: f64| Duration::try_from_secs_f64(wall_ms / 1e3).unwrap_or_default();
     let mut suite = TestSuite::new(results.name.as_str());
-    suite.set_time(time(results.wall_ms)).set_system_out(headlines(results).join("\n"));
-    suite.add_properties([("score", &*points(results.score)), ("max_score", &*points(results.max_score))]);
+    suite
+        .set_time(time(results.wall_ms))
+        .set_system_out(headlines(results).join("\n"));
+    suite.add_properties([
+        ("score", &*points(results.score)),
+        ("max_score", &*points(results.max_score)),
+    ]);
     for test in &results.tests {
         let mut status = match test.status {
             Status::Passed => TestCaseStatus::success(),
@@ -20,10 +25,16 @@ pub(super) fn render(results: &Results) -> String {
             Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
             Status::Skipped => TestCaseStatus::skipped(),
         };
-        status.set_message(test.message.as_str()).set_description(test.output.to_string());
+        status
+            .set_message(test.message.as_str())
+            .set_description(test.output.to_string());
         let mut case = TestCase::new(test.name.as_str(), status);
-        case.set_classname(results.name.as_str()).set_time(time(test.wall_ms));
-        case.add_properties([("score", &*points(test.score)), ("max_score", &*points(test.max_score))]);
+        case.set_classname(results.name.as_str())
+            .set_time(time(test.wall_ms));
+        case.add_properties([
+            ("score", &*points(test.score)),
+            ("max_score", &*points(test.max_score)),
+        ]);
         suite.add_test_case(case);
     }
     let mut report = Report::new(results.name.as_str());

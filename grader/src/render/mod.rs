@@ -45,7 +45,8 @@ pub struct Style {
 }
 
 pub fn render(results: &Results, format: Format, style: Style) -> String {
-    let is_for_staff = !style.student && matches!(format, Format::Text | Format::Json | Format::Gradescope);
+    let is_for_staff =
+        !style.student && matches!(format, Format::Text | Format::Json | Format::Gradescope);
     let censored = (!is_for_staff).then(|| results.for_student());
     let results = censored.as_ref().unwrap_or(results);
     match format {
@@ -53,9 +54,11 @@ pub fn render(results: &Results, format: Format, style: Style) -> String {
         Format::Json => line(results),
         Format::Gradescope => line(&gradescope::render(results)),
         Format::Prairielearn => line(&prairielearn::render(results)),
-        Format::Classroom50 => {
-            line(&classroom50::render(results, |name| std::env::var(name).ok(), jiff::Timestamp::now()))
-        }
+        Format::Classroom50 => line(&classroom50::render(
+            results,
+            |name| std::env::var(name).ok(),
+            jiff::Timestamp::now(),
+        )),
         Format::Junit => junit::render(results),
         Format::Html => html::render(results),
         Format::LastLine => line(&results.last_line()),
@@ -69,7 +72,11 @@ pub fn line(json: &impl serde::Serialize) -> String {
 /// What stands above the tests, one paragraph each.
 fn headlines(results: &Results) -> Vec<&str> {
     let fault = results.has_errors().then_some(FAULT);
-    fault.into_iter().chain(results.message.as_deref()).chain(results.notes.iter().map(String::as_str)).collect()
+    fault
+        .into_iter()
+        .chain(results.message.as_deref())
+        .chain(results.notes.iter().map(String::as_str))
+        .collect()
 }
 
 fn secrecy(test: &TestResult) -> Option<&'static str> {
@@ -92,9 +99,24 @@ fn status_word(status: Status) -> &'static str {
 
 /// `3 passed, 1 failed`.
 fn tally(results: &Results) -> String {
-    let counts = [Status::Passed, Status::Failed, Status::Skipped, Status::Error].into_iter().filter_map(|status| {
-        let count = results.tests.iter().filter(|test| test.status == status).count();
-        let word = if status == Status::Error { "not graded" } else { status_word(status) };
+    let counts = [
+        Status::Passed,
+        Status::Failed,
+        Status::Skipped,
+        Status::Error,
+    ]
+    .into_iter()
+    .filter_map(|status| {
+        let count = results
+            .tests
+            .iter()
+            .filter(|test| test.status == status)
+            .count();
+        let word = if status == Status::Error {
+            "not graded"
+        } else {
+            status_word(status)
+        };
         (count > 0).then(|| format!("{count} {word}"))
     });
     counts.collect::<Vec<_>>().join(", ")
@@ -105,7 +127,10 @@ fn cut(text: &str, bytes: usize) -> String {
     match crate::text::boundary(text.as_bytes(), bytes) {
         end if end == text.len() => text.into(),
         0 => String::new(),
-        end => format!("{}\n[… cut, to fit the platform's size limit]", &text[..end]),
+        end => format!(
+            "{}\n[… cut, to fit the platform's size limit]",
+            &text[..end]
+        ),
     }
 }
 
@@ -113,23 +138,38 @@ fn cut(text: &str, bytes: usize) -> String {
 /// test's text, and the tests to list.
 fn fit(limit: usize, tests: &[TestResult], build: impl Fn(usize, &[TestResult]) -> Value) -> Value {
     let fits = |json: &Value| line(json).len() <= limit;
-    let allowances =
-        std::iter::successors(Some(90_000), |bytes| (*bytes > 0).then(|| if *bytes > 100 { bytes * 2 / 3 } else { 0 }));
-    let shorter = allowances.filter(|bytes| bytes * tests.len() <= limit * 100).map(|bytes| build(bytes, tests));
-    // If even the names are too much, the last tests become one.
-    let fewer = std::iter::successors(Some(tests.len() / 2), |kept| (*kept > 0).then(|| kept / 2)).map(|kept| {
-        let (listed, rest) = tests.split_at(kept);
-        let visibility = rest.iter().map(|test| test.visibility).max().unwrap_or_default();
-        let sum = TestResult {
-            status: if rest.iter().all(|test| test.status == Status::Passed) { Status::Passed } else { Status::Failed },
-            score: rest.iter().map(|test| test.score).sum(),
-            ..TestResult::new(
-                &format!("{} more tests", rest.len()),
-                rest.iter().map(|test| test.max_score).sum(),
-                visibility,
-            )
-        };
-        build(0, &[listed, &[sum]].concat())
+    let allowances = std::iter::successors(Some(90_000), |bytes| {
+        (*bytes > 0).then(|| if *bytes > 100 { bytes * 2 / 3 } else { 0 })
     });
-    shorter.chain(fewer).find(fits).unwrap_or_else(|| build(0, &[]))
+    let shorter = allowances
+        .filter(|bytes| bytes * tests.len() <= limit * 100)
+        .map(|bytes| build(bytes, tests));
+    // If even the names are too much, the last tests become one.
+    let fewer = std::iter::successors(Some(tests.len() / 2), |kept| (*kept > 0).then(|| kept / 2))
+        .map(|kept| {
+            let (listed, rest) = tests.split_at(kept);
+            let visibility = rest
+                .iter()
+                .map(|test| test.visibility)
+                .max()
+                .unwrap_or_default();
+            let sum = TestResult {
+                status: if rest.iter().all(|test| test.status == Status::Passed) {
+                    Status::Passed
+                } else {
+                    Status::Failed
+                },
+                score: rest.iter().map(|test| test.score).sum(),
+                ..TestResult::new(
+                    &format!("{} more tests", rest.len()),
+                    rest.iter().map(|test| test.max_score).sum(),
+                    visibility,
+                )
+            };
+            build(0, &[listed, &[sum]].concat())
+        });
+    shorter
+        .chain(fewer)
+        .find(fits)
+        .unwrap_or_else(|| build(0, &[]))
 }

@@ -16,7 +16,10 @@ pub fn render(results: &Results) -> Value {
     } else if !results.format_errors.is_empty() {
         return json!({ "gradable": false, "format_errors": results.format_errors, "message": message });
     }
-    let all_passed = results.tests.iter().all(|test| test.status == crate::results::Status::Passed);
+    let all_passed = results
+        .tests
+        .iter()
+        .all(|test| test.status == crate::results::Status::Passed);
     let score = if results.max_score > 0.0 {
         (results.score / results.max_score).clamp(0.0, 1.0)
     } else {

@@ -3,7 +3,10 @@ use proptest::prelude::*;
 use super::*;
 
 fn results(tests: impl IntoIterator<Item = TestResult>) -> Results {
-    let mut results = Results { tests: tests.into_iter().collect(), ..Results::new("x") };
+    let mut results = Results {
+        tests: tests.into_iter().collect(),
+        ..Results::new("x")
+    };
     results.add_up();
     results
 }
@@ -22,13 +25,25 @@ fn size_limits_count_after_escaping_and_cost_no_points() {
     let wordy = results(vec![test("t", "\"\n".repeat(60_000)); 12]);
     let many = results(vec![test(&"\"".repeat(500), String::new()); 2200]);
     for results in [wordy, many] {
-        for (format, limit, points) in
-            [(Format::Prairielearn, 1 << 20, "points"), (Format::Gradescope, 2 << 20, "score")]
-        {
+        for (format, limit, points) in [
+            (Format::Prairielearn, 1 << 20, "points"),
+            (Format::Gradescope, 2 << 20, "score"),
+        ] {
             let (size, json) = json(&results, format);
             let tests = json["tests"].as_array().unwrap();
-            assert!(size <= limit && tests.iter().all(|test| test["output"].as_str().unwrap().len() < 100_000));
-            assert_eq!(tests.iter().map(|test| test[points].as_f64().unwrap()).sum::<f64>(), results.score);
+            assert!(
+                size <= limit
+                    && tests
+                        .iter()
+                        .all(|test| test["output"].as_str().unwrap().len() < 100_000)
+            );
+            assert_eq!(
+                tests
+                    .iter()
+                    .map(|test| test[points].as_f64().unwrap())
+                    .sum::<f64>(),
+                results.score
+            );
         }
     }
 }

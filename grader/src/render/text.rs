@@ -22,21 +22,44 @@ struct Page {
 }
 
 pub(super) fn render(results: &Results, colour: bool) -> String {
-    let mut page = Page { text: String::new(), colour };
+    let mut page = Page {
+        text: String::new(),
+        colour,
+    };
     page.results(results).expect("a string takes anything");
     page.text
 }
 
 /// Only the notes, and the tests that did not pass, indented.
 pub fn failures(results: &Results, colour: bool) -> String {
-    let mut page = Page { text: results.notes.iter().map(|note| format!("{note}\n")).collect(), colour };
-    page.tests(results.tests.iter().filter(|test| test.status != Status::Passed)).expect("a string takes anything");
-    page.text.lines().map(|line| format!("{INDENT}{line}\n")).collect()
+    let mut page = Page {
+        text: results
+            .notes
+            .iter()
+            .map(|note| format!("{note}\n"))
+            .collect(),
+        colour,
+    };
+    page.tests(
+        results
+            .tests
+            .iter()
+            .filter(|test| test.status != Status::Passed),
+    )
+    .expect("a string takes anything");
+    page.text
+        .lines()
+        .map(|line| format!("{INDENT}{line}\n"))
+        .collect()
 }
 
 impl Page {
     fn paint(&self, style: Style, text: impl fmt::Display) -> String {
-        if self.colour { format!("{style}{text}{style:#}") } else { text.to_string() }
+        if self.colour {
+            format!("{style}{text}{style:#}")
+        } else {
+            text.to_string()
+        }
     }
 
     fn results(&mut self, results: &Results) -> fmt::Result {
@@ -53,14 +76,29 @@ impl Page {
             self.text.push('\n');
         }
         let score = match results.has_errors() {
-            true => self.paint(YELLOW.bold(), "No score, because of a fault that is not the student's"),
-            false => self.paint(BOLD, format_args!("Score: {}/{}", points(results.score), points(results.max_score))),
+            true => self.paint(
+                YELLOW.bold(),
+                "No score, because of a fault that is not the student's",
+            ),
+            false => self.paint(
+                BOLD,
+                format_args!(
+                    "Score: {}/{}",
+                    points(results.score),
+                    points(results.max_score)
+                ),
+            ),
         };
         writeln!(self.text, "{score} ({})", tally(results))
     }
 
     fn tests<'a>(&mut self, tests: impl Iterator<Item = &'a TestResult> + Clone) -> fmt::Result {
-        let width = tests.clone().map(|test| test.name.chars().count()).filter(|width| *width <= 60).max().unwrap_or(0);
+        let width = tests
+            .clone()
+            .map(|test| test.name.chars().count())
+            .filter(|width| *width <= 60)
+            .max()
+            .unwrap_or(0);
         let mut last_message = "";
         for test in tests {
             // One failed build need not be named a hundred times.
@@ -78,7 +116,9 @@ impl Page {
             Status::Skipped => self.paint(DIM, "SKIP "),
             Status::Error => self.paint(YELLOW.bold(), "ERROR"),
         };
-        let secrecy = secrecy(test).map(|words| self.paint(DIM, format_args!("  ({words})"))).unwrap_or_default();
+        let secrecy = secrecy(test)
+            .map(|words| self.paint(DIM, format_args!("  ({words})")))
+            .unwrap_or_default();
         writeln!(
             self.text,
             "{label} {:width$}  {}/{}{secrecy}",
@@ -87,11 +127,17 @@ impl Page {
             points(test.max_score)
         )?;
         if test.status != Status::Passed && !test.message.is_empty() && !is_repeated {
-            let style = if test.status == Status::Skipped { DIM } else { BOLD };
+            let style = if test.status == Status::Skipped {
+                DIM
+            } else {
+                BOLD
+            };
             writeln!(self.text, "{INDENT}{}", self.paint(style, &test.message))?;
         }
-        let for_staff =
-            test.staff_output.clone().map(|text| Section { title: "For staff".into(), body: Body::Code(text) });
+        let for_staff = test.staff_output.clone().map(|text| Section {
+            title: "For staff".into(),
+            body: Body::Code(text),
+        });
         for section in test.output.0.iter().chain(&for_staff) {
             for line in self.section(section).lines() {
                 writeln!(self.text, "{INDENT}{line}")?;
@@ -105,19 +151,40 @@ impl Page {
 
     fn section(&self, section: &Section) -> String {
         let plain = section.to_string();
-        let Some(rest) = plain.strip_prefix(&format!("{}:", section.title)).filter(|_| self.colour) else {
+        let Some(rest) = plain
+            .strip_prefix(&format!("{}:", section.title))
+            .filter(|_| self.colour)
+        else {
             return plain;
         };
-        let mut text = self.paint(AnsiColor::Cyan.on_default(), format_args!("{}:", section.title));
-        let Body::Diff(rows) = &section.body else { return text + rest };
+        let mut text = self.paint(
+            AnsiColor::Cyan.on_default(),
+            format_args!("{}:", section.title),
+        );
+        let Body::Diff(rows) = &section.body else {
+            return text + rest;
+        };
         let width = Row::label_width(rows);
-        for Row { side, label, before, changed, after } in rows {
+        for Row {
+            side,
+            label,
+            before,
+            changed,
+            after,
+        } in rows
+        {
             let style = match side {
                 Side::Both => DIM,
                 Side::Expected => GREEN,
                 Side::Actual => RED,
             };
-            text += &format!("\n  {}", self.paint(style, format_args!("{} {label:>width$} | {before}", side.sign())));
+            text += &format!(
+                "\n  {}",
+                self.paint(
+                    style,
+                    format_args!("{} {label:>width$} | {before}", side.sign())
+                )
+            );
             text += &(self.paint(style.invert(), changed) + &self.paint(style, after));
         }
         text

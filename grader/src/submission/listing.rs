@@ -51,7 +51,15 @@ pub struct Listing {
 
 /// What tools leave behind. `.git` can hold a token, too.
 pub fn is_clutter(name: &str) -> bool {
-    is_macos_file(name) || [".git", "__pycache__", ".pytest_cache", "Thumbs.db", "desktop.ini"].contains(&name)
+    is_macos_file(name)
+        || [
+            ".git",
+            "__pycache__",
+            ".pytest_cache",
+            "Thumbs.db",
+            "desktop.ini",
+        ]
+        .contains(&name)
 }
 
 fn is_macos_file(name: &str) -> bool {
@@ -73,7 +81,10 @@ impl Listing {
                 if is_clutter(&own_name) || excluded.contains(&path) {
                     continue;
                 }
-                let (name, metadata) = (format!("{prefix}{own_name}"), entry.metadata().or_fault(&unreadable)?);
+                let (name, metadata) = (
+                    format!("{prefix}{own_name}"),
+                    entry.metadata().or_fault(&unreadable)?,
+                );
                 seen += 1;
                 listing.admit(&name, seen)?;
                 if metadata.is_dir() {
@@ -81,7 +92,12 @@ impl Listing {
                     listing.folders.push(name);
                 } else if metadata.is_file() {
                     let executable = metadata.mode() & 0o100 != 0;
-                    listing.entries.push(Entry { name, size: metadata.len(), executable, origin: Origin::File(path) });
+                    listing.entries.push(Entry {
+                        name,
+                        size: metadata.len(),
+                        executable,
+                        origin: Origin::File(path),
+                    });
                 } else {
                     listing.irregular.push(name);
                 }
@@ -94,9 +110,14 @@ impl Listing {
     pub fn of_zip(path: &Path) -> Result<Self, Failure> {
         let file = File::open(path).or_fault(format_args!("cannot read {}", path.display()))?;
         let allowance = Arc::new(AtomicU64::new(MAX_INDEX_BYTES));
-        let opened = ZipArchive::new(Metered { file: BufReader::new(file), allowance: allowance.clone() });
+        let opened = ZipArchive::new(Metered {
+            file: BufReader::new(file),
+            allowance: allowance.clone(),
+        });
         if allowance.swap(u64::MAX, Ordering::Relaxed) == 0 {
-            return Err(Failure::Refused("The zip file is damaged, or lists far too many files.".into()));
+            return Err(Failure::Refused(
+                "The zip file is damaged, or lists far too many files.".into(),
+            ));
         }
         let mut archive = opened.map_err(damaged)?;
         let mut listing = Self::default();
@@ -109,7 +130,9 @@ impl Listing {
             if name.split('/').any(is_clutter) || name.contains('\0') {
                 continue;
             } else if name.ends_with('/') {
-                listing.folders.extend(inner_path(Path::new(&name)).map(|inner| inner.display().to_string()));
+                listing
+                    .folders
+                    .extend(inner_path(Path::new(&name)).map(|inner| inner.display().to_string()));
                 continue;
             }
             match inner_path(Path::new(&name)).filter(|_| !file.is_symlink()) {
@@ -123,7 +146,10 @@ impl Listing {
             }
         }
         listing.entries.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Self { archive: Some(archive), ..listing })
+        Ok(Self {
+            archive: Some(archive),
+            ..listing
+        })
     }
 
     fn admit(&mut self, name: &str, number: usize) -> Result<(), Failure> {
@@ -133,11 +159,16 @@ impl Listing {
         } else if name.split('/').count() > MAX_DEPTH {
             format!("has folders that are nested more than {MAX_DEPTH} deep")
         } else if name.len() > MAX_NAME_BYTES || name.split('/').any(|part| part.len() > 255) {
-            format!("has a name that is too long ({})", crate::text::brief(name, 60))
+            format!(
+                "has a name that is too long ({})",
+                crate::text::brief(name, 60)
+            )
         } else {
             return Ok(());
         };
-        Err(Failure::Refused(format!("The submission {problem}: hand in only your own files.")))
+        Err(Failure::Refused(format!(
+            "The submission {problem}: hand in only your own files."
+        )))
     }
 
     /// Lets `consume` read a file. An error in reading a zip is the submission's, and any other is ours.
@@ -149,7 +180,10 @@ impl Listing {
         let copying = format!("cannot copy {}", crate::text::one_line(&entry.name));
         match (&entry.origin, &mut self.archive) {
             (Origin::Zip(index), Some(archive)) => {
-                let mut file = Watched { reader: archive.by_index(*index).map_err(damaged)?, failed: false };
+                let mut file = Watched {
+                    reader: archive.by_index(*index).map_err(damaged)?,
+                    failed: false,
+                };
                 match consume(&mut file) {
                     Err(cause) if file.failed => Err(damaged(cause)),
                     outcome => Ok(outcome.or_fault(copying)?),
@@ -157,9 +191,13 @@ impl Listing {
             }
             (Origin::Zip(_), None) => unreachable!("only a zip's listing has a zip's entries"),
             (Origin::File(path), _) => {
-                let file =
-                    File::options().read(true).custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK).open(path);
-                Ok(file.and_then(|mut file| consume(&mut file)).or_fault(copying)?)
+                let file = File::options()
+                    .read(true)
+                    .custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK)
+                    .open(path);
+                Ok(file
+                    .and_then(|mut file| consume(&mut file))
+                    .or_fault(copying)?)
             }
         }
     }

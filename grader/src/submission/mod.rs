@@ -91,7 +91,10 @@ pub struct Submission {
 impl Submission {
     /// Lists a folder, a zip or a lone file. What is `excluded` is not part of it, even if it lies inside.
     pub fn open(path: &Path, excluded: &[PathBuf]) -> Result<Self> {
-        let path = path.canonicalize().or_invalid(format_args!("cannot find the submission {}", path.display()))?;
+        let path = path.canonicalize().or_invalid(format_args!(
+            "cannot find the submission {}",
+            path.display()
+        ))?;
         let listed = if path.is_dir() {
             Listing::of_folder(&path, excluded)
         } else if path.is_file() && is_zip(&path) {
@@ -106,12 +109,16 @@ impl Submission {
     }
 
     pub fn empty() -> Self {
-        Self { listing: Ok(Listing::default()) }
+        Self {
+            listing: Ok(Listing::default()),
+        }
     }
 
     fn from_listing(listed: Result<Listing, Failure>) -> Result<Self> {
         match listed {
-            Ok(listing) => Ok(Self { listing: Ok(listing) }),
+            Ok(listing) => Ok(Self {
+                listing: Ok(listing),
+            }),
             Err(Failure::Refused(why)) => Ok(Self { listing: Err(why) }),
             Err(Failure::Ours(error)) => Err(error),
         }
@@ -119,22 +126,36 @@ impl Submission {
 
     /// Enters the folders that hold everything, whatever the rules would say. Returns their path.
     pub fn enter_lone_folder(&mut self) -> Option<String> {
-        let Listing { entries, folders, .. } = self.listing.as_mut().ok()?;
+        let Listing {
+            entries, folders, ..
+        } = self.listing.as_mut().ok()?;
         let (first, last) = (&entries.first()?.name, &entries.last()?.name);
         let folder = first[..=first.find('/')?].to_owned();
         last.starts_with(&folder).then(|| {
-            entries.iter_mut().for_each(|entry| drop(entry.name.drain(..folder.len())));
-            *folders = folders.iter().filter_map(|name| Some(name.strip_prefix(&folder)?.to_owned())).collect();
+            entries
+                .iter_mut()
+                .for_each(|entry| drop(entry.name.drain(..folder.len())));
+            *folders = folders
+                .iter()
+                .filter_map(|name| Some(name.strip_prefix(&folder)?.to_owned()))
+                .collect();
             folder
         })
     }
 
     /// The files of a folder that `rules` take, less its binaries: each name, and where the file is.
     pub fn sources(&self, rules: &Rules) -> Vec<(String, PathBuf)> {
-        let entries = self.listing.as_ref().map_or(&[][..], |listing| &listing.entries);
+        let entries = self
+            .listing
+            .as_ref()
+            .map_or(&[][..], |listing| &listing.entries);
         let files = select::select(entries, rules, &[]).files.into_iter();
         let source = |(name, entry): (String, &Entry)| match &entry.origin {
-            Origin::File(path) if !is_native(&magic(path)) && !name.ends_with(".class") && !name.ends_with('~') => {
+            Origin::File(path)
+                if !is_native(&magic(path))
+                    && !name.ends_with(".class")
+                    && !name.ends_with('~') =>
+            {
                 Some((name, path.clone()))
             }
             _ => None,
@@ -146,10 +167,20 @@ impl Submission {
     pub fn copy_to(&mut self, to: &Path, rules: &Rules) -> Result<Intake> {
         // An upload form that takes one file gets a zip, and hands it over unopened.
         if let Ok(Listing { entries, .. }) = &self.listing
-            && let [Entry { name, origin: Origin::File(path), .. }] = &entries[..]
+            && let [
+                Entry {
+                    name,
+                    origin: Origin::File(path),
+                    ..
+                },
+            ] = &entries[..]
             && name.to_lowercase().ends_with(".zip")
             && !rules.required.is_empty()
-            && !rules.required.iter().chain(&rules.optional).any(|pattern| pattern.spelling(name).is_some())
+            && !rules
+                .required
+                .iter()
+                .chain(&rules.optional)
+                .any(|pattern| pattern.spelling(name).is_some())
         {
             return Self::from_listing(Listing::of_zip(path))?.copy_to(to, rules);
         }
@@ -159,33 +190,61 @@ impl Submission {
         };
         match copied {
             Ok(intake) => Ok(intake),
-            Err(Failure::Refused(why)) => Ok(Intake { refusal: Some(why), ..Intake::default() }),
+            Err(Failure::Refused(why)) => Ok(Intake {
+                refusal: Some(why),
+                ..Intake::default()
+            }),
             Err(Failure::Ours(error)) => Err(error),
         }
     }
 }
 
 fn copy(listing: &mut Listing, to: &Path, rules: &Rules) -> Result<Intake, Failure> {
-    let reference = rules.reference.as_ref().map(|path| Listing::of_folder(path, &[])).transpose()?.unwrap_or_default();
-    let model: Vec<String> = reference.entries.iter().map(|entry| entry.name.clone()).collect();
+    let reference = rules
+        .reference
+        .as_ref()
+        .map(|path| Listing::of_folder(path, &[]))
+        .transpose()?
+        .unwrap_or_default();
+    let model: Vec<String> = reference
+        .entries
+        .iter()
+        .map(|entry| entry.name.clone())
+        .collect();
     let entries = listing.entries.clone();
     let selection = select::select(&entries, rules, &model);
     let too_much = |limit: String| {
-        Failure::Refused(format!("The submission has more than {limit}: hand in only your own source files."))
+        Failure::Refused(format!(
+            "The submission has more than {limit}: hand in only your own source files."
+        ))
     };
     let too_large = || too_much(format!("{}B of files", Size(Some(rules.max_size))));
     if selection.files.len() > rules.max_files {
         return Err(too_much(format!("{} files", rules.max_files)));
-    } else if selection.files.values().fold(0u64, |sum, entry| sum.saturating_add(entry.size)) > rules.max_size {
+    } else if selection
+        .files
+        .values()
+        .fold(0u64, |sum, entry| sum.saturating_add(entry.size))
+        > rules.max_size
+    {
         return Err(too_large());
     }
 
-    let folders = listing.folders.iter().filter_map(|folder| folder.strip_prefix(selection.wrapper));
-    for folder in folders.filter(|folder| rules.takes(folder)).take(rules.max_files).filter(|it| !to.join(it).exists())
+    let folders = listing
+        .folders
+        .iter()
+        .filter_map(|folder| folder.strip_prefix(selection.wrapper));
+    for folder in folders
+        .filter(|folder| rules.takes(folder))
+        .take(rules.max_files)
+        .filter(|it| !to.join(it).exists())
     {
         tree::force_dir(to, Path::new(folder)).or_fault("cannot copy a folder")?;
     }
-    let mut intake = Intake { notes: selection.notes, ..Intake::default() };
+    let mut intake = Intake {
+        notes: selection.notes,
+        ..Intake::default()
+    };
     let (mut binaries, mut converted, mut made_executable) = (Vec::new(), Vec::new(), Vec::new());
     let mut room = rules.max_size;
     for (name, entry) in &selection.files {
@@ -206,24 +265,45 @@ fn copy(listing: &mut Listing, to: &Path, rules: &Rules) -> Result<Intake, Failu
         intake.files.push(name.clone());
     }
     for (names, what) in [
-        (listing.irregular.iter().collect(), "Links, special files and paths that leave the submission were left out"),
-        (binaries, "Compiled programs were left out, since the grader builds its own"),
+        (
+            listing.irregular.iter().collect(),
+            "Links, special files and paths that leave the submission were left out",
+        ),
+        (
+            binaries,
+            "Compiled programs were left out, since the grader builds its own",
+        ),
         (converted, "Windows line endings were converted in"),
         (made_executable, "Scripts were made executable"),
     ] {
         if !names.is_empty() {
-            intake.notes.push(format!("{what}: {}.", text::list(&names)));
+            intake
+                .notes
+                .push(format!("{what}: {}.", text::list(&names)));
         }
     }
     if listing.has_macos_files {
-        intake.notes.push("The files that macOS adds (__MACOSX, .DS_Store) were ignored.".into());
+        intake
+            .notes
+            .push("The files that macOS adds (__MACOSX, .DS_Store) were ignored.".into());
     }
-    let missing = rules.required.iter().filter(|pattern| !intake.files.iter().any(|name| pattern.matches(name)));
+    let missing = rules
+        .required
+        .iter()
+        .filter(|pattern| !intake.files.iter().any(|name| pattern.matches(name)));
     let missing: Vec<&str> = missing.map(|pattern| pattern.text.as_str()).collect();
     if !missing.is_empty() {
-        let files = if missing.len() == 1 { "A required file is" } else { "Required files are" };
+        let files = if missing.len() == 1 {
+            "A required file is"
+        } else {
+            "Required files are"
+        };
         let sentence = format!("{files} missing: {}.", missing.join(", "));
-        if rules.goes_on { intake.notes.push(sentence) } else { intake.refusal = Some(sentence) }
+        if rules.goes_on {
+            intake.notes.push(sentence)
+        } else {
+            intake.refusal = Some(sentence)
+        }
     }
     Ok(intake)
 }
@@ -247,21 +327,41 @@ fn write_mended(
         return tree::force_dir(root, name.parent().unwrap_or(Path::new(""))).map(|_| None);
     }
     let extension = name.extension().unwrap_or_default();
-    let is_script = start.starts_with(b"#!") || start.starts_with("\u{feff}#!".as_bytes()) || extension == "sh";
-    let is_makefile = extension == "mk" || name.file_name().is_some_and(|name| name.eq_ignore_ascii_case("makefile"));
+    let is_script =
+        start.starts_with(b"#!") || start.starts_with("\u{feff}#!".as_bytes()) || extension == "sh";
+    let is_makefile = extension == "mk"
+        || name
+            .file_name()
+            .is_some_and(|name| name.eq_ignore_ascii_case("makefile"));
     let length = start.len();
     if (is_script || is_makefile || extension == "bash") && (length as u64) < LONGEST_SCRIPT {
         start = unix_text(start);
     }
-    let mode = if executable || is_script || start.starts_with(b"\x7fELF") { 0o755 } else { 0o644 };
-    tree::force_file(root, name, mode, |file| file.write_all(&start).and_then(|()| io::copy(from, file)).map(drop))?;
-    Ok(Some(Mended { line_endings: start.len() != length, execute_bit: is_script && !executable }))
+    let mode = if executable || is_script || start.starts_with(b"\x7fELF") {
+        0o755
+    } else {
+        0o644
+    };
+    tree::force_file(root, name, mode, |file| {
+        file.write_all(&start)
+            .and_then(|()| io::copy(from, file))
+            .map(drop)
+    })?;
+    Ok(Some(Mended {
+        line_endings: start.len() != length,
+        execute_bit: is_script && !executable,
+    }))
 }
 
 /// ELF, an archive of objects, Mach-O, or a Windows program.
 fn is_native(start: &[u8]) -> bool {
-    let magics: [&[u8]; 5] =
-        [b"\x7fELF", b"!<arch>\n", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe\0\0\0\x02", b"MZ\x90\0"];
+    let magics: [&[u8]; 5] = [
+        b"\x7fELF",
+        b"!<arch>\n",
+        b"\xcf\xfa\xed\xfe",
+        b"\xca\xfe\xba\xbe\0\0\0\x02",
+        b"MZ\x90\0",
+    ];
     magics.iter().any(|magic| start.starts_with(magic))
 }
 
@@ -273,18 +373,31 @@ fn magic(path: &Path) -> Vec<u8> {
 }
 
 fn is_zip(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip")) || magic(path).starts_with(b"PK")
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+        || magic(path).starts_with(b"PK")
 }
 
 /// Each file and folder of `supplied`: its place in a work directory, and where it is. Staff's links are followed.
 pub fn staff_files(supplied: &[Supplied]) -> Result<Vec<(PathBuf, PathBuf)>> {
     let mut files = Vec::new();
     for Supplied { from, to } in supplied {
-        let walk = walkdir::WalkDir::new(from).follow_links(true).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_clutter(&entry.file_name().to_string_lossy()))
-        {
-            let path = entry.or_invalid(format_args!("cannot read {}", from.display()))?.into_path();
-            files.push((to.iter().chain(path.strip_prefix(from).unwrap_or(&path)).collect(), path));
+        let walk = walkdir::WalkDir::new(from)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter();
+        for entry in walk.filter_entry(|entry| {
+            entry.depth() == 0 || !is_clutter(&entry.file_name().to_string_lossy())
+        }) {
+            let path = entry
+                .or_invalid(format_args!("cannot read {}", from.display()))?
+                .into_path();
+            files.push((
+                to.iter()
+                    .chain(path.strip_prefix(from).unwrap_or(&path))
+                    .collect(),
+                path,
+            ));
         }
     }
     Ok(files)
@@ -298,7 +411,13 @@ pub fn install(supplied: &[Supplied], dir: &Path) -> Result<()> {
             if metadata.is_dir() {
                 tree::force_dir(dir, &to)?;
             } else if metadata.is_file() {
-                write_mended(&mut File::open(&from)?, dir, &to, metadata.mode() & 0o100 != 0, true)?;
+                write_mended(
+                    &mut File::open(&from)?,
+                    dir,
+                    &to,
+                    metadata.mode() & 0o100 != 0,
+                    true,
+                )?;
             }
             io::Result::Ok(())
         };

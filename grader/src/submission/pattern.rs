@@ -18,27 +18,39 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(text: &str) -> Result<Self, String> {
-        let inner =
-            inner_path(Path::new(text)).ok_or_else(|| format!("`{text}` must be a relative path, without `..`"))?;
+        let inner = inner_path(Path::new(text))
+            .ok_or_else(|| format!("`{text}` must be a relative path, without `..`"))?;
         let text = inner.display().to_string();
         // To globset, `**` is special only as a whole component.
         let spelt_out = text.split('/').map(|part| match part.split_once("**") {
-            Some((before, after)) if part != "**" => format!("{{{before}*{after},{before}*/**/*{after}}}"),
+            Some((before, after)) if part != "**" => {
+                format!("{{{before}*{after},{before}*/**/*{after}}}")
+            }
             _ => part.into(),
         });
         let spelt_out = spelt_out.collect::<Vec<_>>().join("/");
         let glob = |any_case| {
-            let glob = GlobBuilder::new(&spelt_out).literal_separator(true).case_insensitive(any_case).build();
-            glob.map(|glob| glob.compile_matcher()).map_err(|cause| format!("`{text}` is no pattern: {}", cause.kind()))
+            let glob = GlobBuilder::new(&spelt_out)
+                .literal_separator(true)
+                .case_insensitive(any_case)
+                .build();
+            glob.map(|glob| glob.compile_matcher())
+                .map_err(|cause| format!("`{text}` is no pattern: {}", cause.kind()))
         };
-        let globs = if text.contains(WILD) { Some((glob(false)?, glob(true)?)) } else { None };
+        let globs = if text.contains(WILD) {
+            Some((glob(false)?, glob(true)?))
+        } else {
+            None
+        };
         Ok(Self { text, globs })
     }
 
     pub fn matches(&self, name: &str) -> bool {
         match &self.globs {
             Some((exact, _)) => exact.is_match(name),
-            None => name.strip_prefix(&self.text).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
+            None => name
+                .strip_prefix(&self.text)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
         }
     }
 
@@ -46,15 +58,21 @@ impl Pattern {
     pub fn spelling(&self, name: &str) -> Option<String> {
         let Some((exact, any_case)) = &self.globs else {
             let (start, rest) = name.split_at_checked(self.text.len())?;
-            let same = (rest.is_empty() || rest.starts_with('/')) && start.to_lowercase() == self.text.to_lowercase();
+            let same = (rest.is_empty() || rest.starts_with('/'))
+                && start.to_lowercase() == self.text.to_lowercase();
             return same.then(|| format!("{}{rest}", self.text));
         };
         if exact.is_match(name) {
             return Some(name.into());
         }
-        let (start, end) = (self.text.split(WILD).next()?, self.text.rsplit(WILD).next()?.trim_start_matches('/'));
+        let (start, end) = (
+            self.text.split(WILD).next()?,
+            self.text.rsplit(WILD).next()?.trim_start_matches('/'),
+        );
         let middle = name.get(start.len()..name.len().checked_sub(end.len())?)?;
-        any_case.is_match(name).then(|| format!("{start}{middle}{end}"))
+        any_case
+            .is_match(name)
+            .then(|| format!("{start}{middle}{end}"))
     }
 }
 
@@ -65,7 +83,8 @@ mod tests {
     #[test]
     fn one_star_stops_at_a_slash() {
         let matches = |pattern: &str| {
-            ["a.c", "src/a.c", "src/x/a.c", "srcs/a.c"].map(|name| Pattern::new(pattern).unwrap().matches(name))
+            ["a.c", "src/a.c", "src/x/a.c", "srcs/a.c"]
+                .map(|name| Pattern::new(pattern).unwrap().matches(name))
         };
         assert_eq!(matches("*.c"), [true, false, false, false]);
         assert_eq!(matches("**/*.c"), [true; 4]);
@@ -77,7 +96,10 @@ mod tests {
     #[test]
     fn only_the_plain_part_is_respelt() {
         let spelling = |pattern, name| Pattern::new(pattern).unwrap().spelling(name);
-        assert_eq!(spelling("src/*.java", "SRC/Main.JAVA").unwrap(), "src/Main.java");
+        assert_eq!(
+            spelling("src/*.java", "SRC/Main.JAVA").unwrap(),
+            "src/Main.java"
+        );
         assert_eq!(spelling("main.c", "Main.C").unwrap(), "main.c");
         assert_eq!(spelling("main.c", "main.cc"), None);
     }

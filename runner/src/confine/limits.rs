@@ -48,21 +48,38 @@ fn set_stack(size: Size) -> Result<()> {
 
 fn set_ceilings(request: &Request, kind: Kind) -> nix::Result<()> {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, soft.min(MOST_OPEN_FILES), hard.min(MOST_OPEN_FILES))?;
+    setrlimit(
+        Resource::RLIMIT_NOFILE,
+        soft.min(MOST_OPEN_FILES),
+        hard.min(MOST_OPEN_FILES),
+    )?;
     // One more than allowed, so that the supervisor can see the limit being passed.
     let own = u64::from(request.max_processes) + 1;
     // The kernel counts all of a uid's threads. The whole host's count is a bound on those, and is quick to get.
-    let others = if kind == Kind::Random { 0 } else { threads_on_host().unwrap_or(1 << 16) + SLACK_FOR_SHARED_UID };
+    let others = if kind == Kind::Random {
+        0
+    } else {
+        threads_on_host().unwrap_or(1 << 16) + SLACK_FOR_SHARED_UID
+    };
     lower(Resource::RLIMIT_NPROC, Some(own + others))?;
     lower(Resource::RLIMIT_FSIZE, request.max_file_size.0)?;
-    lower(Resource::RLIMIT_CPU, request.cpu.0.map(|time| time.as_secs() + 2))?;
+    lower(
+        Resource::RLIMIT_CPU,
+        request.cpu.0.map(|time| time.as_secs() + 2),
+    )?;
     // Unlike 0, a limit of 1 also keeps the kernel from piping the dump to a crash reporter.
     lower(Resource::RLIMIT_CORE, Some(1))
 }
 
 fn threads_on_host() -> Option<u64> {
     let load = fs::read_to_string("/proc/loadavg").ok()?;
-    load.split_once('/')?.1.split(' ').next()?.parse().ok().filter(|threads| *threads > 0)
+    load.split_once('/')?
+        .1
+        .split(' ')
+        .next()?
+        .parse()
+        .ok()
+        .filter(|threads| *threads > 0)
 }
 
 /// Sets both the soft and the hard limit, and never above the caller's hard one.

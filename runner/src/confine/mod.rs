@@ -32,7 +32,10 @@ const LISTENER: [u8; 1] = [0];
 
 pub enum Start {
     /// With the descriptor on which checked calls arrive, if the plan has any.
-    Running { command: Pid, listener: Option<OwnedFd> },
+    Running {
+        command: Pid,
+        listener: Option<OwnedFd>,
+    },
     /// The sandbox stood, but the program could not be executed in it.
     Failed(Errno),
 }
@@ -45,11 +48,26 @@ pub struct Descriptors {
 
 pub fn start(situation: &Situation, plan: &Plan, descriptors: Descriptors) -> Result<Start> {
     let text = |text: OsString| CString::new(text.into_vec()).step("pass on an argument");
-    let arguments: Vec<CString> = situation.request.command.iter().cloned().map(text).collect::<Result<_>>()?;
-    let variables = plan.environment.iter().map(|(name, value)| text([name.as_os_str(), value].join(OsStr::new("="))));
+    let arguments: Vec<CString> = situation
+        .request
+        .command
+        .iter()
+        .cloned()
+        .map(text)
+        .collect::<Result<_>>()?;
+    let variables = plan
+        .environment
+        .iter()
+        .map(|(name, value)| text([name.as_os_str(), value].join(OsStr::new("="))));
     let variables: Vec<CString> = variables.collect::<Result<_>>()?;
-    let programs = candidates(&situation.request.command[0], plan.environment.get(OsStr::new("PATH")));
-    let programs: Vec<CString> = programs.into_iter().map(|path| text(path.into())).collect::<Result<_>>()?;
+    let programs = candidates(
+        &situation.request.command[0],
+        plan.environment.get(OsStr::new("PATH")),
+    );
+    let programs: Vec<CString> = programs
+        .into_iter()
+        .map(|path| text(path.into()))
+        .collect::<Result<_>>()?;
     let (channel, childs_end) = UnixStream::pair().step("make a socket")?;
     // This keeps a command of the same uid from tracing the supervisor.
     prctl::set_dumpable(false).step("forbid tracing")?;
@@ -77,8 +95,11 @@ enum Obstacle {
 /// The child's end of `channel` closes when it executes the command, and also when it dies.
 fn await_start(command: Pid, mut channel: &UnixStream, expects_listener: bool) -> Result<Start> {
     let mut first = [0];
-    let has_listener = recv(channel.as_raw_fd(), &mut first, MsgFlags::MSG_PEEK) == Ok(1) && first == LISTENER;
-    let listener = has_listener.then(|| sys::process::receive_descriptor(channel).ok()).flatten();
+    let has_listener =
+        recv(channel.as_raw_fd(), &mut first, MsgFlags::MSG_PEEK) == Ok(1) && first == LISTENER;
+    let listener = has_listener
+        .then(|| sys::process::receive_descriptor(channel).ok())
+        .flatten();
     let mut said = Vec::new();
     let heard = channel.read_to_end(&mut said);
     let has_executed = || procfs::Process::read(command).is_none_or(|process| process.has_executed);
@@ -94,14 +115,26 @@ fn await_start(command: Pid, mut channel: &UnixStream, expects_listener: bool) -
         Err(_) => refuse!(
             "runner's own process died while it set up the sandbox ({}), so the command never started. Check that the \
              machine has memory to spare, and that no security policy kills a process for a system call.",
-            ended.map(|child| child.status.to_string()).unwrap_or_default()
+            ended
+                .map(|child| child.status.to_string())
+                .unwrap_or_default()
         ),
     }
 }
 
 /// Runs in the new process. The order matters: each step gives up what the ones before it needed.
-fn confine(situation: &Situation, plan: &Plan, descriptors: &Descriptors, channel: &UnixStream) -> Result<()> {
-    let Situation { request, host, identity, .. } = situation;
+fn confine(
+    situation: &Situation,
+    plan: &Plan,
+    descriptors: &Descriptors,
+    channel: &UnixStream,
+) -> Result<()> {
+    let Situation {
+        request,
+        host,
+        identity,
+        ..
+    } = situation;
     let streams = &descriptors.streams;
     setsid().step("leave the caller's session")?;
     dup2_stdin(&streams[0])
@@ -116,16 +149,23 @@ fn confine(situation: &Situation, plan: &Plan, descriptors: &Descriptors, channe
 
     // With no capability, no way to get one and no descriptor from outside, a chroot cannot be left.
     if host.namespaces {
-        chroot(mounts::ROOT).and_then(|()| chdir("/")).step("enter the new root directory")?;
+        chroot(mounts::ROOT)
+            .and_then(|()| chdir("/"))
+            .step("enter the new root directory")?;
     }
-    let domain = host.has_landlock().then(|| landlock::Domain::prepare(situation, &plan.files.grants)).transpose()?;
+    let domain = host
+        .has_landlock()
+        .then(|| landlock::Domain::prepare(situation, &plan.files.grants))
+        .transpose()?;
     identity::assume(identity)?;
     // After the change of uid, which clears it.
     prctl::set_pdeathsig(Signal::SIGKILL).step("tie the command to its supervisor")?;
     identity::check_hidden(&plan.files.edits)?;
     domain.map(landlock::Domain::enter).transpose()?;
     // Reading it too shows up file systems on which Landlock denies what it was told to allow.
-    let entered = chdir(&plan.workdir).map_err(Into::into).and_then(|()| fs::File::open("."));
+    let entered = chdir(&plan.workdir)
+        .map_err(Into::into)
+        .and_then(|()| fs::File::open("."));
     entered.step(format_args!(
         "use the work directory {} from inside the sandbox (copy it to a local disk)",
         plan.workdir.display()
@@ -137,7 +177,8 @@ fn confine(situation: &Situation, plan: &Plan, descriptors: &Descriptors, channe
     if !plan.syscalls.need_listener() {
         return sys::seccomp::install(&filter).step("apply the seccomp filter");
     }
-    let listener = sys::seccomp::install_with_listener(&filter).step("apply the seccomp filter with a listener")?;
+    let listener = sys::seccomp::install_with_listener(&filter)
+        .step("apply the seccomp filter with a listener")?;
     let rights = [listener.as_raw_fd()];
     let sent = sendmsg::<()>(
         channel.as_raw_fd(),
@@ -156,7 +197,9 @@ fn close_inherited_descriptors() -> std::io::Result<()> {
             return Err(std::io::Error::other("/proc/self/fd cannot be listed"));
         }
         // The one that fails is the listing's own.
-        open.into_iter().filter(|fd| *fd > 2).for_each(|fd| _ = sys::files::set_close_on_exec(fd, true));
+        open.into_iter()
+            .filter(|fd| *fd > 2)
+            .for_each(|fd| _ = sys::files::set_close_on_exec(fd, true));
     }
     Ok(())
 }
@@ -166,7 +209,11 @@ pub fn candidates(program: &OsStr, search_path: Option<&OsString>) -> Vec<PathBu
     if program.as_bytes().contains(&b'/') || program.is_empty() {
         return vec![program.into()];
     }
-    search_path.into_iter().flat_map(env::split_paths).map(|directory| directory.join(program)).collect()
+    search_path
+        .into_iter()
+        .flat_map(env::split_paths)
+        .map(|directory| directory.join(program))
+        .collect()
 }
 
 /// Returns only if none could be executed, with the most telling reason.

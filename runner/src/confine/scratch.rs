@@ -16,13 +16,19 @@ use crate::walk::{self, Fate};
 /// Makes a directory that is the command's alone.
 pub fn create(path: &Path, identity: &Identity) -> io::Result<()> {
     DirBuilder::new().mode(0o700).create(path)?;
-    lchown(path, Some(identity.uid.as_raw()), Some(identity.gid.as_raw()))
+    lchown(
+        path,
+        Some(identity.uid.as_raw()),
+        Some(identity.gid.as_raw()),
+    )
 }
 
 pub fn make(plan: &Plan, identity: &Identity) -> Result<()> {
-    let mut directories =
-        [&plan.scratch].into_iter().chain(Some(&plan.workdir).filter(|workdir| workdir.starts_with(&plan.scratch)));
-    directories.try_for_each(|path| create(path, identity).step(format_args!("make {}", path.display())))
+    let mut directories = [&plan.scratch]
+        .into_iter()
+        .chain(Some(&plan.workdir).filter(|workdir| workdir.starts_with(&plan.scratch)));
+    directories
+        .try_for_each(|path| create(path, identity).step(format_args!("make {}", path.display())))
 }
 
 pub fn remove(path: &Path) -> Result<()> {
@@ -41,7 +47,14 @@ fn remove_tree(path: &Path) -> io::Result<()> {
             fs::remove_dir(path)
         }
         // The command removed it or put something else there, which goes with its other leftovers.
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(()),
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            Ok(())
+        }
         result => result,
     }
 }

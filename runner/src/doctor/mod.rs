@@ -50,16 +50,35 @@ struct Diagnosis {
 /// Returns the exit status.
 pub fn run(json: bool) -> u8 {
     let diagnosis = diagnose();
-    let text = if json { serde_json::to_string(&diagnosis).unwrap_or_default() } else { describe(&diagnosis) };
+    let text = if json {
+        serde_json::to_string(&diagnosis).unwrap_or_default()
+    } else {
+        describe(&diagnosis)
+    };
     u8::from(writeln!(std::io::stdout(), "{text}").is_err() || !diagnosis.ok)
 }
 
 fn diagnose() -> Diagnosis {
     let host = Host::probe(true);
-    let warnings = if Uid::effective().is_root() { borrow::recover() } else { Vec::new() };
-    let all = [Promise::Files, Promise::Network, Promise::Processes, Promise::Privileges, Promise::Limits];
+    let warnings = if Uid::effective().is_root() {
+        borrow::recover()
+    } else {
+        Vec::new()
+    };
+    let all = [
+        Promise::Files,
+        Promise::Network,
+        Promise::Processes,
+        Promise::Privileges,
+        Promise::Limits,
+    ];
     let examination = examination::examine();
-    let judge = |promise| examination.as_ref().map(|found| verdict(promise, found, &host)).unwrap_or_default();
+    let judge = |promise| {
+        examination
+            .as_ref()
+            .map(|found| verdict(promise, found, &host))
+            .unwrap_or_default()
+    };
     let promises: BTreeMap<_, _> = all.map(|promise| (promise, judge(promise))).into();
     let ok = promises.values().all(|verdict| verdict.kept);
     let message = match examination {
@@ -69,11 +88,20 @@ fn diagnose() -> Diagnosis {
             "A promise is broken on this host. Do not run untrusted code here, and please report this output.".into()
         }
     };
-    Diagnosis { ok, message, landlock_abi: host.landlock, warnings, promises }
+    Diagnosis {
+        ok,
+        message,
+        landlock_abi: host.landlock,
+        warnings,
+        promises,
+    }
 }
 
 fn verdict(promise: Promise, examination: &Examination, host: &Host) -> Verdict {
-    let Examination { isolation, findings } = examination;
+    let Examination {
+        isolation,
+        findings,
+    } = examination;
     let found = |wanted| {
         findings
             .iter()
@@ -85,9 +113,13 @@ fn verdict(promise: Promise, examination: &Examination, host: &Host) -> Verdict 
         Promise::Files => isolation.files.clone(),
         Promise::Network => isolation.network.clone(),
         Promise::Processes => isolation.processes.clone(),
-        Promise::Privileges => {
-            isolation.files.iter().copied().filter(|layer| *layer == Layer::Uid).chain([Layer::Seccomp]).collect()
-        }
+        Promise::Privileges => isolation
+            .files
+            .iter()
+            .copied()
+            .filter(|layer| *layer == Layer::Uid)
+            .chain([Layer::Seccomp])
+            .collect(),
         Promise::Limits => Vec::new(),
     };
     let open = openings::on_this_host(isolation, host)
@@ -111,18 +143,44 @@ fn describe(diagnosis: &Diagnosis) -> String {
     let mut text = format!("{}\n\n", diagnosis.message);
     for (promise, verdict) in &diagnosis.promises {
         let state = if verdict.kept { "kept" } else { "NOT KEPT" };
-        let tried =
-            format!("{} of {} attempts stopped", verdict.stopped.len(), verdict.stopped.len() + verdict.broken.len());
-        let layers = verdict.layers.iter().map(|layer| name(layer)).collect::<Vec<_>>().join(", ");
-        let tried = if verdict.kept || !verdict.broken.is_empty() { tried.as_str() } else { "" };
-        let _ = writeln!(text, "{}", format!("  {:<11} {state:<9} {tried:<25} {layers}", name(promise)).trim_end());
-        verdict.broken.iter().for_each(|attempt| _ = writeln!(text, "    The command could {attempt}."));
+        let tried = format!(
+            "{} of {} attempts stopped",
+            verdict.stopped.len(),
+            verdict.stopped.len() + verdict.broken.len()
+        );
+        let layers = verdict
+            .layers
+            .iter()
+            .map(|layer| name(layer))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let tried = if verdict.kept || !verdict.broken.is_empty() {
+            tried.as_str()
+        } else {
+            ""
+        };
+        let _ = writeln!(
+            text,
+            "{}",
+            format!("  {:<11} {state:<9} {tried:<25} {layers}", name(promise)).trim_end()
+        );
+        verdict
+            .broken
+            .iter()
+            .for_each(|attempt| _ = writeln!(text, "    The command could {attempt}."));
     }
-    let mut open = diagnosis.promises.values().flat_map(|verdict| &verdict.open).peekable();
+    let mut open = diagnosis
+        .promises
+        .values()
+        .flat_map(|verdict| &verdict.open)
+        .peekable();
     if open.peek().is_some() {
         text += "\nWhat stays open here:\n";
         open.for_each(|opening| _ = writeln!(text, "  - {opening}"));
     }
-    diagnosis.warnings.iter().for_each(|warning| _ = write!(text, "\n{}", warning.replace(char::is_control, "?")));
+    diagnosis
+        .warnings
+        .iter()
+        .for_each(|warning| _ = write!(text, "\n{}", warning.replace(char::is_control, "?")));
     text.trim_end().into()
 }

@@ -16,8 +16,14 @@ use crate::sys;
 
 /// Ids that neither distributions nor systemd hand out. The second range is for containers that map only 65,536.
 const UNUSED_IDS: [RangeInclusive<u32>; 2] = [0x7000_0000..=0x7DFF_FFFF, 60_706..=61_183];
-const NEEDED_CAPABILITIES: [Capability; 6] =
-    [CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_KILL, CAP_SETGID, CAP_SETUID];
+const NEEDED_CAPABILITIES: [Capability; 6] = [
+    CAP_CHOWN,
+    CAP_DAC_OVERRIDE,
+    CAP_FOWNER,
+    CAP_KILL,
+    CAP_SETGID,
+    CAP_SETUID,
+];
 /// Lower uids are those of services.
 const FIRST_PERSON: u32 = 1000;
 
@@ -56,7 +62,11 @@ struct Account<'a> {
 impl Caller {
     pub fn current() -> Self {
         let passwd = String::from_utf8_lossy(&fs::read("/etc/passwd").unwrap_or_default()).into();
-        Self { uid: Uid::effective(), gid: Gid::effective(), passwd }
+        Self {
+            uid: Uid::effective(),
+            gid: Gid::effective(),
+            passwd,
+        }
     }
 
     pub fn is_root(&self) -> bool {
@@ -66,8 +76,17 @@ impl Caller {
     fn accounts(&self) -> impl Iterator<Item = Account<'_>> {
         self.passwd.lines().filter_map(|line| {
             let mut fields = line.split(':');
-            let (name, uid, gid) = (fields.next()?, fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
-            Some(Account { name, uid: Uid::from_raw(uid), gid: Gid::from_raw(gid), home: fields.nth(1)? })
+            let (name, uid, gid) = (
+                fields.next()?,
+                fields.nth(1)?.parse().ok()?,
+                fields.next()?.parse().ok()?,
+            );
+            Some(Account {
+                name,
+                uid: Uid::from_raw(uid),
+                gid: Gid::from_raw(gid),
+                home: fields.nth(1)?,
+            })
         })
     }
 
@@ -77,16 +96,26 @@ impl Caller {
 
     /// `$HOME`, and the account's home, which differs under `sudo`.
     pub fn homes(&self) -> impl Iterator<Item = PathBuf> {
-        let listed = self.account(self.uid).map(|account| PathBuf::from(account.home));
-        let named = env::var_os("HOME").map(PathBuf::from).filter(|home| Some(home) != listed.as_ref());
-        named.into_iter().chain(listed).filter(|home| home.is_absolute())
+        let listed = self
+            .account(self.uid)
+            .map(|account| PathBuf::from(account.home));
+        let named = env::var_os("HOME")
+            .map(PathBuf::from)
+            .filter(|home| Some(home) != listed.as_ref());
+        named
+            .into_iter()
+            .chain(listed)
+            .filter(|home| home.is_absolute())
     }
 
     /// Whether `directory`, which belongs to `owner`, is or holds the home of anyone but `except`.
     pub fn is_anothers_home(&self, directory: &Path, owner: Uid, except: Uid) -> bool {
         let sudoer = env::var("SUDO_USER").unwrap_or_default();
         let is_theirs = |account: &Account| {
-            let (home, is_person) = (Path::new(account.home), account.uid.as_raw() >= FIRST_PERSON);
+            let (home, is_person) = (
+                Path::new(account.home),
+                account.uid.as_raw() >= FIRST_PERSON,
+            );
             // To look up every home would mount each, on a cluster.
             let is_likely = account.uid == owner || account.name == sudoer;
             let real = is_likely.then(|| home.canonicalize().ok()).flatten();
@@ -98,9 +127,11 @@ impl Caller {
         }
         // An account that a directory service keeps is not in the file.
         let is_unlisted = owner != except && !owner.is_root() && self.account(owner).is_none();
-        let is_named_as_home = directory.parent() == Some(Path::new("/home")) && !is_throwaway(owner)
+        let is_named_as_home = directory.parent() == Some(Path::new("/home"))
+            && !is_throwaway(owner)
             || !sudoer.is_empty() && directory.ends_with(&sudoer);
-        is_unlisted && is_named_as_home || env::var_os("SUDO_HOME").is_some_and(|home| directory == home)
+        is_unlisted && is_named_as_home
+            || env::var_os("SUDO_HOME").is_some_and(|home| directory == home)
     }
 
     /// Whom the command runs as, given `--user`.
@@ -120,29 +151,48 @@ impl Caller {
             check_capabilities()?;
         }
         let account = self.account(uid);
-        let name = account.as_ref().map_or("sandbox", |account| account.name).into();
-        Ok(Identity { kind, uid, gid, name, has_account: account.is_some() })
+        let name = account
+            .as_ref()
+            .map_or("sandbox", |account| account.name)
+            .into();
+        Ok(Identity {
+            kind,
+            uid,
+            gid,
+            name,
+            has_account: account.is_some(),
+        })
     }
 
     fn look_up(&self, user: &str) -> Result<(Uid, Gid)> {
         // The largest id means "leave it as it is" to the kernel.
         let number = |text: &str| text.parse::<u32>().ok().filter(|id| *id != u32::MAX);
-        let (who, group) = user.split_once(':').map_or((user, None), |(who, group)| (who, Some(group)));
-        let account = self.accounts().find(|account| account.name == who || Some(account.uid.as_raw()) == number(who));
+        let (who, group) = user
+            .split_once(':')
+            .map_or((user, None), |(who, group)| (who, Some(group)));
+        let account = self
+            .accounts()
+            .find(|account| account.name == who || Some(account.uid.as_raw()) == number(who));
         let (uid, own_gid) = match (account, number(who)) {
             (Some(account), _) => (account.uid, account.gid),
             (None, Some(id)) => (Uid::from_raw(id), Gid::from_raw(id)),
             (None, None) => {
-                refuse!("There is no user {who:?} in /etc/passwd. Add it, give --user a number, or leave --user out.")
+                refuse!(
+                    "There is no user {who:?} in /etc/passwd. Add it, give --user a number, or leave --user out."
+                )
             }
         };
         let gid = match group.map(number) {
             None => own_gid,
             Some(Some(id)) => Gid::from_raw(id),
-            Some(None) => refuse!("The group in --user {user} must be a number, as in --user 1000:1000."),
+            Some(None) => {
+                refuse!("The group in --user {user} must be a number, as in --user 1000:1000.")
+            }
         };
         if uid.is_root() || gid.as_raw() == 0 {
-            refuse!("--user {user} is root, or in root's group. Name an ordinary user, or leave --user out.");
+            refuse!(
+                "--user {user} is root, or in root's group. Name an ordinary user, or leave --user out."
+            );
         }
         Ok((uid, gid))
     }
@@ -150,8 +200,10 @@ impl Caller {
     /// At random, because the process limit counts a uid across all of a host's containers.
     fn unused_ids(&self) -> Result<(Uid, Gid)> {
         // A kernel without user namespaces has no maps, and every id.
-        let maps = ["/proc/self/uid_map", "/proc/self/gid_map"].map(|map| fs::read_to_string(map).ok());
-        let usable = |range: &&RangeInclusive<u32>| maps.iter().flatten().all(|map| covers(map, range));
+        let maps =
+            ["/proc/self/uid_map", "/proc/self/gid_map"].map(|map| fs::read_to_string(map).ok());
+        let usable =
+            |range: &&RangeInclusive<u32>| maps.iter().flatten().all(|map| covers(map, range));
         let Some(range) = UNUSED_IDS.iter().find(usable) else {
             refuse!(
                 "This container maps no spare uid to run the command as. Name a mapped, ordinary user with --user, or give \
@@ -161,11 +213,18 @@ impl Caller {
         for _ in 0..1000 {
             let random = sys::random().step("choose a uid")?;
             let id = range.start() + (random % u64::from(range.end() - range.start() + 1)) as u32;
-            if !self.accounts().any(|account| account.uid.as_raw() == id || account.gid.as_raw() == id) {
+            if !self
+                .accounts()
+                .any(|account| account.uid.as_raw() == id || account.gid.as_raw() == id)
+            {
                 return Ok((Uid::from_raw(id), Gid::from_raw(id)));
             }
         }
-        refuse!("Every uid from {} to {} has an account. Name a user with --user.", range.start(), range.end())
+        refuse!(
+            "Every uid from {} to {} has an account. Name a user with --user.",
+            range.start(),
+            range.end()
+        )
     }
 }
 
@@ -183,9 +242,15 @@ fn covers(map: &str, range: &RangeInclusive<u32>) -> bool {
 }
 
 fn check_capabilities() -> Result<()> {
-    let held = caps::read(None, CapSet::Effective).map_err(io::Error::other).step("read its capabilities")?;
-    let missing = NEEDED_CAPABILITIES.iter().filter(|needed| !held.contains(needed));
-    let missing: Vec<String> = missing.map(|it| it.to_string().replace("CAP_", "")).collect();
+    let held = caps::read(None, CapSet::Effective)
+        .map_err(io::Error::other)
+        .step("read its capabilities")?;
+    let missing = NEEDED_CAPABILITIES
+        .iter()
+        .filter(|needed| !held.contains(needed));
+    let missing: Vec<String> = missing
+        .map(|it| it.to_string().replace("CAP_", ""))
+        .collect();
     if !missing.is_empty() {
         refuse!(
             "As root, runner needs the capabilities {}, which a default container has and this one lacks. Add them with \

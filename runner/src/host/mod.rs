@@ -43,7 +43,8 @@ impl Host {
             listener: sys::seccomp::can_listen(),
             copies_descriptors: sys::process::can_copy_descriptors(),
             landlock: working_landlock_abi(),
-            guards_environments: std::fs::metadata("/proc/self/environ").is_ok_and(|file| file.mode() & 0o044 == 0),
+            guards_environments: std::fs::metadata("/proc/self/environ")
+                .is_ok_and(|file| file.mode() & 0o044 == 0),
             namespaces: false,
             network_namespace: false,
             offline: ask_offline && is_offline(),
@@ -72,7 +73,10 @@ fn working_landlock_abi() -> u32 {
     // Some RHEL 9 kernels claim ABI 6 and reject its signal scope.
     let scopes_work = || {
         let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-        ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket).and_then(Ruleset::create).is_ok()
+        ruleset
+            .scope(Scope::Signal | Scope::AbstractUnixSocket)
+            .and_then(Ruleset::create)
+            .is_ok()
     };
     match sys::landlock_abi().unwrap_or(0) {
         6.. if !scopes_work() => 5,
@@ -82,7 +86,9 @@ fn working_landlock_abi() -> u32 {
 
 fn is_offline() -> bool {
     nix::ifaddrs::getifaddrs().is_ok_and(|mut interfaces| {
-        interfaces
-            .all(|it| it.flags.contains(InterfaceFlags::IFF_LOOPBACK) || !it.flags.contains(InterfaceFlags::IFF_UP))
+        interfaces.all(|it| {
+            it.flags.contains(InterfaceFlags::IFF_LOOPBACK)
+                || !it.flags.contains(InterfaceFlags::IFF_UP)
+        })
     })
 }

@@ -10,7 +10,11 @@ use crate::sys;
 
 /// What the supervisor is forked into.
 pub fn flags(caller: &Caller) -> CloneFlags {
-    let user = if caller.is_root() { CloneFlags::empty() } else { CloneFlags::CLONE_NEWUSER };
+    let user = if caller.is_root() {
+        CloneFlags::empty()
+    } else {
+        CloneFlags::CLONE_NEWUSER
+    };
     user | CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWPID
 }
 
@@ -24,9 +28,21 @@ pub fn settle_in(caller: &Caller, private_ipc: bool) -> std::io::Result<()> {
     if private_ipc {
         unshare(CloneFlags::CLONE_NEWIPC)?;
     }
-    mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)?;
+    mount(
+        None::<&str>,
+        "/",
+        None::<&str>,
+        MsFlags::MS_REC | MsFlags::MS_PRIVATE,
+        None::<&str>,
+    )?;
     let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;
-    Ok(mount(Some("proc"), "/proc", Some("proc"), flags, None::<&str>)?)
+    Ok(mount(
+        Some("proc"),
+        "/proc",
+        Some("proc"),
+        flags,
+        None::<&str>,
+    )?)
 }
 
 /// Some clusters allow every namespace but this one.

@@ -81,10 +81,18 @@ pub fn is_noexec(path: &Path) -> bool {
 }
 
 impl Places {
-    pub fn survey(request: &Request, caller: &Caller, identity: &Identity, host: &Host, gpu: bool) -> Result<Self> {
+    pub fn survey(
+        request: &Request,
+        caller: &Caller,
+        identity: &Identity,
+        host: &Host,
+        gpu: bool,
+    ) -> Result<Self> {
         let mut places = Self::default();
-        let current =
-            || env::current_dir().map_err(|cause| Failure(format!("The current directory cannot be used: {cause}.")));
+        let current = || {
+            env::current_dir()
+                .map_err(|cause| Failure(format!("The current directory cannot be used: {cause}.")))
+        };
         let workdir = [request.workdir.clone().unwrap_or_else(|| ".".into())];
         let asked: [(Role, &str, &[PathBuf]); 4] = [
             (Role::Workdir, "--workdir", &workdir),
@@ -94,7 +102,11 @@ impl Places {
         ];
         for (role, option, paths) in asked {
             for path in paths {
-                let absolute = if path.is_absolute() { path.clone() } else { current()?.join(path) };
+                let absolute = if path.is_absolute() {
+                    path.clone()
+                } else {
+                    current()?.join(path)
+                };
                 let real = places.resolve(&absolute).map_err(|cause| {
                     Failure(format!(
                         "The path {} cannot be used for {option}: {cause}. Correct it, or create it first.",
@@ -102,15 +114,23 @@ impl Places {
                     ))
                 })?;
                 if role == Role::Workdir {
-                    let owner = places.facts.get(&real).map_or(caller.uid, |facts| facts.owner);
+                    let owner = places
+                        .facts
+                        .get(&real)
+                        .map_or(caller.uid, |facts| facts.owner);
                     places.workdir_is_home = caller.is_anothers_home(&real, owner, identity.uid);
                     places.workdir_is_noexec = is_noexec(&real);
                 }
-                if role == Role::Hide && access(&real, AccessFlags::W_OK) == Err(nix::Error::EROFS) {
+                if role == Role::Hide && access(&real, AccessFlags::W_OK) == Err(nix::Error::EROFS)
+                {
                     places.frozen.push(real.clone());
                 }
                 if role == Role::ReadOnly && real == Path::new("/") {
-                    let tops = fs::read_dir("/").into_iter().flatten().flatten().map(|entry| entry.path());
+                    let tops = fs::read_dir("/")
+                        .into_iter()
+                        .flatten()
+                        .flatten()
+                        .map(|entry| entry.path());
                     places.add(Role::System, tops.filter(|top| top != Path::new("/dev")));
                 } else {
                     places.roles.push((role, real));
@@ -126,8 +146,17 @@ impl Places {
         places.add(Role::Tmp, ["/tmp", "/var/tmp"]);
         places.add(Role::Queues, [layout::QUEUES]);
         places.add(Role::SharedMemory, ["/dev/shm"]);
-        for (top, inner) in layout::SECRETS.into_iter().filter(|(top, _)| Path::new(top).exists()) {
-            places.add(Role::Secret, inner.iter().map(|name| Path::new(top).join(name)).chain([top.into()]));
+        for (top, inner) in layout::SECRETS
+            .into_iter()
+            .filter(|(top, _)| Path::new(top).exists())
+        {
+            places.add(
+                Role::Secret,
+                inner
+                    .iter()
+                    .map(|name| Path::new(top).join(name))
+                    .chain([top.into()]),
+            );
         }
         places.add(Role::Secret, env::var_os("AUTOGRAD_ROOT"));
         places.add(Role::Home, caller.homes());
@@ -146,10 +175,15 @@ impl Places {
         places.add_software(caller);
 
         // Root's $TMPDIR may be closed to another uid, and an ordinary user's /tmp may be tiny.
-        let own = env::var_os("TMPDIR").filter(|_| !caller.is_root()).map(PathBuf::from);
+        let own = env::var_os("TMPDIR")
+            .filter(|_| !caller.is_root())
+            .map(PathBuf::from);
         let writable = |path: &PathBuf| path.is_dir() && access(path, AccessFlags::W_OK).is_ok();
-        let mut candidates = own.into_iter().chain(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from));
-        places.scratch_parent = candidates.find_map(|path| places.resolve(&path).ok().filter(writable));
+        let mut candidates = own
+            .into_iter()
+            .chain(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from));
+        places.scratch_parent =
+            candidates.find_map(|path| places.resolve(&path).ok().filter(writable));
         Ok(places)
     }
 
@@ -165,16 +199,31 @@ impl Places {
     fn add_software(&mut self, caller: &Caller) {
         for variable in ["PATH", "LD_LIBRARY_PATH"] {
             for entry in env::var_os(variable).iter().flat_map(env::split_paths) {
-                let usual = layout::DEFAULT_PATH.split(':').any(|usual| entry.as_os_str() == usual);
-                let real = if usual { None } else { self.resolve(&entry).ok() };
+                let usual = layout::DEFAULT_PATH
+                    .split(':')
+                    .any(|usual| entry.as_os_str() == usual);
+                let real = if usual {
+                    None
+                } else {
+                    self.resolve(&entry).ok()
+                };
                 if let Some(real) = &real {
                     let is_own = |places: &Self, path: &Path| {
-                        !caller.is_root() && places.facts.get(path).is_some_and(|facts| facts.owner == caller.uid)
+                        !caller.is_root()
+                            && places
+                                .facts
+                                .get(path)
+                                .is_some_and(|facts| facts.owner == caller.uid)
                     };
                     let prefix = self.resolve(layout::install_prefix(&entry)).ok();
                     if !is_own(self, real) {
                         let prefix = prefix.filter(|prefix| !is_own(self, prefix));
-                        self.roles.extend(prefix.into_iter().chain([real.clone()]).map(|path| (Role::Software, path)));
+                        self.roles.extend(
+                            prefix
+                                .into_iter()
+                                .chain([real.clone()])
+                                .map(|path| (Role::Software, path)),
+                        );
                     }
                 }
                 if variable == "PATH" {
@@ -217,7 +266,13 @@ impl Places {
                 self.links.insert(real.clone(), text);
                 real.pop();
             } else {
-                self.facts.insert(real.clone(), Facts { mode: metadata.mode(), owner: Uid::from_raw(metadata.uid()) });
+                self.facts.insert(
+                    real.clone(),
+                    Facts {
+                        mode: metadata.mode(),
+                        owner: Uid::from_raw(metadata.uid()),
+                    },
+                );
             }
         }
         Ok(real)

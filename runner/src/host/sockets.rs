@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 /// Each socket's inode and name. An abstract name has `@` for each NUL.
 pub fn named() -> impl Iterator<Item = (u64, Vec<u8>)> {
-    let lines = File::open("/proc/net/unix").into_iter().flat_map(|table| BufReader::new(table).split(b'\n'));
+    let lines = File::open("/proc/net/unix")
+        .into_iter()
+        .flat_map(|table| BufReader::new(table).split(b'\n'));
     lines.map_while(Result::ok).filter_map(|line| {
         let mut rest = line.as_slice();
         let mut field = rest;

@@ -61,9 +61,20 @@ impl Files {
         let mut files = Self::default();
         if host.namespaces {
             files.mounts = mounts(rules);
-            let is_made_up = |path: &Path| matches!(rules.access(path), None | Some(Access::Hidden | Access::Fresh));
-            let links = situation.places.links.iter().filter(|(path, _)| is_made_up(path));
-            files.links = links.map(|(path, text)| (path.clone(), text.clone())).collect();
+            let is_made_up = |path: &Path| {
+                matches!(
+                    rules.access(path),
+                    None | Some(Access::Hidden | Access::Fresh)
+                )
+            };
+            let links = situation
+                .places
+                .links
+                .iter()
+                .filter(|(path, _)| is_made_up(path));
+            files.links = links
+                .map(|(path, text)| (path.clone(), text.clone()))
+                .collect();
         } else {
             check_nesting(situation, rules)?;
         }
@@ -71,26 +82,33 @@ impl Files {
             files.grants = grants(situation, rules);
         }
         if situation.identity.kind != Kind::Caller {
-            let with =
-                |access| rules.iter().filter(move |(_, rule)| rule.access == access && rule.role != Role::Scratch);
+            let with = |access| {
+                rules
+                    .iter()
+                    .filter(move |(_, rule)| rule.access == access && rule.role != Role::Scratch)
+            };
             files.edits = edits(situation, rules)?;
             files.lent = with(Access::Write).map(|(path, _)| path.into()).collect();
             // What a named user has in a shared directory may come from outside the run.
             if situation.identity.kind == Kind::Random {
-                let mut swept: BTreeSet<PathBuf> = with(Access::Shared).map(|(path, _)| path.into()).collect();
+                let mut swept: BTreeSet<PathBuf> =
+                    with(Access::Shared).map(|(path, _)| path.into()).collect();
                 if !host.namespaces && !host.has_landlock() {
                     swept.extend(layout::TEMPORARY.map(PathBuf::from));
                 }
                 files.swept = swept.into_iter().collect();
             }
             let changes = |edit: &Edit| match edit {
-                Edit::Read { path, .. } => {
-                    situation.places.facts.get(path).is_some_and(|facts| facts.mode & 0o004 == 0)
-                }
+                Edit::Read { path, .. } => situation
+                    .places
+                    .facts
+                    .get(path)
+                    .is_some_and(|facts| facts.mode & 0o004 == 0),
                 _ => true,
             };
             let only_the_uid = !host.namespaces && !host.has_landlock();
-            files.needs_uid_alone = !situation.request.mpi && (only_the_uid || files.edits.iter().any(changes));
+            files.needs_uid_alone =
+                !situation.request.mpi && (only_the_uid || files.edits.iter().any(changes));
         }
         Ok(files)
     }
@@ -104,20 +122,29 @@ fn mounts(rules: &Rules) -> Vec<(PathBuf, Rule)> {
             continue;
         }
         // A mount point cannot be renamed, but a directory above it could be, and a forgery put in its place.
-        if let Some((top, around)) =
-            around.filter(|(_, around)| around.access == Access::Write && rule.access != Access::Write)
+        if let Some((top, around)) = around
+            .filter(|(_, around)| around.access == Access::Write && rule.access != Access::Write)
         {
-            mounts.extend(path.ancestors().skip(1).take_while(|above| *above != top).map(|above| (above, around)));
+            mounts.extend(
+                path.ancestors()
+                    .skip(1)
+                    .take_while(|above| *above != top)
+                    .map(|above| (above, around)),
+            );
         }
         mounts.insert(path, rule);
     }
-    mounts.into_iter().map(|(path, rule)| (path.into(), rule)).collect()
+    mounts
+        .into_iter()
+        .map(|(path, rule)| (path.into(), rule))
+        .collect()
 }
 
 /// Without mounts, whoever can write to a directory can replace what is in it.
 fn check_nesting(situation: &Situation, rules: &Rules) -> Result<()> {
     let is_open = |around: &Rule| {
-        around.access == Access::Write || around.access == Access::Shared && situation.identity.kind == Kind::Caller
+        around.access == Access::Write
+            || around.access == Access::Shared && situation.identity.kind == Kind::Caller
     };
     for (path, rule) in rules.iter() {
         let wanted = match rule.access {
@@ -140,7 +167,11 @@ fn check_nesting(situation: &Situation, rules: &Rules) -> Result<()> {
 /// Whether permissions, rather than a gap in Landlock's grant, hide `hidden` from the rule `around` it.
 /// A gap also keeps the directories above it from being listed, so staff's own directories get permissions.
 fn is_left_to_permissions(situation: &Situation, around: Rule, hidden: &Path) -> bool {
-    let is_frozen = situation.places.frozen.iter().any(|frozen| frozen == hidden);
+    let is_frozen = situation
+        .places
+        .frozen
+        .iter()
+        .any(|frozen| frozen == hidden);
     around.access == Access::Shared
         || around.role == Role::ReadOnly && situation.identity.kind != Kind::Caller && !is_frozen
 }
@@ -153,11 +184,23 @@ fn hidden_inside<'a>(rules: &'a Rules, top: &'a Path) -> impl Iterator<Item = &'
 }
 
 fn grants(situation: &Situation, rules: &Rules) -> Vec<Grant> {
-    let open = rules.iter().filter(|(_, rule)| rule.access != Access::Hidden);
+    let open = rules
+        .iter()
+        .filter(|(_, rule)| rule.access != Access::Hidden);
     open.map(|(path, rule)| {
-        let needs_gap = |hidden: &&Path| !situation.host.namespaces && !is_left_to_permissions(situation, rule, hidden);
-        let except = hidden_inside(rules, path).filter(needs_gap).map(PathBuf::from).collect();
-        Grant { path: path.into(), access: rule.access, except, is_socket: situation.is(path, libc::S_IFSOCK) }
+        let needs_gap = |hidden: &&Path| {
+            !situation.host.namespaces && !is_left_to_permissions(situation, rule, hidden)
+        };
+        let except = hidden_inside(rules, path)
+            .filter(needs_gap)
+            .map(PathBuf::from)
+            .collect();
+        Grant {
+            path: path.into(),
+            access: rule.access,
+            except,
+            is_socket: situation.is(path, libc::S_IFSOCK),
+        }
     })
     .collect()
 }
@@ -165,26 +208,44 @@ fn grants(situation: &Situation, rules: &Rules) -> Vec<Grant> {
 fn edits(situation: &Situation, rules: &Rules) -> Result<Vec<Edit>> {
     let mut edits = Vec::new();
     for (path, _) in rules.iter().filter(|(_, rule)| rule.role == Role::ReadOnly) {
-        edits.push(Edit::Read { path: path.into(), except: hidden_inside(rules, path).map(PathBuf::from).collect() });
+        edits.push(Edit::Read {
+            path: path.into(),
+            except: hidden_inside(rules, path).map(PathBuf::from).collect(),
+        });
     }
     if situation.host.namespaces {
         return Ok(edits);
     }
-    let open: Vec<(&Path, Rule)> = rules.iter().filter(|(_, rule)| rule.access != Access::Hidden).collect();
+    let open: Vec<(&Path, Rule)> = rules
+        .iter()
+        .filter(|(_, rule)| rule.access != Access::Hidden)
+        .collect();
     let on_the_way: BTreeSet<&Path> = open
         .iter()
         .flat_map(|(path, _)| path.ancestors().skip(1))
         .filter(|path| rules.access(path) == Some(Access::Hidden))
         .collect();
-    for (hidden, _) in rules.iter().filter(|(_, rule)| rule.access == Access::Hidden) {
+    for (hidden, _) in rules
+        .iter()
+        .filter(|(_, rule)| rule.access == Access::Hidden)
+    {
         let is_exposed = !situation.host.has_landlock()
             || rules.above(hidden).any(|(_, around)| {
                 around.access != Access::Hidden && is_left_to_permissions(situation, around, hidden)
             });
-        let is_decided_here = |path: &Path| path.ancestors().find(|above| rules.get(above).is_some()) == Some(hidden);
-        let mut passages = on_the_way.iter().copied().filter(|path| is_decided_here(path)).peekable();
+        let is_decided_here =
+            |path: &Path| path.ancestors().find(|above| rules.get(above).is_some()) == Some(hidden);
+        let mut passages = on_the_way
+            .iter()
+            .copied()
+            .filter(|path| is_decided_here(path))
+            .peekable();
         if !is_exposed {
-            edits.extend(passages.filter(|path| situation.is_private(path)).map(|path| Edit::Search(path.into())));
+            edits.extend(
+                passages
+                    .filter(|path| situation.is_private(path))
+                    .map(|path| Edit::Search(path.into())),
+            );
             continue;
         }
         if passages.peek().is_none() {
@@ -195,11 +256,17 @@ fn edits(situation: &Situation, rules: &Rules) -> Result<Vec<Edit>> {
             check_not_owner(situation, directory)?;
             let is_entry = |path: &&Path| path.parent() == Some(directory);
             let granted = |lent| {
-                open.iter().filter(move |(_, rule)| (rule.access == Access::Write) == lent).map(|(path, _)| *path)
+                open.iter()
+                    .filter(move |(_, rule)| (rule.access == Access::Write) == lent)
+                    .map(|(path, _)| *path)
             };
             edits.push(Edit::Passage {
                 directory: directory.into(),
-                open: granted(false).chain(on_the_way.iter().copied()).filter(is_entry).map(PathBuf::from).collect(),
+                open: granted(false)
+                    .chain(on_the_way.iter().copied())
+                    .filter(is_entry)
+                    .map(PathBuf::from)
+                    .collect(),
                 lent: granted(true).filter(is_entry).map(PathBuf::from).collect(),
             });
         }
@@ -208,7 +275,12 @@ fn edits(situation: &Situation, rules: &Rules) -> Result<Vec<Edit>> {
 }
 
 fn check_not_owner(situation: &Situation, hidden: &Path) -> Result<()> {
-    if situation.places.facts.get(hidden).is_some_and(|facts| facts.owner == situation.identity.uid) {
+    if situation
+        .places
+        .facts
+        .get(hidden)
+        .is_some_and(|facts| facts.owner == situation.identity.uid)
+    {
         refuse!(
             "{} cannot be hidden from the user {}, who owns it. Give it to root, or leave out --user.",
             hidden.display(),

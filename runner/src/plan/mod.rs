@@ -33,7 +33,11 @@ pub struct Situation<'a> {
 
 impl Situation<'_> {
     pub fn paths(&self, role: Role) -> impl Iterator<Item = &Path> {
-        self.places.roles.iter().filter(move |(its, _)| *its == role).map(|(_, path)| path.as_path())
+        self.places
+            .roles
+            .iter()
+            .filter(move |(its, _)| *its == role)
+            .map(|(_, path)| path.as_path())
     }
 
     /// Whether Landlock closes abstract sockets outside the run. MPI ranks wake each other through those.
@@ -51,7 +55,10 @@ impl Situation<'_> {
     }
 
     fn is(&self, path: &Path, kind: libc::mode_t) -> bool {
-        self.places.facts.get(path).is_some_and(|facts| facts.is(kind))
+        self.places
+            .facts
+            .get(path)
+            .is_some_and(|facts| facts.is(kind))
     }
 
     fn is_directory(&self, path: &Path) -> bool {
@@ -63,7 +70,11 @@ impl Situation<'_> {
     fn is_private(&self, directory: &Path) -> bool {
         let is_closed = |mode, owner| mode & 0o005 != 0o005 && owner != self.identity.uid;
         self.identity.kind != Kind::Caller
-            && self.places.facts.get(directory).is_some_and(|facts| is_closed(facts.mode, facts.owner))
+            && self
+                .places
+                .facts
+                .get(directory)
+                .is_some_and(|facts| is_closed(facts.mode, facts.owner))
     }
 }
 
@@ -99,8 +110,28 @@ pub struct Syscalls {
 
 impl Syscalls {
     pub fn need_listener(&self) -> bool {
-        let Self { unix_streams, datagram_pairs, signals, tuning, metadata, truncation, ipc, queues, .. } = *self;
-        [unix_streams, datagram_pairs, signals, tuning, metadata, truncation, ipc, queues].contains(&Guard::Checked)
+        let Self {
+            unix_streams,
+            datagram_pairs,
+            signals,
+            tuning,
+            metadata,
+            truncation,
+            ipc,
+            queues,
+            ..
+        } = *self;
+        [
+            unix_streams,
+            datagram_pairs,
+            signals,
+            tuning,
+            metadata,
+            truncation,
+            ipc,
+            queues,
+        ]
+        .contains(&Guard::Checked)
     }
 }
 
@@ -119,13 +150,15 @@ pub struct Plan {
 
 /// A network namespace is the slowest to make, so it is tried only where seccomp and Landlock cannot do its job.
 pub fn wants_network_namespace(request: &Request, host: &Host) -> bool {
-    !request.mpi && (request.net == Net::Loopback || request.net == Net::None && !host.landlock_has_scopes())
+    !request.mpi
+        && (request.net == Net::Loopback || request.net == Net::None && !host.landlock_has_scopes())
 }
 
 /// Ranks in PID namespaces of their own cannot use UCX's shared memory, and over TCP MPICH 4.0 sometimes hangs in
 /// `MPI_Finalize`. So a user's rank that speaks MPICH's protocol does without, where Landlock alone keeps the promises.
 pub fn wants_namespaces(situation: &Situation) -> bool {
-    let speaks_pmi = situation.request.mpi && environment::number(&situation.variables, "PMI_FD").is_some();
+    let speaks_pmi =
+        situation.request.mpi && environment::number(&situation.variables, "PMI_FD").is_some();
     !(speaks_pmi && situation.identity.kind == Kind::Caller && Plan::make(situation).is_ok())
 }
 
@@ -156,7 +189,12 @@ impl Plan {
 }
 
 fn check_host(situation: &Situation) -> Result<()> {
-    let Situation { host, request, identity, .. } = situation;
+    let Situation {
+        host,
+        request,
+        identity,
+        ..
+    } = situation;
     if !host.seccomp {
         refuse!(
             "This host has no seccomp filters, so nothing could keep the command off the network. Use a kernel with CONFIG_SECCOMP_FILTER."
@@ -194,19 +232,30 @@ fn check_host(situation: &Situation) -> Result<()> {
 }
 
 fn syscalls(situation: &Situation, rules: &Rules) -> Syscalls {
-    let Situation { host, request, identity, .. } = situation;
+    let Situation {
+        host,
+        request,
+        identity,
+        ..
+    } = situation;
     let checked_if = |needed: bool| if needed { Guard::Checked } else { Guard::Open };
     // Other processes and files have the command's uid, and no namespace puts them out of sight.
     let shares_uid = identity.kind != Kind::Random && !host.namespaces && host.listener;
     let tells_sockets_apart = (host.namespaces || host.landlock_covers_socket_paths())
         && (host.network_namespace || situation.scopes_sockets());
     let unix_streams = match identity.kind {
-        Kind::Caller if !tells_sockets_apart && shares_uid && host.copies_descriptors => Guard::Checked,
+        Kind::Caller if !tells_sockets_apart && shares_uid && host.copies_descriptors => {
+            Guard::Checked
+        }
         Kind::Caller if !tells_sockets_apart => Guard::Denied,
         _ => Guard::Open,
     };
     // A datagram names its address in memory, where no check is safe. UCX cannot start without such a socket.
-    let unix_datagrams = if request.mpi || unix_streams == Guard::Open { Guard::Open } else { Guard::Denied };
+    let unix_datagrams = if request.mpi || unix_streams == Guard::Open {
+        Guard::Open
+    } else {
+        Guard::Denied
+    };
     let landlock_alone = host.has_landlock() && !host.namespaces;
     let truncation = match landlock_alone && !host.landlock_covers_truncation() {
         true if !host.listener => Guard::Denied,
@@ -223,28 +272,44 @@ fn syscalls(situation: &Situation, rules: &Rules) -> Syscalls {
         truncation,
         landlock_alone,
         ipc: checked_if(shares_uid && identity.kind == Kind::Caller && !request.mpi),
-        queues: checked_if(landlock_alone && host.listener && rules.is_closed(Path::new(layout::QUEUES))),
+        queues: checked_if(
+            landlock_alone && host.listener && rules.is_closed(Path::new(layout::QUEUES)),
+        ),
     }
 }
 
 fn isolation(situation: &Situation, files: &Files, syscalls: &Syscalls) -> Isolation {
     let host = situation.host;
-    let applied =
-        |layers: &[(Layer, bool)]| layers.iter().filter(|(_, applied)| *applied).map(|(layer, _)| *layer).collect();
+    let applied = |layers: &[(Layer, bool)]| {
+        layers
+            .iter()
+            .filter(|(_, applied)| *applied)
+            .map(|(layer, _)| *layer)
+            .collect()
+    };
     let uid = (Layer::Uid, situation.identity.kind != Kind::Caller);
     let landlock = (Layer::Landlock, host.has_landlock());
-    let closes = files.edits.iter().any(|edit| matches!(edit, Edit::Close(_) | Edit::Passage { .. }));
+    let closes = files
+        .edits
+        .iter()
+        .any(|edit| matches!(edit, Edit::Close(_) | Edit::Passage { .. }));
     let mut isolation = Isolation::default();
     isolation.files = applied(&[
         uid,
-        (Layer::Permissions, closes || !host.namespaces && !host.has_landlock()),
+        (
+            Layer::Permissions,
+            closes || !host.namespaces && !host.has_landlock(),
+        ),
         (Layer::Mounts, host.namespaces),
         landlock,
         (Layer::Seccomp, syscalls.metadata == Guard::Checked),
     ]);
     isolation.network = applied(&[
         (Layer::Seccomp, true),
-        (Layer::Landlock, situation.identity.kind == Kind::Caller && situation.scopes_sockets()),
+        (
+            Layer::Landlock,
+            situation.identity.kind == Kind::Caller && situation.scopes_sockets(),
+        ),
         (Layer::Namespace, host.network_namespace),
     ]);
     isolation.processes = applied(&[
@@ -257,8 +322,18 @@ fn isolation(situation: &Situation, files: &Files, syscalls: &Syscalls) -> Isola
     isolation
 }
 
-fn warnings(situation: &Situation, rules: &Rules, files: &Files, workdir_is_unfit: bool) -> Vec<String> {
-    let Situation { request, variables, identity, .. } = situation;
+fn warnings(
+    situation: &Situation,
+    rules: &Rules,
+    files: &Files,
+    workdir_is_unfit: bool,
+) -> Vec<String> {
+    let Situation {
+        request,
+        variables,
+        identity,
+        ..
+    } = situation;
     let mut warnings = Vec::new();
     if workdir_is_unfit {
         warnings.push(format!(
@@ -274,10 +349,16 @@ fn warnings(situation: &Situation, rules: &Rules, files: &Files, workdir_is_unfi
             situation.workdir().display()
         ));
     }
-    for grant in
-        files.grants.iter().filter(|grant| rules.get(&grant.path).is_some_and(|rule| rule.role == Role::ReadOnly))
-    {
-        if let Some(hidden) = grant.except.iter().find(|hidden| situation.is_directory(hidden)) {
+    for grant in files.grants.iter().filter(|grant| {
+        rules
+            .get(&grant.path)
+            .is_some_and(|rule| rule.role == Role::ReadOnly)
+    }) {
+        if let Some(hidden) = grant
+            .except
+            .iter()
+            .find(|hidden| situation.is_directory(hidden))
+        {
             let (top, hidden) = (grant.path.display(), hidden.display());
             warnings.push(format!("On this host the command can read files in {top} but not list it, because {hidden} is hidden inside it."));
         }
@@ -296,8 +377,15 @@ fn warnings(situation: &Situation, rules: &Rules, files: &Files, workdir_is_unfi
             "This SLURM step has {tasks} tasks, and without --mpi each runs alone. Add --mpi if they are the ranks of one MPI program."
         ));
     }
-    if tasks > 1 && request.report.as_ref().is_some_and(|path| !path.to_string_lossy().contains("%t")) {
-        warnings.push("All tasks of this SLURM step may write this one report. Put %t in its name.".into());
+    if tasks > 1
+        && request
+            .report
+            .as_ref()
+            .is_some_and(|path| !path.to_string_lossy().contains("%t"))
+    {
+        warnings.push(
+            "All tasks of this SLURM step may write this one report. Put %t in its name.".into(),
+        );
     }
     if request.gpu && !situation.paths(Role::Equipment).any(layout::is_gpu) {
         warnings.push("--gpu found no GPU device in /dev.".into());

@@ -44,7 +44,9 @@ impl Rules {
 
     /// The rules for the directories above `path`, nearest first.
     pub fn above<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a Path, Rule)> {
-        path.ancestors().skip(1).filter_map(|directory| Some((directory, self.get(directory)?)))
+        path.ancestors()
+            .skip(1)
+            .filter_map(|directory| Some((directory, self.get(directory)?)))
     }
 
     pub fn deciding(&self, path: &Path) -> Option<Rule> {
@@ -61,17 +63,33 @@ impl Rules {
 
     /// The rules, and the work directory if it is fit to be one.
     pub fn decide(situation: &Situation, scratch: &Path) -> Result<(Self, Option<PathBuf>)> {
-        let mut roles: Vec<(Role, &Path)> =
-            situation.places.roles.iter().map(|(role, path)| (*role, path.as_path())).collect();
+        let mut roles: Vec<(Role, &Path)> = situation
+            .places
+            .roles
+            .iter()
+            .map(|(role, path)| (*role, path.as_path()))
+            .collect();
         roles.push((Role::Scratch, scratch));
-        roles.extend(situation.has_own_ipc().then_some((Role::Queues, Path::new(layout::QUEUES))));
+        roles.extend(
+            situation
+                .has_own_ipc()
+                .then_some((Role::Queues, Path::new(layout::QUEUES))),
+        );
         roles.sort_by_key(|(role, _)| *role);
 
         let mut all = Self::default();
         for &(role, path) in &roles {
             if let Some(access) = access_for(situation, role, path)? {
-                let is_directory = matches!(role, Role::Scratch | Role::Queues) || situation.is_directory(path);
-                all.0.insert(path.into(), Rule { access, role, is_directory });
+                let is_directory =
+                    matches!(role, Role::Scratch | Role::Queues) || situation.is_directory(path);
+                all.0.insert(
+                    path.into(),
+                    Rule {
+                        access,
+                        role,
+                        is_directory,
+                    },
+                );
             }
         }
         let workdir = match all.get(situation.workdir()).map(|rule| rule.role) {
@@ -80,13 +98,19 @@ impl Rules {
                  /autograder/submission or /grade/student, or name that directory with --workdir.",
                 situation.workdir().display()
             ),
-            Some(Role::Workdir) if situation.request.workdir.is_none() && situation.places.workdir_is_home => refuse!(
-                "The current directory, {}, is somebody's home or holds one, and the command could read and change all of \
+            Some(Role::Workdir)
+                if situation.request.workdir.is_none() && situation.places.workdir_is_home =>
+            {
+                refuse!(
+                    "The current directory, {}, is somebody's home or holds one, and the command could read and change all of \
                  it. Start runner in a folder that holds only the student's files or, if you do mean this directory, \
                  name it with --workdir.",
-                situation.workdir().display()
-            ),
-            Some(Role::Workdir | Role::ReadOnly | Role::ReadWrite) => Some(situation.workdir().into()),
+                    situation.workdir().display()
+                )
+            }
+            Some(Role::Workdir | Role::ReadOnly | Role::ReadWrite) => {
+                Some(situation.workdir().into())
+            }
             _ => None,
         };
 
@@ -106,13 +130,18 @@ impl Rules {
         match rule.role {
             Role::Software => {
                 matches!(around, None | Some(Access::Fresh))
-                    && !path.ancestors().any(|directory| situation.is_private(directory))
+                    && !path
+                        .ancestors()
+                        .any(|directory| situation.is_private(directory))
             }
             Role::System => around.is_none_or(|access| access == Access::Hidden),
             Role::Terminals => around != Some(Access::Use),
             Role::Socket => {
-                let is_equipment = self.deciding(path).is_some_and(|rule| rule.role == Role::Equipment);
-                matches!(around, Some(Access::Read | Access::Shared | Access::Write)) && !is_equipment
+                let is_equipment = self
+                    .deciding(path)
+                    .is_some_and(|rule| rule.role == Role::Equipment);
+                matches!(around, Some(Access::Read | Access::Shared | Access::Write))
+                    && !is_equipment
             }
             _ => rule.access != Access::Hidden || around != Some(Access::Hidden),
         }
@@ -123,15 +152,29 @@ impl Rules {
         if rule.access == Access::Hidden || rule.access == Access::Fresh {
             return;
         }
-        let ancestors: Vec<&Path> = path.ancestors().skip(1).filter(|above| situation.is_private(above)).collect();
+        let ancestors: Vec<&Path> = path
+            .ancestors()
+            .skip(1)
+            .filter(|above| situation.is_private(above))
+            .collect();
         for private in ancestors.into_iter().rev() {
             let is_settled = self.get(private).is_some()
-                || self.above(private).next().is_some_and(|(top, around)| match around.access {
-                    Access::Hidden | Access::Write => true,
-                    _ => around.role == Role::ReadOnly && situation.is_private(top),
-                });
+                || self
+                    .above(private)
+                    .next()
+                    .is_some_and(|(top, around)| match around.access {
+                        Access::Hidden | Access::Write => true,
+                        _ => around.role == Role::ReadOnly && situation.is_private(top),
+                    });
             if !is_settled {
-                self.0.insert(private.into(), Rule { access: Access::Hidden, role: Role::Private, is_directory: true });
+                self.0.insert(
+                    private.into(),
+                    Rule {
+                        access: Access::Hidden,
+                        role: Role::Private,
+                        is_directory: true,
+                    },
+                );
             }
         }
     }
@@ -140,7 +183,9 @@ impl Rules {
 /// `None` if on this host, or for this path, the role opens and hides nothing.
 fn access_for(situation: &Situation, role: Role, path: &Path) -> Result<Option<Access>> {
     let (mounts, kind) = (situation.host.namespaces, situation.identity.kind);
-    let holds_a_home = situation.paths(Role::Home).any(|home| home.starts_with(path));
+    let holds_a_home = situation
+        .paths(Role::Home)
+        .any(|home| home.starts_with(path));
     Ok(match role {
         Role::Software | Role::Equipment if holds_a_home => None,
         Role::Software => (!layout::is_common(path)).then_some(Access::Read),
@@ -148,7 +193,9 @@ fn access_for(situation: &Situation, role: Role, path: &Path) -> Result<Option<A
         // Without mounts, sockets are checked as the command connects.
         Role::Socket => (mounts && situation.is(path, libc::S_IFSOCK)).then_some(Access::Hidden),
         // Containers and system accounts have homes such as / and /usr/sbin.
-        Role::Home => (!layout::is_common(path) || path == Path::new("/root")).then_some(Access::Hidden),
+        Role::Home => {
+            (!layout::is_common(path) || path == Path::new("/root")).then_some(Access::Hidden)
+        }
         Role::Private | Role::Secret | Role::Hide => Some(Access::Hidden),
         Role::Proc | Role::Device => Some(Access::Use),
         // The host's terminals include those of whoever shares the uid.
@@ -166,10 +213,14 @@ fn access_for(situation: &Situation, role: Role, path: &Path) -> Result<Option<A
             refuse!("The work directory {} is not a directory.", path.display())
         }
         Role::Workdir => (!layout::is_common(path) && !holds_a_home).then_some(Access::Write),
-        Role::ReadWrite if kind != Kind::Caller && layout::is_temporary(path) => Some(Access::Shared),
+        Role::ReadWrite if kind != Kind::Caller && layout::is_temporary(path) => {
+            Some(Access::Shared)
+        }
         Role::ReadWrite
             if path == Path::new("/")
-                || kind != Kind::Caller && situation.is_directory(path) && layout::is_common(path) =>
+                || kind != Kind::Caller
+                    && situation.is_directory(path)
+                    && layout::is_common(path) =>
         {
             refuse!(
                 "--rw {} would hand a system directory to the command. Name a directory of the course's own.",

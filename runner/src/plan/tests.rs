@@ -68,15 +68,29 @@ prop_compose! {
 impl Case {
     fn situation(&self) -> Situation<'_> {
         let facts = |path| Facts {
-            mode: libc::S_IFDIR | if self.private.contains(&path) { 0o700 } else { 0o755 },
+            mode: libc::S_IFDIR
+                | if self.private.contains(&path) {
+                    0o700
+                } else {
+                    0o755
+                },
             owner: Uid::from_raw(0),
         };
         let mut places = Places {
-            roles: self.roles.iter().map(|(role, path)| (*role, path.into())).collect(),
+            roles: self
+                .roles
+                .iter()
+                .map(|(role, path)| (*role, path.into()))
+                .collect(),
             scratch_parent: Some("/tmp".into()),
             ..Places::default()
         };
-        places.facts.extend(DIRECTORIES.into_iter().chain(["/", "/dev"]).map(|path| (path.into(), facts(path))));
+        places.facts.extend(
+            DIRECTORIES
+                .into_iter()
+                .chain(["/", "/dev"])
+                .map(|path| (path.into(), facts(path))),
+        );
         let identity = Identity {
             kind: self.kind,
             uid: Uid::from_raw(1600),
@@ -84,16 +98,30 @@ impl Case {
             name: "student".into(),
             has_account: true,
         };
-        let variables = [("GH_PAT", "secret"), ("SLURM_JWT", "secret"), ("SLURM_PROCID", "0")]
-            .map(|(name, value)| (name.into(), value.into()));
-        Situation { request: &self.request, host: self.host, identity, places, variables: variables.into(), random: 0 }
+        let variables = [
+            ("GH_PAT", "secret"),
+            ("SLURM_JWT", "secret"),
+            ("SLURM_PROCID", "0"),
+        ]
+        .map(|(name, value)| (name.into(), value.into()));
+        Situation {
+            request: &self.request,
+            host: self.host,
+            identity,
+            places,
+            variables: variables.into(),
+            random: 0,
+        }
     }
 
     /// The most specific of the paths that were asked for or are hidden by default.
     fn promised(&self, path: &Path, plan: &Plan) -> Option<Role> {
         let counts = |role: Role, top: &Path| match role {
             Role::Workdir => plan.workdir == top,
-            _ => matches!(role, Role::Hide | Role::Secret | Role::Home | Role::ReadOnly | Role::ReadWrite),
+            _ => matches!(
+                role,
+                Role::Hide | Role::Secret | Role::Home | Role::ReadOnly | Role::ReadWrite
+            ),
         };
         let roles_of = |top: &Path| {
             self.roles
@@ -111,14 +139,19 @@ impl Case {
         let writes = |access| matches!(access, Access::Write | Access::Shared | Access::Fresh);
         let (mut read, mut write) = (true, true);
         if self.host.namespaces {
-            let mount = files.mounts.iter().rfind(|(top, _)| path.starts_with(top)).map(|(_, rule)| rule.access);
+            let mount = files
+                .mounts
+                .iter()
+                .rfind(|(top, _)| path.starts_with(top))
+                .map(|(_, rule)| rule.access);
             read &= mount.is_some_and(|access| access != Access::Hidden && access != Access::Fresh);
             write &= mount.is_some_and(writes);
         }
         if self.host.has_landlock() {
             let grants = || {
                 files.grants.iter().filter(|grant| {
-                    path.starts_with(&grant.path) && !grant.except.iter().any(|gap| path.starts_with(gap))
+                    path.starts_with(&grant.path)
+                        && !grant.except.iter().any(|gap| path.starts_with(gap))
                 })
             };
             read &= grants().next().is_some();
@@ -133,8 +166,13 @@ impl Case {
             };
             let closed = files.edits.iter().any(|edit| match edit {
                 Edit::Close(top) => path.starts_with(top) && !lent(top),
-                Edit::Passage { directory, open, lent: own } => {
-                    path.starts_with(directory) && !open.iter().chain(own).any(|entry| path.starts_with(entry))
+                Edit::Passage {
+                    directory,
+                    open,
+                    lent: own,
+                } => {
+                    path.starts_with(directory)
+                        && !open.iter().chain(own).any(|entry| path.starts_with(entry))
                 }
                 _ => false,
             });
@@ -142,13 +180,18 @@ impl Case {
                 files.edits.iter().any(|edit| matches!(edit, Edit::Read { path: top, .. } if directory.starts_with(top) && self.is_private(top)))
             };
             let is_real = |directory: &Path| {
-                let mount = files.mounts.iter().rfind(|(top, _)| directory.starts_with(top));
+                let mount = files
+                    .mounts
+                    .iter()
+                    .rfind(|(top, _)| directory.starts_with(top));
                 !self.host.namespaces
-                    || mount.is_some_and(|(_, rule)| !matches!(rule.access, Access::Hidden | Access::Fresh))
+                    || mount.is_some_and(|(_, rule)| {
+                        !matches!(rule.access, Access::Hidden | Access::Fresh)
+                    })
             };
-            let barred = path
-                .ancestors()
-                .any(|it| self.is_private(it) && is_real(it) && !lent(it) && !passes(it) && !opened(it));
+            let barred = path.ancestors().any(|it| {
+                self.is_private(it) && is_real(it) && !lent(it) && !passes(it) && !opened(it)
+            });
             read &= !closed && !barred;
             write &= lent(path) || layout::is_temporary(path);
         }
@@ -156,7 +199,9 @@ impl Case {
     }
 
     fn is_private(&self, path: &Path) -> bool {
-        self.private.iter().any(|private| Path::new(private) == path)
+        self.private
+            .iter()
+            .any(|private| Path::new(private) == path)
     }
 }
 

@@ -41,19 +41,34 @@ pub struct Doing {
 pub fn of_run(identity: &Identity, stdin: NodeId) -> Doing {
     let processes = procfs::descendants();
     let each = |process: &Process| Some((of_process(process, stdin)?, process.pid, process.parent));
-    let all: Vec<(Activity, Pid, Pid)> = with_file_rights(identity, || processes.iter().filter_map(each).collect());
+    let all: Vec<(Activity, Pid, Pid)> =
+        with_file_rights(identity, || processes.iter().filter_map(each).collect());
     let Some(&(activity, _, parent)) = all.iter().min() else {
-        return Doing { activity: Activity::Unknown, in_child: false };
+        return Doing {
+            activity: Activity::Unknown,
+            in_child: false,
+        };
     };
     // A shell's `wait` waits for the signal that a child sends.
     let waits = |its| matches!(its, Activity::AwaitingChild | Activity::AwaitingSignal);
-    Doing { activity, in_child: all.iter().any(|&(its, pid, _)| pid == parent && waits(its)) }
+    Doing {
+        activity,
+        in_child: all.iter().any(|&(its, pid, _)| pid == parent && waits(its)),
+    }
 }
 
 fn of_process(process: &Process, stdin: NodeId) -> Option<Activity> {
-    let threads: Vec<Activity> = process.thread_ids().filter_map(|id| of_thread(process, id, stdin)).collect();
+    let threads: Vec<Activity> = process
+        .thread_ids()
+        .filter_map(|id| of_thread(process, id, stdin))
+        .collect();
     // One that waits for a lock only waits for the others, unless they all do.
-    threads.iter().copied().filter(|its| *its != Activity::Locked).min().or(threads.first().copied())
+    threads
+        .iter()
+        .copied()
+        .filter(|its| *its != Activity::Locked)
+        .min()
+        .or(threads.first().copied())
 }
 
 /// `None` if it has ended.
@@ -65,7 +80,9 @@ fn of_thread(process: &Process, id: Pid, stdin: NodeId) -> Option<Activity> {
         'T' | 't' => return Some(Activity::Stopped),
         _ => procfs::read(format!("{directory}/syscall")).unwrap_or_default(),
     };
-    let is_stdin = |fd| fs::metadata(format!("{directory}/fd/{fd}")).is_ok_and(|it| (it.dev(), it.ino()) == stdin);
+    let is_stdin = |fd| {
+        fs::metadata(format!("{directory}/fd/{fd}")).is_ok_and(|it| (it.dev(), it.ino()) == stdin)
+    };
     Some(classify(&call, is_stdin))
 }
 
@@ -77,7 +94,9 @@ fn classify(call: &str, is_stdin: impl Fn(u64) -> bool) -> Activity {
         Some("running") => return Activity::Computing,
         number => number.and_then(|number| number.parse().ok()).unwrap_or(-1),
     };
-    let arguments: Vec<u64> = words.filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()).collect();
+    let arguments: Vec<u64> = words
+        .filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok())
+        .collect();
     let argument = |index: usize| arguments.get(index).copied().unwrap_or(0);
     match number {
         SYS_read | SYS_readv | SYS_splice if is_stdin(argument(0)) => Activity::ReadingStdin,
@@ -86,10 +105,12 @@ fn classify(call: &str, is_stdin: impl Fn(u64) -> bool) -> Activity {
         SYS_poll | SYS_ppoll if argument(1) == 0 => Activity::Asleep,
         SYS_futex | SYS_semtimedop if argument(3) != 0 => Activity::Dozing,
         SYS_futex | SYS_semop | SYS_semtimedop | SYS_flock | SYS_fcntl => Activity::Locked,
-        SYS_write | SYS_writev | SYS_sendto | SYS_sendmsg | SYS_msgsnd | SYS_mq_timedsend => Activity::Writing,
-        SYS_read | SYS_readv | SYS_recvfrom | SYS_recvmsg | SYS_accept | SYS_accept4 | SYS_openat | SYS_msgrcv
-        | SYS_mq_timedreceive | SYS_select | SYS_pselect6 | SYS_poll | SYS_ppoll | SYS_epoll_wait | SYS_epoll_pwait
-        | SYS_epoll_pwait2 => Activity::Listening,
+        SYS_write | SYS_writev | SYS_sendto | SYS_sendmsg | SYS_msgsnd | SYS_mq_timedsend => {
+            Activity::Writing
+        }
+        SYS_read | SYS_readv | SYS_recvfrom | SYS_recvmsg | SYS_accept | SYS_accept4
+        | SYS_openat | SYS_msgrcv | SYS_mq_timedreceive | SYS_select | SYS_pselect6 | SYS_poll
+        | SYS_ppoll | SYS_epoll_wait | SYS_epoll_pwait | SYS_epoll_pwait2 => Activity::Listening,
         SYS_pause | SYS_rt_sigsuspend | SYS_rt_sigtimedwait => Activity::AwaitingSignal,
         SYS_wait4 | SYS_waitid => Activity::AwaitingChild,
         _ => Activity::Unknown,

@@ -32,18 +32,33 @@ pub fn open(identity: &Identity, reads_stdin: bool) -> io::Result<(OwnedFd, Opti
     }
     let (reader, writer) = pipe(identity)?;
     super::output::set_nonblocking(&writer)?;
-    Ok((reader, reads_stdin.then(|| Relay { source, sink: writer.into(), pending: Vec::new() })))
+    Ok((
+        reader,
+        reads_stdin.then(|| Relay {
+            source,
+            sink: writer.into(),
+            pending: Vec::new(),
+        }),
+    ))
 }
 
 fn sealed_copy(source: File) -> io::Result<OwnedFd> {
-    let mut copy = File::from(memfd_create(c"stdin", MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?);
+    let mut copy = File::from(memfd_create(
+        c"stdin",
+        MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING,
+    )?);
     match io::copy(&mut source.take(LARGEST_COPY), &mut copy) {
         // It is open only for writing, as under nohup.
         Err(error) if error.raw_os_error() == Some(libc::EBADF) => (),
         copied => _ = copied?,
     }
     io::Seek::rewind(&mut copy)?;
-    fcntl(&copy, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_WRITE | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_SHRINK))?;
+    fcntl(
+        &copy,
+        FcntlArg::F_ADD_SEALS(
+            SealFlag::F_SEAL_WRITE | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_SHRINK,
+        ),
+    )?;
     Ok(copy.into())
 }
 
@@ -67,6 +82,9 @@ impl Relay {
                 return read.is_err_and(is_passing);
             }
         }
-        self.sink.write(&self.pending).map(|written| self.pending.drain(..written)).map_or_else(is_passing, |_| true)
+        self.sink
+            .write(&self.pending)
+            .map(|written| self.pending.drain(..written))
+            .map_or_else(is_passing, |_| true)
     }
 }

@@ -26,16 +26,25 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn intercept(variables: &Variables) -> io::Result<Option<Self>> {
-        let Some(number) = number(variables, "PMI_FD").map(|number| number as RawFd) else { return Ok(None) };
+        let Some(number) = number(variables, "PMI_FD").map(|number| number as RawFd) else {
+            return Ok(None);
+        };
         let (rank, commands_end) = UnixStream::pair()?;
         let socket = sys::files::swap_inherited(number, commands_end.as_fd())?;
-        Ok(socket.map(|socket| Self { number, socket: socket.into(), rank }))
+        Ok(socket.map(|socket| Self {
+            number,
+            socket: socket.into(),
+            rank,
+        }))
     }
 
     /// Relays on two threads. The function that it returns waits a moment for the rank's last words.
     pub fn relay(self) -> io::Result<impl FnOnce()> {
-        let (mut answers, mut to_rank, control) =
-            (self.socket.try_clone()?, self.rank.try_clone()?, self.rank.try_clone()?);
+        let (mut answers, mut to_rank, control) = (
+            self.socket.try_clone()?,
+            self.rank.try_clone()?,
+            self.rank.try_clone()?,
+        );
         let (relaying, relayed) = mpsc::channel::<()>();
         thread::Builder::new().spawn(move || {
             let _ = io::copy(&mut answers, &mut to_rank);
@@ -58,7 +67,11 @@ fn relay_until_spawn(mut rank: impl Read, mut launcher: impl Write) -> io::Resul
     while let length @ 1.. = rank.read(&mut buffer)? {
         recent.drain(..recent.len().saturating_sub(LONGEST_REQUEST));
         recent.extend(buffer[..length].to_ascii_lowercase());
-        if SPAWN_REQUESTS.iter().any(|request| recent.windows(request.len()).any(|window| window == *request)) {
+        if SPAWN_REQUESTS.iter().any(|request| {
+            recent
+                .windows(request.len())
+                .any(|window| window == *request)
+        }) {
             break;
         }
         launcher.write_all(&buffer[..length])?;
@@ -69,7 +82,10 @@ fn relay_until_spawn(mut rank: impl Read, mut launcher: impl Write) -> io::Resul
 /// Open MPI tells the ranks on a node apart by process id, and in namespaces of their own all would be 2.
 pub fn use_up_process_ids(variables: &Variables) -> nix::Result<()> {
     const IDS_PER_RANK: u32 = 32;
-    let rank = ["SLURM_LOCALID", "PMIX_RANK", "PMI_RANK"].iter().find_map(|name| number(variables, name)).unwrap_or(0);
+    let rank = ["SLURM_LOCALID", "PMIX_RANK", "PMI_RANK"]
+        .iter()
+        .find_map(|name| number(variables, name))
+        .unwrap_or(0);
     (0..rank % 512 * IDS_PER_RANK)
         .try_for_each(|_| sys::process::reap(Some(sys::process::spawn(|| 0)?), true).map(drop))
 }
@@ -87,7 +103,9 @@ mod tests {
                 relay_until_spawn(b"cmd=init\n".chain(first).chain(second), &mut arrived).unwrap();
                 let arrived = String::from_utf8(arrived).unwrap();
                 assert!(
-                    arrived.starts_with("cmd=init\n") && !arrived.contains("spawn") && !arrived.contains("mcmd\n"),
+                    arrived.starts_with("cmd=init\n")
+                        && !arrived.contains("spawn")
+                        && !arrived.contains("mcmd\n"),
                     "{arrived}"
                 );
             }

@@ -61,7 +61,10 @@ struct Run<'a> {
 
 impl From<Outcome> for Run<'_> {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, captures: None }
+        Self {
+            outcome,
+            captures: None,
+        }
     }
 }
 
@@ -83,11 +86,19 @@ pub fn run(job: Job, mut situation: Situation, in_namespaces: bool) -> ! {
 
     let (stdout, stderr) = (io::stdout(), io::stderr());
     let (plan, mut warnings) = (Plan::make(&situation), Vec::new());
-    let run = plan
-        .as_ref()
-        .map_err(Clone::clone)
-        .and_then(|plan| borrow_and_run(&job, &situation, plan, [stdout.as_fd(), stderr.as_fd()], &mut warnings));
-    let Run { mut outcome, captures } = run.unwrap_or_else(|failure| Outcome::from(failure).into());
+    let run = plan.as_ref().map_err(Clone::clone).and_then(|plan| {
+        borrow_and_run(
+            &job,
+            &situation,
+            plan,
+            [stdout.as_fd(), stderr.as_fd()],
+            &mut warnings,
+        )
+    });
+    let Run {
+        mut outcome,
+        captures,
+    } = run.unwrap_or_else(|failure| Outcome::from(failure).into());
     outcome.report.warnings.extend(warnings);
 
     // From here on the caller can keep this process waiting, and there is no more reason to outlive the front.
@@ -117,25 +128,38 @@ fn borrow_and_run<'a>(
     }
     let mut has_waited = false;
     let borrowed = loop {
-        match (identity.kind != Kind::Caller).then(|| Borrowed::take(situation, plan, warnings)).transpose() {
+        match (identity.kind != Kind::Caller)
+            .then(|| Borrowed::take(situation, plan, warnings))
+            .transpose()
+        {
             Ok(borrowed) => break borrowed,
             Err(Hindrance::Failure(failure)) => return Err(failure),
             Err(Hindrance::AnotherRun) => {
                 has_waited = true;
                 if let Some(signal) = wait_for_cancellation(&job.front, Duration::from_millis(10)) {
-                    return Ok(
-                        verdict::outcome(Ending::Cancelled(signal), situation.request, &Evidence::default()).into()
-                    );
+                    return Ok(verdict::outcome(
+                        Ending::Cancelled(signal),
+                        situation.request,
+                        &Evidence::default(),
+                    )
+                    .into());
                 }
             }
         }
     };
-    let prepared =
-        if host.namespaces { mounts::build(plan, identity, &job.caller.passwd) } else { scratch::make(plan, identity) };
+    let prepared = if host.namespaces {
+        mounts::build(plan, identity, &job.caller.passwd)
+    } else {
+        scratch::make(plan, identity)
+    };
     let run = prepared.and_then(|()| start_and_watch(job, situation, plan, callers));
 
     if !host.namespaces {
-        warnings.extend(scratch::remove(&plan.scratch).err().map(|failure| failure.0));
+        warnings.extend(
+            scratch::remove(&plan.scratch)
+                .err()
+                .map(|failure| failure.0),
+        );
     }
     warnings.extend(borrowed.into_iter().flat_map(Borrowed::give_back));
     let mut run = run?;
@@ -163,10 +187,18 @@ fn start_and_watch<'a>(
     plan: &'a Plan,
     callers: Streams<'a>,
 ) -> Result<Run<'a>> {
-    let Situation { request, identity, host, .. } = situation;
+    let Situation {
+        request,
+        identity,
+        host,
+        ..
+    } = situation;
     let (stdin, relay) = input::open(identity, job.reads_stdin).step("read its standard input")?;
-    let stdin_id = nix::sys::stat::fstat(&stdin).map(|it| (it.st_dev, it.st_ino)).step("read its standard input")?;
-    let storage = Storage::new(situation, plan, stdin_id).step("measure the places that the command can write to")?;
+    let stdin_id = nix::sys::stat::fstat(&stdin)
+        .map(|it| (it.st_dev, it.st_ino))
+        .step("read its standard input")?;
+    let storage = Storage::new(situation, plan, stdin_id)
+        .step("measure the places that the command can write to")?;
     let (stdout_source, stdout) = if request.tty {
         output::terminal(identity).step("make a terminal for --tty")?
     } else {
@@ -174,41 +206,79 @@ fn start_and_watch<'a>(
     };
     let (stderr_source, stderr) = output::pipe(identity).step("make a pipe")?;
     let capture = |source, sink| Capture::new(source, sink, request).step("make a pipe");
-    let captures = [capture(stdout_source, callers[0])?, capture(stderr_source, callers[1])?];
-    let child_signals = SignalFd::with_flags(&Signal::SIGCHLD.into(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
-        .step("catch signals")?;
+    let captures = [
+        capture(stdout_source, callers[0])?,
+        capture(stderr_source, callers[1])?,
+    ];
+    let child_signals = SignalFd::with_flags(
+        &Signal::SIGCHLD.into(),
+        SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK,
+    )
+    .step("catch signals")?;
 
-    let launcher =
-        if request.mpi { Launcher::intercept(&situation.variables).step("reach the MPI launcher")? } else { None };
+    let launcher = if request.mpi {
+        Launcher::intercept(&situation.variables).step("reach the MPI launcher")?
+    } else {
+        None
+    };
     if request.mpi && host.namespaces {
-        launcher::use_up_process_ids(&situation.variables).step("give the rank a process id of its own")?;
+        launcher::use_up_process_ids(&situation.variables)
+            .step("give the rank a process id of its own")?;
     }
-    let descriptors = Descriptors { streams: [stdin, stdout, stderr], launcher: launcher.as_ref().map(|it| it.number) };
+    let descriptors = Descriptors {
+        streams: [stdin, stdout, stderr],
+        launcher: launcher.as_ref().map(|it| it.number),
+    };
 
     let started = Instant::now();
     let (command, listener) = match confine::start(situation, plan, descriptors)? {
         Start::Running { command, listener } => (command, listener),
-        Start::Failed(errno) => return diagnosis::failed_start(situation, plan, errno).map(Run::from),
+        Start::Failed(errno) => {
+            return diagnosis::failed_start(situation, plan, errno).map(Run::from);
+        }
     };
     // From here to the teardown nothing may return early.
     let last_words = launcher.map(Launcher::relay).transpose();
     let broker = listener.map(|listener| Broker::new(listener, situation, plan));
-    let deadline = request.timeout.0.and_then(|timeout| started.checked_add(timeout));
+    let deadline = request
+        .timeout
+        .0
+        .and_then(|timeout| started.checked_add(timeout));
     let usage = Usage::new(situation, storage, deadline);
-    let mut watch = Watch { situation, front: &job.front, child_signals, command, broker, relay, captures, usage };
+    let mut watch = Watch {
+        situation,
+        front: &job.front,
+        child_signals,
+        command,
+        broker,
+        relay,
+        captures,
+        usage,
+    };
     let ending = watch.until_end(deadline);
     let wall = started.elapsed();
-    let doing = matches!(ending, Ending::Limit(Status::Timeout)).then(|| activity::of_run(identity, stdin_id));
+    let doing = matches!(ending, Ending::Limit(Status::Timeout))
+        .then(|| activity::of_run(identity, stdin_id));
 
     let account = |child| watch.usage.add(&child);
-    if host.namespaces { teardown::kill_namespace(account) } else { teardown::kill_descendants(&[], account) }?;
-    last_words.step("relay for the MPI launcher")?.into_iter().for_each(|wait| wait());
+    if host.namespaces {
+        teardown::kill_namespace(account)
+    } else {
+        teardown::kill_descendants(&[], account)
+    }?;
+    last_words
+        .step("relay for the MPI launcher")?
+        .into_iter()
+        .for_each(|wait| wait());
     watch.captures.iter_mut().for_each(Capture::drain);
     let ending = match ending {
         Ending::Finished(status) => {
             watch.usage.count_remains(watch.broker.as_ref());
-            let cancelled = wait_for_cancellation(&job.front, grace(situation, status)).map(Ending::Cancelled);
-            cancelled.or(watch.passed_limit().map(Ending::Limit)).unwrap_or(ending)
+            let cancelled =
+                wait_for_cancellation(&job.front, grace(situation, status)).map(Ending::Cancelled);
+            cancelled
+                .or(watch.passed_limit().map(Ending::Limit))
+                .unwrap_or(ending)
         }
         _ => ending,
     };
@@ -226,19 +296,31 @@ fn start_and_watch<'a>(
     report.wall_ms = milliseconds(wall);
     report.cpu_ms = milliseconds(watch.usage.cpu());
     report.peak_memory_bytes = watch.usage.peak_memory;
-    report.warnings.extend(watch.broker.and_then(Broker::finish));
-    Ok(Run { outcome, captures: Some(watch.captures) })
+    report
+        .warnings
+        .extend(watch.broker.and_then(Broker::finish));
+    Ok(Run {
+        outcome,
+        captures: Some(watch.captures),
+    })
 }
 
 /// SLURM may signal a step's deepest processes first, so the command can end a moment before the front is told.
 /// Then the command died of SIGTERM, or this process has one waiting, or the SIGCONT that `scancel` sends ahead.
 fn grace(situation: &Situation, status: std::process::ExitStatus) -> Duration {
-    let was_terminated = status.signal() == Some(libc::SIGTERM) || status.code() == Some(128 + libc::SIGTERM);
+    let was_terminated =
+        status.signal() == Some(libc::SIGTERM) || status.code() == Some(128 + libc::SIGTERM);
     let is_forewarned = || {
-        let waiting = SignalFd::with_flags(&(Signal::SIGCONT | Signal::SIGTERM), SfdFlags::SFD_NONBLOCK);
-        matches!(waiting.and_then(|signals| signals.read_signal()), Ok(Some(_)))
+        let waiting =
+            SignalFd::with_flags(&(Signal::SIGCONT | Signal::SIGTERM), SfdFlags::SFD_NONBLOCK);
+        matches!(
+            waiting.and_then(|signals| signals.read_signal()),
+            Ok(Some(_))
+        )
     };
-    let under_slurm = situation.variables.contains_key(std::ffi::OsStr::new("SLURM_JOB_ID"));
+    let under_slurm = situation
+        .variables
+        .contains_key(std::ffi::OsStr::new("SLURM_JOB_ID"));
     Duration::from_secs((under_slurm && (was_terminated || is_forewarned())).into())
 }
 

@@ -20,7 +20,11 @@ const PORTION: usize = 256 << 10;
 
 /// A program that opens `/dev/stdout` needs to own what that leads to.
 fn give(file: impl AsFd, identity: &Identity) -> nix::Result<()> {
-    if identity.kind == Kind::Caller { Ok(()) } else { fchown(file, Some(identity.uid), Some(identity.gid)) }
+    if identity.kind == Kind::Caller {
+        Ok(())
+    } else {
+        fchown(file, Some(identity.uid), Some(identity.gid))
+    }
 }
 
 pub fn pipe(identity: &Identity) -> nix::Result<(OwnedFd, OwnedFd)> {
@@ -76,7 +80,11 @@ impl<'a> Capture<'a> {
     }
 
     fn backlog(&self) -> &[u8] {
-        if self.sink.is_some() { &self.bytes[self.forwarded..] } else { &[] }
+        if self.sink.is_some() {
+            &self.bytes[self.forwarded..]
+        } else {
+            &[]
+        }
     }
 
     pub fn wants_to_read(&self) -> Option<PollFd<'_>> {
@@ -87,13 +95,20 @@ impl<'a> Capture<'a> {
     }
 
     pub fn wants_to_forward(&self) -> Option<PollFd<'_>> {
-        self.sink.filter(|_| !self.backlog().is_empty()).map(|sink| PollFd::new(sink, PollFlags::POLLOUT))
+        self.sink
+            .filter(|_| !self.backlog().is_empty())
+            .map(|sink| PollFd::new(sink, PollFlags::POLLOUT))
     }
 
     /// Returns whether more may be waiting.
     pub fn read(&mut self) -> bool {
-        let Some(source) = &self.source else { return false };
-        let (before, wanted) = (self.bytes.len(), self.allowance.saturating_add(1).min(PORTION as u64));
+        let Some(source) = &self.source else {
+            return false;
+        };
+        let (before, wanted) = (
+            self.bytes.len(),
+            self.allowance.saturating_add(1).min(PORTION as u64),
+        );
         let result = source.take(wanted).read_to_end(&mut self.bytes);
         let read = (self.bytes.len() - before) as u64;
         if read > self.allowance {
@@ -111,7 +126,10 @@ impl<'a> Capture<'a> {
     /// The caller's descriptor may block, which would stop the clock. This much is sure to fit once it is ready.
     pub fn forward(&mut self) {
         let Some(sink) = self.sink else { return };
-        match nix::unistd::write(sink, &self.backlog()[..self.backlog().len().min(libc::PIPE_BUF)]) {
+        match nix::unistd::write(
+            sink,
+            &self.backlog()[..self.backlog().len().min(libc::PIPE_BUF)],
+        ) {
             Ok(written) => self.forwarded += written,
             Err(nix::Error::EAGAIN) => (),
             // The command now meets the broken pipe that it would have met without runner.

@@ -17,7 +17,11 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// The children that this process has already, as when a shell with background jobs executes it.
 pub fn living_children() -> Vec<Pid> {
     let mut children = Vec::new();
-    if waitid(Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT) != Err(Errno::ECHILD) {
+    if waitid(
+        Id::All,
+        WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT,
+    ) != Err(Errno::ECHILD)
+    {
         procfs::visit_descendants(|child| {
             children.push(child.pid);
             false
@@ -51,7 +55,10 @@ pub fn kill_namespace(account: impl FnMut(Reaped)) -> Result<()> {
 }
 
 /// `strike` returns false if it knows that nobody is left.
-fn kill_until_none(mut account: impl FnMut(Reaped), mut strike: impl FnMut() -> bool) -> Result<()> {
+fn kill_until_none(
+    mut account: impl FnMut(Reaped),
+    mut strike: impl FnMut() -> bool,
+) -> Result<()> {
     let began = Instant::now();
     loop {
         let mut any_ended = false;
@@ -72,7 +79,9 @@ fn kill_until_none(mut account: impl FnMut(Reaped), mut strike: impl FnMut() -> 
             );
         }
         if !any_ended {
-            std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_micros(100), Duration::from_millis(10)));
+            std::thread::sleep(
+                (began.elapsed() / 4).clamp(Duration::from_micros(100), Duration::from_millis(10)),
+            );
         }
     }
 }

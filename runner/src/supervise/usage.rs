@@ -66,25 +66,42 @@ impl<'a> Usage<'a> {
 
     /// `just_ended` is how many processes were there a moment ago. A shell ends as soon as it cannot fork.
     pub fn sample(&mut self, broker: Option<&Broker>, just_ended: u32) {
-        let own_time = || clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(Duration::ZERO, Duration::from);
+        let own_time = || {
+            clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(Duration::ZERO, Duration::from)
+        };
         let before = own_time();
         // Parents are read first, so a child that is waited for meanwhile is missed once, and never counted twice.
         let processes = procfs::descendants();
-        self.sampled_cpu = self.sampled_cpu.max(self.finished_cpu + processes.iter().map(|process| process.cpu).sum());
+        self.sampled_cpu = self
+            .sampled_cpu
+            .max(self.finished_cpu + processes.iter().map(|process| process.cpu).sum());
         let threads: u32 = processes.iter().map(|process| process.threads).sum();
         self.peak_threads = self.peak_threads.max(threads + just_ended);
-        let held = self.storage.sample(&processes, broker, self.is_suspect(), self.deadline);
+        let held = self
+            .storage
+            .sample(&processes, broker, self.is_suspect(), self.deadline);
         self.sample_memory(&processes, &held);
-        processes.iter().for_each(|process| offer_to_oom_killer(process.pid));
+        processes
+            .iter()
+            .for_each(|process| offer_to_oom_killer(process.pid));
 
-        let affordable =
-            (own_time().saturating_sub(before) * INTERVAL_PER_COST).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
-        self.next_sample = Instant::now() + if self.is_suspect() { SHORTEST_INTERVAL } else { affordable };
+        let affordable = (own_time().saturating_sub(before) * INTERVAL_PER_COST)
+            .clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
+        self.next_sample = Instant::now()
+            + if self.is_suspect() {
+                SHORTEST_INTERVAL
+            } else {
+                affordable
+            };
     }
 
     /// Whether the last sample passed the memory limit, which the next one has to confirm.
     fn is_suspect(&self) -> bool {
-        self.situation.request.memory.0.is_some_and(|limit| self.unconfirmed_memory > limit)
+        self.situation
+            .request
+            .memory
+            .0
+            .is_some_and(|limit| self.unconfirmed_memory > limit)
     }
 
     /// Counts what the command has left in files and segments, once its processes are gone.
@@ -98,11 +115,19 @@ impl<'a> Usage<'a> {
         self.peak_memory = self.peak_memory.max(resident().max().unwrap_or(0));
         let is_held = |mapped: Mapped| held.includes(mapped);
         let is_held = (held.bytes > 0).then_some(&is_held as &dyn Fn(Mapped) -> bool);
-        let shared_once = || processes.iter().map(|process| process.proportional_memory(is_held)).sum::<u64>();
+        let shared_once = || {
+            processes
+                .iter()
+                .map(|process| process.proportional_memory(is_held))
+                .sum::<u64>()
+        };
         // Counting shared pages once is slow, so it waits until it could change the peak.
         let could_be_peak = held.bytes + resident().sum::<u64>() > self.peak_memory;
-        let together =
-            if could_be_peak { held.bytes + with_file_rights(&self.situation.identity, shared_once) } else { 0 };
+        let together = if could_be_peak {
+            held.bytes + with_file_rights(&self.situation.identity, shared_once)
+        } else {
+            0
+        };
         // A fork or an exit during the count can make a page count twice, so a sum must be seen twice.
         self.peak_memory = self.peak_memory.max(together.min(self.unconfirmed_memory));
         (self.unconfirmed_memory, self.held_memory) = (together, held.bytes);
@@ -111,12 +136,29 @@ impl<'a> Usage<'a> {
     pub fn passed_limit(&self) -> Option<Status> {
         let request = self.situation.request;
         let passed = [
-            (Status::ProcessLimit, self.peak_threads > request.max_processes),
-            (Status::MemoryLimit, request.memory.0.is_some_and(|limit| self.peak_memory > limit)),
-            (Status::CpuLimit, request.cpu.0.is_some_and(|limit| self.cpu() > limit)),
-            (Status::FileSizeLimit, request.max_file_size.0.is_some() && self.wrote_too_much),
+            (
+                Status::ProcessLimit,
+                self.peak_threads > request.max_processes,
+            ),
+            (
+                Status::MemoryLimit,
+                request
+                    .memory
+                    .0
+                    .is_some_and(|limit| self.peak_memory > limit),
+            ),
+            (
+                Status::CpuLimit,
+                request.cpu.0.is_some_and(|limit| self.cpu() > limit),
+            ),
+            (
+                Status::FileSizeLimit,
+                request.max_file_size.0.is_some() && self.wrote_too_much,
+            ),
             (Status::DiskLimit, self.storage.excess.is_some()),
         ];
-        passed.into_iter().find_map(|(status, passed)| passed.then_some(status))
+        passed
+            .into_iter()
+            .find_map(|(status, passed)| passed.then_some(status))
     }
 }

@@ -10,7 +10,8 @@ use super::watch::Ending;
 use crate::delivery::Outcome;
 
 const LIMIT_PASSED: u8 = 124;
-const LOST_OUTPUT: &str = " Anything that it printed may have been lost in a buffer: flush it, or print to stderr.";
+const LOST_OUTPUT: &str =
+    " Anything that it printed may have been lost in a buffer: flush it, or print to stderr.";
 
 /// What the supervisor saw, beyond how the run ended.
 #[derive(Default)]
@@ -26,7 +27,10 @@ pub struct Evidence {
 
 pub fn outcome(ending: Ending, request: &Request, evidence: &Evidence) -> Outcome {
     let (mut report, exit_status) = match ending {
-        Ending::Limit(status) => (Report::new(status, limit_message(status, request, evidence)), LIMIT_PASSED),
+        Ending::Limit(status) => (
+            Report::new(status, limit_message(status, request, evidence)),
+            LIMIT_PASSED,
+        ),
         Ending::Cancelled(signal) => {
             let message = format!(
                 "The run was cancelled from outside ({signal}) before the program finished. That is not the program's doing."
@@ -47,37 +51,63 @@ pub fn outcome(ending: Ending, request: &Request, evidence: &Evidence) -> Outcom
         },
     };
     report.message.extend(evidence.doing.map(advice));
-    if evidence.seems_silent && matches!(report.status, Status::Signaled | Status::Timeout | Status::CpuLimit) {
+    if evidence.seems_silent
+        && matches!(
+            report.status,
+            Status::Signaled | Status::Timeout | Status::CpuLimit
+        )
+    {
         report.message += LOST_OUTPUT;
     }
-    Outcome { report, exit_status }
+    Outcome {
+        report,
+        exit_status,
+    }
 }
 
 /// What the program was doing when its time ran out.
 fn advice(Doing { activity, in_child }: Doing) -> String {
     let (state, cause) = match activity {
-        Activity::Computing => ("computing", "a loop that never ends, or an algorithm that is too slow"),
-        Activity::ReadingStdin => ("waiting for input", "a place where it reads more than it is given"),
+        Activity::Computing => (
+            "computing",
+            "a loop that never ends, or an algorithm that is too slow",
+        ),
+        Activity::ReadingStdin => (
+            "waiting for input",
+            "a place where it reads more than it is given",
+        ),
         Activity::Stopped => ("stopped by a signal", "a call of kill or raise"),
         Activity::Asleep => ("asleep", "a long sleep, or one in a loop that never ends"),
-        Activity::Locked => {
-            ("stuck, with all its threads waiting for locks", "a deadlock, or a lock that is never released")
-        }
-        Activity::Writing => ("waiting to write", "a full pipe or socket that nothing reads"),
-        Activity::Listening => {
-            ("waiting for input or an event", "a pipe whose writing end is never closed, or a message that never comes")
-        }
-        Activity::Dozing => {
-            ("asleep, or waiting for another thread", "a long sleep, or threads that wait for each other")
-        }
-        Activity::AwaitingSignal => ("asleep, waiting for a signal", "a call of pause or sigsuspend that nothing ends"),
+        Activity::Locked => (
+            "stuck, with all its threads waiting for locks",
+            "a deadlock, or a lock that is never released",
+        ),
+        Activity::Writing => (
+            "waiting to write",
+            "a full pipe or socket that nothing reads",
+        ),
+        Activity::Listening => (
+            "waiting for input or an event",
+            "a pipe whose writing end is never closed, or a message that never comes",
+        ),
+        Activity::Dozing => (
+            "asleep, or waiting for another thread",
+            "a long sleep, or threads that wait for each other",
+        ),
+        Activity::AwaitingSignal => (
+            "asleep, waiting for a signal",
+            "a call of pause or sigsuspend that nothing ends",
+        ),
         Activity::AwaitingChild => ("waiting for a child process", "a child that never exits"),
         Activity::Unknown => {
             return " Look for a loop that never ends, a wait for something that never comes, or an algorithm that is too slow.".into();
         }
     };
-    let through =
-        if in_child && activity != Activity::Computing { "waiting for a child process, which was " } else { "" };
+    let through = if in_child && activity != Activity::Computing {
+        "waiting for a child process, which was "
+    } else {
+        ""
+    };
     format!(" It was {through}{state}. Look for {cause}.")
 }
 
@@ -98,7 +128,10 @@ fn exit_message(code: i32) -> String {
 fn limit_message(status: Status, request: &Request, evidence: &Evidence) -> String {
     match status {
         Status::Timeout => {
-            format!("The program was stopped because it was still running after the time limit of {}.", request.timeout)
+            format!(
+                "The program was stopped because it was still running after the time limit of {}.",
+                request.timeout
+            )
         }
         Status::DiskLimit => match evidence.disk {
             Some(Excess::Files(most)) => format!(
@@ -147,5 +180,9 @@ fn limit_message(status: Status, request: &Request, evidence: &Evidence) -> Stri
 /// `64MB`, or `100 bytes`.
 fn bytes(size: runner::Size) -> String {
     let text = size.to_string();
-    if text.ends_with(char::is_numeric) { text + " bytes" } else { text + "B" }
+    if text.ends_with(char::is_numeric) {
+        text + " bytes"
+    } else {
+        text + "B"
+    }
 }

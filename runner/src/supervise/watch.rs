@@ -42,7 +42,11 @@ fn cancels(signal: Signal) -> bool {
 }
 
 pub fn wait_for_cancellation(front: &UnixStream, time: Duration) -> Option<Signal> {
-    let _ = ppoll(&mut [PollFd::new(front.as_fd(), PollFlags::POLLIN)], Some(time.into()), None);
+    let _ = ppoll(
+        &mut [PollFd::new(front.as_fd(), PollFlags::POLLIN)],
+        Some(time.into()),
+        None,
+    );
     hear(front).filter(|signal| cancels(*signal))
 }
 
@@ -70,7 +74,9 @@ pub struct Watch<'a> {
 impl Watch<'_> {
     pub fn until_end(&mut self, deadline: Option<Instant>) -> Ending {
         loop {
-            let wake = deadline.map_or(self.usage.next_sample, |deadline| deadline.min(self.usage.next_sample));
+            let wake = deadline.map_or(self.usage.next_sample, |deadline| {
+                deadline.min(self.usage.next_sample)
+            });
             for event in self.events_before(wake) {
                 if let Some(ending) = self.handle(event) {
                     return ending;
@@ -80,8 +86,9 @@ impl Watch<'_> {
             if now >= self.usage.next_sample {
                 self.usage.sample(self.broker.as_ref(), 0);
             }
-            if let Some(status) =
-                self.passed_limit().or(deadline.filter(|deadline| now >= *deadline).map(|_| Status::Timeout))
+            if let Some(status) = self.passed_limit().or(deadline
+                .filter(|deadline| now >= *deadline)
+                .map(|_| Status::Timeout))
             {
                 return Ending::Limit(status);
             }
@@ -90,15 +97,27 @@ impl Watch<'_> {
 
     pub fn passed_limit(&self) -> Option<Status> {
         let overflowed = self.captures.iter().any(|capture| capture.overflowed);
-        overflowed.then_some(Status::OutputLimit).or(self.usage.passed_limit())
+        overflowed
+            .then_some(Status::OutputLimit)
+            .or(self.usage.passed_limit())
     }
 
     fn events_before(&self, wake: Instant) -> Vec<Event> {
         let readable = |fd| PollFd::new(fd, PollFlags::POLLIN);
-        let mut wanted =
-            vec![(Event::Front, readable(self.front.as_fd())), (Event::Child, readable(self.child_signals.as_fd()))];
-        wanted.extend(self.broker.iter().map(|broker| (Event::Call, readable(broker.listener()))));
-        wanted.extend(self.relay.iter().map(|relay| (Event::Input, relay.interest())));
+        let mut wanted = vec![
+            (Event::Front, readable(self.front.as_fd())),
+            (Event::Child, readable(self.child_signals.as_fd())),
+        ];
+        wanted.extend(
+            self.broker
+                .iter()
+                .map(|broker| (Event::Call, readable(broker.listener()))),
+        );
+        wanted.extend(
+            self.relay
+                .iter()
+                .map(|relay| (Event::Input, relay.interest())),
+        );
         for (stream, capture) in self.captures.iter().enumerate() {
             wanted.extend(capture.wants_to_read().map(|fd| (Event::Read(stream), fd)));
         }
@@ -106,16 +125,28 @@ impl Watch<'_> {
             .captures
             .iter()
             .enumerate()
-            .filter_map(|(stream, capture)| Some((Event::Forward(stream), capture.wants_to_forward()?)));
+            .filter_map(|(stream, capture)| {
+                Some((Event::Forward(stream), capture.wants_to_forward()?))
+            });
         wanted.extend(backlogs);
         let (events, mut fds): (Vec<Event>, Vec<PollFd>) = wanted.into_iter().unzip();
-        let _ = ppoll(&mut fds, Some(wake.saturating_duration_since(Instant::now()).into()), None);
+        let _ = ppoll(
+            &mut fds,
+            Some(wake.saturating_duration_since(Instant::now()).into()),
+            None,
+        );
         let is_ready = |event, fd: &PollFd| match event {
-            Event::Call => fd.revents().is_some_and(|flags| flags.contains(PollFlags::POLLIN)),
+            Event::Call => fd
+                .revents()
+                .is_some_and(|flags| flags.contains(PollFlags::POLLIN)),
             _ => fd.any() == Some(true),
         };
-        let mut ready: Vec<Event> =
-            events.into_iter().zip(&fds).filter(|(event, fd)| is_ready(*event, fd)).map(|(event, _)| event).collect();
+        let mut ready: Vec<Event> = events
+            .into_iter()
+            .zip(&fds)
+            .filter(|(event, fd)| is_ready(*event, fd))
+            .map(|(event, _)| event)
+            .collect();
         // Both may lead to one pipe, which may have room for only one.
         if let [.., Event::Forward(_), Event::Forward(_)] = ready[..] {
             ready.remove(ready.len() - 2);
@@ -146,7 +177,8 @@ impl Watch<'_> {
             match sys::process::reap(None, false) {
                 Ok(Some(child)) => {
                     self.usage.add(&child);
-                    ending = ending.or((child.pid == self.command).then_some(Ending::Finished(child.status)));
+                    ending = ending
+                        .or((child.pid == self.command).then_some(Ending::Finished(child.status)));
                 }
                 // What the command leaves behind counts towards its limits.
                 Ok(None) if ending.is_some() => {

@@ -46,7 +46,13 @@ pub fn new_queue(shape: Option<[i64; 2]>) -> nix::Result<OwnedFd> {
     // SAFETY: the name ends in NUL, the attributes are null or as long as the kernel reads, and mq_open returns a new
     // descriptor. (Given no attributes, `nix` leaves out the mode too.)
     unsafe {
-        let queue = super::new_descriptor(libc::syscall(libc::SYS_mq_open, name.as_ptr(), flags, 0o600, attributes))?;
+        let queue = super::new_descriptor(libc::syscall(
+            libc::SYS_mq_open,
+            name.as_ptr(),
+            flags,
+            0o600,
+            attributes,
+        ))?;
         Errno::result(libc::syscall(libc::SYS_mq_unlink, name.as_ptr())).map(|_| queue)
     }
 }

@@ -33,7 +33,14 @@ pub fn random() -> nix::Result<u64> {
 pub fn landlock_abi() -> nix::Result<u32> {
     const ASK_FOR_VERSION: u32 = 1;
     // SAFETY: with this flag the kernel reads no memory.
-    let abi = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_FOR_VERSION) };
+    let abi = unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            0usize,
+            0usize,
+            ASK_FOR_VERSION,
+        )
+    };
     Errno::result(abi).map(|abi| abi as u32)
 }
 
@@ -42,12 +49,20 @@ pub fn raise_loopback() -> nix::Result<()> {
     use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
     use std::os::fd::AsRawFd;
 
-    let control = socket(AddressFamily::Inet, SockType::Datagram, SockFlag::SOCK_CLOEXEC, None)?;
+    let control = socket(
+        AddressFamily::Inet,
+        SockType::Datagram,
+        SockFlag::SOCK_CLOEXEC,
+        None,
+    )?;
     let mut request = libc::ifreq {
         ifr_name: [0; libc::IFNAMSIZ],
-        ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: (libc::IFF_UP | libc::IFF_RUNNING) as i16 },
+        ifr_ifru: libc::__c_anonymous_ifr_ifru {
+            ifru_flags: (libc::IFF_UP | libc::IFF_RUNNING) as i16,
+        },
     };
     request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
     // SAFETY: SIOCSIFFLAGS reads one `ifreq`.
-    Errno::result(unsafe { libc::ioctl(control.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }).map(drop)
+    Errno::result(unsafe { libc::ioctl(control.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) })
+        .map(drop)
 }

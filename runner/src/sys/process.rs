@@ -16,7 +16,9 @@ use nix::unistd::Pid;
 pub fn fork(namespaces: CloneFlags) -> nix::Result<Option<Pid>> {
     let flags = libc::c_long::from(namespaces.bits() | libc::SIGCHLD);
     // SAFETY: the child gets a copy of memory and of the only thread, so no lock is held in it.
-    let pid = Errno::result(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) })?;
+    let pid = Errno::result(unsafe {
+        libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize)
+    })?;
     Ok((pid != 0).then(|| Pid::from_raw(pid as i32)))
 }
 
@@ -48,21 +50,38 @@ pub fn reap(which: Option<Pid>, wait: bool) -> nix::Result<Option<Reaped>> {
         // SAFETY: `rusage` is all integers.
         let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
         // SAFETY: the kernel writes one status and one `rusage`.
-        let pid = Errno::result(unsafe { libc::wait4(which.map_or(-1, Pid::as_raw), &mut status, flags, &mut usage) })?;
+        let pid = Errno::result(unsafe {
+            libc::wait4(
+                which.map_or(-1, Pid::as_raw),
+                &mut status,
+                flags,
+                &mut usage,
+            )
+        })?;
         let status = ExitStatus::from_raw(status);
         if pid == 0 {
             return Ok(None);
         }
         if let Some(signal) = status.stopped_signal() {
             // It used PTRACE_TRACEME, which made us its tracer. Let it go on as if it had not.
-            let deliver = if signal == libc::SIGTRAP { 0 } else { signal as usize };
+            let deliver = if signal == libc::SIGTRAP {
+                0
+            } else {
+                signal as usize
+            };
             // SAFETY: PTRACE_DETACH takes only numbers.
             unsafe { libc::ptrace(libc::PTRACE_DETACH, pid, 0usize, deliver) };
             continue;
         }
-        let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+        let time =
+            |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
         let cpu = time(usage.ru_utime) + time(usage.ru_stime);
-        return Ok(Some(Reaped { pid: Pid::from_raw(pid), status, cpu, peak_memory: usage.ru_maxrss as u64 * 1024 }));
+        return Ok(Some(Reaped {
+            pid: Pid::from_raw(pid),
+            status,
+            cpu,
+            peak_memory: usage.ru_maxrss as u64 * 1024,
+        }));
     }
 }
 
@@ -70,14 +89,23 @@ pub fn reap(which: Option<Pid>, wait: bool) -> nix::Result<Option<Reaped>> {
 pub fn restore_default_action(number: i32) {
     let default = [0u64; 4];
     // SAFETY: the kernel reads one `struct sigaction`, which as zeros means SIG_DFL.
-    unsafe { libc::syscall(libc::SYS_rt_sigaction, number, &raw const default, 0usize, 8usize) };
+    unsafe {
+        libc::syscall(
+            libc::SYS_rt_sigaction,
+            number,
+            &raw const default,
+            0usize,
+            8usize,
+        )
+    };
 }
 
 pub fn is_ignored(signal: Signal) -> bool {
     // SAFETY: `sigaction` is integers and an optional pointer, and the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal as i32, null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal as i32, null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
@@ -85,8 +113,14 @@ pub fn is_ignored(signal: Signal) -> bool {
 pub fn copy_descriptor(process: Pid, fd: i32) -> nix::Result<OwnedFd> {
     // SAFETY: both calls take only numbers, and return a new descriptor.
     unsafe {
-        let handle = super::new_descriptor(libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0))?;
-        super::new_descriptor(libc::syscall(libc::SYS_pidfd_getfd, handle.as_raw_fd(), fd, 0))
+        let handle =
+            super::new_descriptor(libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0))?;
+        super::new_descriptor(libc::syscall(
+            libc::SYS_pidfd_getfd,
+            handle.as_raw_fd(),
+            fd,
+            0,
+        ))
     }
 }
 
@@ -102,9 +136,14 @@ pub fn receive_descriptor(socket: &impl AsRawFd) -> nix::Result<OwnedFd> {
     let (mut byte, mut room) = ([0], nix::cmsg_space!(c_int));
     let mut data = [std::io::IoSliceMut::new(&mut byte)];
     let flags = MsgFlags::MSG_CMSG_CLOEXEC | MsgFlags::MSG_DONTWAIT;
-    match recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut room), flags)?.cmsgs()?.next() {
+    match recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut room), flags)?
+        .cmsgs()?
+        .next()
+    {
         // SAFETY: the kernel has just installed this descriptor for us.
-        Some(ControlMessageOwned::ScmRights(fds)) if fds.len() == 1 => unsafe { super::new_descriptor(fds[0].into()) },
+        Some(ControlMessageOwned::ScmRights(fds)) if fds.len() == 1 => unsafe {
+            super::new_descriptor(fds[0].into())
+        },
         _ => Err(Errno::EBADMSG),
     }
 }

@@ -5,11 +5,20 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use nix::errno::Errno;
 
 fn set_filter(program: Option<&[libc::sock_filter]>, flags: libc::c_ulong) -> libc::c_long {
-    let header =
-        program.map(|program| libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() });
+    let header = program.map(|program| libc::sock_fprog {
+        len: program.len() as u16,
+        filter: program.as_ptr().cast_mut(),
+    });
     let header = header.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
     // SAFETY: the kernel only reads the header and the instructions that it counts, and rejects a null one.
-    unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, header) }
+    unsafe {
+        libc::syscall(
+            libc::SYS_seccomp,
+            libc::SECCOMP_SET_MODE_FILTER,
+            flags,
+            header,
+        )
+    }
 }
 
 /// The kernel checks the flags before it looks for the filter, so a missing filter shows whether it knows them.
@@ -31,7 +40,11 @@ fn if_known(flag: libc::c_ulong) -> libc::c_ulong {
 }
 
 pub fn install(program: &[libc::sock_filter]) -> nix::Result<()> {
-    Errno::result(set_filter(Some(program), if_known(libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW))).map(drop)
+    Errno::result(set_filter(
+        Some(program),
+        if_known(libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW),
+    ))
+    .map(drop)
 }
 
 /// Returns the descriptor on which the calls that the filter hands over arrive.
@@ -45,9 +58,19 @@ pub fn install_with_listener(program: &[libc::sock_filter]) -> nix::Result<Owned
 
 /// # Safety
 /// `T` must be the structure that `request` reads or writes.
-unsafe fn control<T>(listener: impl AsFd, request: libc::Ioctl, argument: &mut T) -> nix::Result<i32> {
+unsafe fn control<T>(
+    listener: impl AsFd,
+    request: libc::Ioctl,
+    argument: &mut T,
+) -> nix::Result<i32> {
     // SAFETY: guaranteed by the caller.
-    Errno::result(unsafe { libc::ioctl(listener.as_fd().as_raw_fd(), request, std::ptr::from_mut(argument)) })
+    Errno::result(unsafe {
+        libc::ioctl(
+            listener.as_fd().as_raw_fd(),
+            request,
+            std::ptr::from_mut(argument),
+        )
+    })
 }
 
 pub fn receive(listener: impl AsFd) -> nix::Result<libc::seccomp_notif> {
@@ -70,9 +93,24 @@ pub fn respond(listener: impl AsFd, mut response: libc::seccomp_notif_resp) -> n
 }
 
 /// Installs a copy of `fd` in the caller, and returns its number there.
-pub fn give_descriptor(listener: impl AsFd, id: u64, fd: BorrowedFd, close_on_exec: bool) -> nix::Result<i32> {
-    let newfd_flags = if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 };
-    let mut request = libc::seccomp_notif_addfd { id, flags: 0, srcfd: fd.as_raw_fd() as u32, newfd: 0, newfd_flags };
+pub fn give_descriptor(
+    listener: impl AsFd,
+    id: u64,
+    fd: BorrowedFd,
+    close_on_exec: bool,
+) -> nix::Result<i32> {
+    let newfd_flags = if close_on_exec {
+        libc::O_CLOEXEC as u32
+    } else {
+        0
+    };
+    let mut request = libc::seccomp_notif_addfd {
+        id,
+        flags: 0,
+        srcfd: fd.as_raw_fd() as u32,
+        newfd: 0,
+        newfd_flags,
+    };
     // SAFETY: this request reads one `seccomp_notif_addfd`.
     unsafe { control(listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request) }
 }

@@ -44,22 +44,39 @@ done"#
 fn lay_out(w: &World, students: usize) {
     let mut assignment = format!("name = 'sort'\n[build]\nrun = '{BUILD}'\n");
     for test in 0..TESTS {
-        let mut numbers: Vec<usize> = (0..50).map(|index| (index * 7919 + test * 31) % 1000).collect();
-        let lines = |numbers: &[usize]| numbers.iter().map(|number| format!("{number}\n")).collect::<String>();
+        let mut numbers: Vec<usize> = (0..50)
+            .map(|index| (index * 7919 + test * 31) % 1000)
+            .collect();
+        let lines = |numbers: &[usize]| {
+            numbers
+                .iter()
+                .map(|number| format!("{number}\n"))
+                .collect::<String>()
+        };
         w.write(format!("hw/in{test}"), lines(&numbers));
         numbers.sort();
         w.write(format!("hw/out{test}"), lines(&numbers));
         let files = format!("stdin_file = 'in{test}'\nstdout_file = 'out{test}'");
-        writeln!(assignment, "[[test]]\nname = 'case {test}'\nrun = './sort'\n{files}").unwrap();
+        writeln!(
+            assignment,
+            "[[test]]\nname = 'case {test}'\nrun = './sort'\n{files}"
+        )
+        .unwrap();
     }
     w.write("hw/assignment.toml", assignment);
     let mut roster = String::from("name,repository\n");
     for student in 0..students {
-        w.write(format!("/srv/repos/s{student}/sort.c"), format!("// {student}\n{PROGRAM}"));
+        w.write(
+            format!("/srv/repos/s{student}/sort.c"),
+            format!("// {student}\n{PROGRAM}"),
+        );
         writeln!(roster, "s{student},/srv/repos/s{student}").unwrap();
     }
     let commit = "git init -q -b main --template= && git add . && git -c user.name=s -c user.email=s@example.edu commit -qm work";
-    w.sh(&format!("for repository in /srv/repos/*; do cd $repository && {commit} || exit; done")).ok();
+    w.sh(&format!(
+        "for repository in /srv/repos/*; do cd $repository && {commit} || exit; done"
+    ))
+    .ok();
     w.write("roster.csv", roster);
     w.write(
         "grader-config.yaml",
@@ -80,7 +97,11 @@ fn timed(call: Call) -> Timed {
     };
     let (began, cpu_before) = (Instant::now(), cpu_so_far());
     let stdout = call.ok().stdout;
-    Timed { wall: began.elapsed().as_secs_f64(), cpu: cpu_so_far() - cpu_before, stdout }
+    Timed {
+        wall: began.elapsed().as_secs_f64(),
+        cpu: cpu_so_far() - cpu_before,
+        stdout,
+    }
 }
 
 /// The most that all processes together, compilers included, had resident, looking five times a second.
@@ -90,8 +111,14 @@ fn with_peak_megabytes<T>(w: &World, work: impl FnOnce() -> T) -> (T, f64) {
         let watcher = scope.spawn(|| {
             let mut peak = 0;
             while !is_over.load(Ordering::Relaxed) {
-                let resident =
-                    |process: &e2e::Process| process.status("VmRSS")?.split_whitespace().next()?.parse::<u64>().ok();
+                let resident = |process: &e2e::Process| {
+                    process
+                        .status("VmRSS")?
+                        .split_whitespace()
+                        .next()?
+                        .parse::<u64>()
+                        .ok()
+                };
                 peak = peak.max(w.processes().iter().filter_map(resident).sum());
                 thread::sleep(Duration::from_millis(200));
             }
@@ -115,13 +142,24 @@ fn measure(w: &World, students: usize) {
     // A large class is its own average.
     for _ in 0..if students > 200 { 1 } else { ROUNDS } {
         let serial = timed(w.call(&["bash", "-c", &shell_loop()]));
-        assert_eq!(serial.stdout.matches(&format!(" {TESTS}\n")).count(), students);
+        assert_eq!(
+            serial.stdout.matches(&format!(" {TESTS}\n")).count(),
+            students
+        );
 
         let _ = fs::remove_dir_all(".grader-state");
         let (first, peak) = with_peak_megabytes(w, || timed(w.call(&["grader", "class"])));
         let grades = Json::parse(&w.read("leaderboard.json"));
         let has_full_marks = |entry: &&e2e::Value| entry["data"]["passed"] == TESTS + 1;
-        assert_eq!(grades["hw"].as_array().unwrap().iter().filter(has_full_marks).count(), students);
+        assert_eq!(
+            grades["hw"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(has_full_marks)
+                .count(),
+            students
+        );
 
         let again = timed(w.call(&["grader", "class"]));
         assert!(again.stdout.contains("nothing new to grade"));
@@ -135,11 +173,17 @@ fn measure(w: &World, students: usize) {
     }
     let [each, ratio, cpu, again, peak] =
         [0, 1, 2, 3, 4].map(|column| median(rounds.iter().map(|round| round[column]).collect()));
-    println!("| {} | {students} | {each:.0} | {ratio:.2} | {cpu:.2} | {again:.1}% | {peak:.0} |", w.host);
+    println!(
+        "| {} | {students} | {each:.0} | {ratio:.2} | {cpu:.2} | {again:.1}% | {peak:.0} |",
+        w.host
+    );
 }
 
 fn main() {
-    let mut sizes: Vec<usize> = env::args().skip(1).map(|size| size.parse().expect("a number of students")).collect();
+    let mut sizes: Vec<usize> = env::args()
+        .skip(1)
+        .map(|size| size.parse().expect("a number of students"))
+        .collect();
     if sizes.is_empty() {
         sizes = vec![100, 1000];
     }
@@ -149,7 +193,9 @@ fn main() {
     println!("|---|--:|--:|--:|--:|--:|--:|");
     for host in [Host::Laptop, Host::Docker] {
         for &students in &sizes {
-            Setup::new().deadline(Duration::from_secs(3600)).visit(host, |w| measure(w, students));
+            Setup::new()
+                .deadline(Duration::from_secs(3600))
+                .visit(host, |w| measure(w, students));
         }
     }
 }

@@ -40,30 +40,71 @@ fn open_access_list() -> Vec<u8> {
 /// Sets the mode of `path` to 0777.
 pub fn open_up(route: &str, path: &str) -> io::Result<c_long> {
     let name = CString::new(path)?;
-    let handle = |path: &str| File::options().read(true).custom_flags(libc::O_PATH).open(path);
+    let handle = |path: &str| {
+        File::options()
+            .read(true)
+            .custom_flags(libc::O_PATH)
+            .open(path)
+    };
     let list = open_access_list();
     match route {
         #[cfg(target_arch = "x86_64")]
         "chmod" => call!(libc::SYS_chmod, name.as_ptr(), 0o777),
         "fchmodat" => call!(libc::SYS_fchmodat, AT_FDCWD, name.as_ptr(), 0o777),
         "fchmodat2" => call!(FCHMODAT2, AT_FDCWD, name.as_ptr(), 0o777),
-        "fchmod" => File::open(path).and_then(|file| call!(libc::SYS_fchmod, file.as_raw_fd(), 0o777)),
-        "handle" => {
-            handle(path).and_then(|file| call!(FCHMODAT2, file.as_raw_fd(), c"".as_ptr(), 0o777, libc::AT_EMPTY_PATH))
+        "fchmod" => {
+            File::open(path).and_then(|file| call!(libc::SYS_fchmod, file.as_raw_fd(), 0o777))
         }
-        "proc" => handle(path).and_then(|file| open_up("fchmodat", &format!("/proc/self/fd/{}", file.as_raw_fd()))),
+        "handle" => handle(path).and_then(|file| {
+            call!(
+                FCHMODAT2,
+                file.as_raw_fd(),
+                c"".as_ptr(),
+                0o777,
+                libc::AT_EMPTY_PATH
+            )
+        }),
+        "proc" => handle(path)
+            .and_then(|file| open_up("fchmodat", &format!("/proc/self/fd/{}", file.as_raw_fd()))),
         "relative" => {
             let (folder, leaf) = path.rsplit_once('/').expect("a path with a folder");
             let (folder, leaf) = (handle(folder)?, CString::new(leaf)?);
             call!(libc::SYS_fchmodat, folder.as_raw_fd(), leaf.as_ptr(), 0o777)
         }
-        "setxattr" => call!(libc::SYS_setxattr, name.as_ptr(), ACL.as_ptr(), list.as_ptr(), list.len()),
-        "lsetxattr" => call!(libc::SYS_lsetxattr, name.as_ptr(), ACL.as_ptr(), list.as_ptr(), list.len()),
-        "fsetxattr" => File::open(path)
-            .and_then(|file| call!(libc::SYS_fsetxattr, file.as_raw_fd(), ACL.as_ptr(), list.as_ptr(), list.len())),
+        "setxattr" => call!(
+            libc::SYS_setxattr,
+            name.as_ptr(),
+            ACL.as_ptr(),
+            list.as_ptr(),
+            list.len()
+        ),
+        "lsetxattr" => call!(
+            libc::SYS_lsetxattr,
+            name.as_ptr(),
+            ACL.as_ptr(),
+            list.as_ptr(),
+            list.len()
+        ),
+        "fsetxattr" => File::open(path).and_then(|file| {
+            call!(
+                libc::SYS_fsetxattr,
+                file.as_raw_fd(),
+                ACL.as_ptr(),
+                list.as_ptr(),
+                list.len()
+            )
+        }),
         "setxattrat" => {
             let value = [list.as_ptr() as u64, list.len() as u64];
-            call!(SETXATTRAT, AT_FDCWD, name.as_ptr(), 0, ACL.as_ptr(), value.as_ptr(), size_of_val(&value))
+            call!(
+                SETXATTRAT,
+                AT_FDCWD,
+                name.as_ptr(),
+                0,
+                ACL.as_ptr(),
+                value.as_ptr(),
+                size_of_val(&value)
+            )
         }
         _ => Err(io::ErrorKind::Unsupported.into()),
     }
@@ -76,8 +117,19 @@ pub fn truncate(route: &str, path: &str) -> io::Result<c_long> {
     match route {
         "truncate" => call!(libc::SYS_truncate, name.as_ptr(), 0),
         "openat" => call!(libc::SYS_openat, AT_FDCWD, name.as_ptr(), how[0]),
-        "neither" => call!(libc::SYS_openat, AT_FDCWD, name.as_ptr(), libc::O_ACCMODE | libc::O_TRUNC),
-        "openat2" => call!(libc::SYS_openat2, AT_FDCWD, name.as_ptr(), how.as_ptr(), size_of_val(&how)),
+        "neither" => call!(
+            libc::SYS_openat,
+            AT_FDCWD,
+            name.as_ptr(),
+            libc::O_ACCMODE | libc::O_TRUNC
+        ),
+        "openat2" => call!(
+            libc::SYS_openat2,
+            AT_FDCWD,
+            name.as_ptr(),
+            how.as_ptr(),
+            size_of_val(&how)
+        ),
         _ => Err(io::ErrorKind::Unsupported.into()),
     }
 }
@@ -91,20 +143,50 @@ pub fn signal(route: &str, pid: i32) -> io::Result<c_long> {
         "group" => call!(libc::SYS_kill, -pid, libc::SIGTERM),
         "tkill" => call!(libc::SYS_tkill, pid, libc::SIGTERM),
         "tgkill" => call!(libc::SYS_tgkill, pid, pid, libc::SIGTERM),
-        "sigqueue" => call!(libc::SYS_rt_sigqueueinfo, pid, libc::SIGTERM, details.as_ptr()),
-        "tgsigqueue" => call!(libc::SYS_rt_tgsigqueueinfo, pid, pid, libc::SIGTERM, details.as_ptr()),
-        "pidfd" => call!(libc::SYS_pidfd_send_signal, call!(libc::SYS_pidfd_open, pid)?, libc::SIGTERM),
-        "procfd" => File::open(format!("/proc/{pid}"))
-            .and_then(|folder| call!(libc::SYS_pidfd_send_signal, folder.as_raw_fd(), libc::SIGTERM)),
+        "sigqueue" => call!(
+            libc::SYS_rt_sigqueueinfo,
+            pid,
+            libc::SIGTERM,
+            details.as_ptr()
+        ),
+        "tgsigqueue" => call!(
+            libc::SYS_rt_tgsigqueueinfo,
+            pid,
+            pid,
+            libc::SIGTERM,
+            details.as_ptr()
+        ),
+        "pidfd" => call!(
+            libc::SYS_pidfd_send_signal,
+            call!(libc::SYS_pidfd_open, pid)?,
+            libc::SIGTERM
+        ),
+        "procfd" => File::open(format!("/proc/{pid}")).and_then(|folder| {
+            call!(
+                libc::SYS_pidfd_send_signal,
+                folder.as_raw_fd(),
+                libc::SIGTERM
+            )
+        }),
         "setown" | "setown-ex" | "fiosetown" => {
             let (owned, mut other) = UnixStream::pair()?;
             let owner = [1, pid];
             match route {
                 "setown" => call!(libc::SYS_fcntl, owned.as_raw_fd(), libc::F_SETOWN, pid),
                 "setown-ex" => call!(libc::SYS_fcntl, owned.as_raw_fd(), 15, owner.as_ptr()),
-                _ => call!(libc::SYS_ioctl, owned.as_raw_fd(), FIOSETOWN, &raw const pid),
+                _ => call!(
+                    libc::SYS_ioctl,
+                    owned.as_raw_fd(),
+                    FIOSETOWN,
+                    &raw const pid
+                ),
             }?;
-            call!(libc::SYS_fcntl, owned.as_raw_fd(), libc::F_SETFL, libc::O_ASYNC)?;
+            call!(
+                libc::SYS_fcntl,
+                owned.as_raw_fd(),
+                libc::F_SETFL,
+                libc::O_ASYNC
+            )?;
             other.write_all(b"SIGIO").map(|()| 0)
         }
         _ => Err(io::ErrorKind::Unsupported.into()),
@@ -113,8 +195,16 @@ pub fn signal(route: &str, pid: i32) -> io::Result<c_long> {
 
 /// Returns a descriptor that tells, without waiting, which files in `folder` were opened.
 pub fn watch(folder: &str) -> io::Result<File> {
-    let (name, events) = (CString::new(folder)?, call!(libc::SYS_inotify_init1, libc::IN_NONBLOCK)?);
-    call!(libc::SYS_inotify_add_watch, events, name.as_ptr(), libc::IN_OPEN)?;
+    let (name, events) = (
+        CString::new(folder)?,
+        call!(libc::SYS_inotify_init1, libc::IN_NONBLOCK)?,
+    );
+    call!(
+        libc::SYS_inotify_add_watch,
+        events,
+        name.as_ptr(),
+        libc::IN_OPEN
+    )?;
     // SAFETY: the descriptor is new, and nothing else owns it.
     Ok(unsafe { File::from_raw_fd(events as i32) })
 }
@@ -126,12 +216,22 @@ pub fn trace(pid: i32) -> io::Result<c_long> {
 /// Lowers the limit on open files of `pid`.
 pub fn limit(pid: i32) -> io::Result<c_long> {
     let limits = [9_u64, 9];
-    call!(libc::SYS_prlimit64, pid, libc::RLIMIT_NOFILE, limits.as_ptr())
+    call!(
+        libc::SYS_prlimit64,
+        pid,
+        libc::RLIMIT_NOFILE,
+        limits.as_ptr()
+    )
 }
 
 /// Attaches the System V memory segment `key`, or with `create` makes it, for its owner alone.
 pub fn shared_segment(key: i32, create: bool) -> io::Result<c_long> {
-    let id = call!(libc::SYS_shmget, key, 4096, if create { libc::IPC_CREAT | 0o600 } else { 0 })?;
+    let id = call!(
+        libc::SYS_shmget,
+        key,
+        4096,
+        if create { libc::IPC_CREAT | 0o600 } else { 0 }
+    )?;
     call!(libc::SYS_shmat, id, 0, libc::SHM_RDONLY)
 }
 
@@ -140,9 +240,22 @@ pub fn fill_shared(file: Option<&File>, bytes: usize, keep: bool) -> io::Result<
     let address = match file {
         Some(file) => {
             file.set_len(bytes as u64)?;
-            call!(libc::SYS_mmap, 0, bytes, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.as_raw_fd(), 0)?
+            call!(
+                libc::SYS_mmap,
+                0,
+                bytes,
+                libc::PROT_READ | libc::PROT_WRITE,
+                libc::MAP_SHARED,
+                file.as_raw_fd(),
+                0
+            )?
         }
-        None => call!(libc::SYS_shmat, call!(libc::SYS_shmget, libc::IPC_PRIVATE, bytes, 0o600)?, 0, 0)?,
+        None => call!(
+            libc::SYS_shmat,
+            call!(libc::SYS_shmget, libc::IPC_PRIVATE, bytes, 0o600)?,
+            0,
+            0
+        )?,
     };
     // SAFETY: the mapping is new, writable and that long, and nothing refers to it after it is unmapped.
     unsafe {
@@ -162,13 +275,34 @@ pub fn talk_through_queue(name: &str, flags: i32) -> io::Result<()> {
         name.as_ptr(),
         libc::O_WRONLY | flags,
         0o600,
-        if name.count_bytes() == 1 { shape.as_ptr() } else { std::ptr::null() }
+        if name.count_bytes() == 1 {
+            shape.as_ptr()
+        } else {
+            std::ptr::null()
+        }
     )?;
-    let receiver = call!(libc::SYS_mq_open, name.as_ptr(), libc::O_RDONLY | libc::O_NONBLOCK, 0, 0)?;
+    let receiver = call!(
+        libc::SYS_mq_open,
+        name.as_ptr(),
+        libc::O_RDONLY | libc::O_NONBLOCK,
+        0,
+        0
+    )?;
     let mut message = [0u8; 8192];
     call!(libc::SYS_mq_timedsend, sender, b"hello".as_ptr(), 5, 0, 0)?;
-    call!(libc::SYS_mq_timedreceive, receiver, message.as_mut_ptr(), message.len(), 0, 0)?;
-    if message.starts_with(b"hello") { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
+    call!(
+        libc::SYS_mq_timedreceive,
+        receiver,
+        message.as_mut_ptr(),
+        message.len(),
+        0,
+        0
+    )?;
+    if message.starts_with(b"hello") {
+        Ok(())
+    } else {
+        Err(io::ErrorKind::InvalidData.into())
+    }
 }
 
 pub fn remove_queue(name: &str) -> io::Result<c_long> {
@@ -179,7 +313,14 @@ pub fn remove_queue(name: &str) -> io::Result<c_long> {
 /// Reserves address space that is never touched.
 pub fn reserve(bytes: usize) -> io::Result<c_long> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    call!(libc::SYS_mmap, 0, bytes, libc::PROT_READ | libc::PROT_WRITE, flags, INVALID)
+    call!(
+        libc::SYS_mmap,
+        0,
+        bytes,
+        libc::PROT_READ | libc::PROT_WRITE,
+        flags,
+        INVALID
+    )
 }
 
 pub fn landlock_version() -> io::Result<c_long> {
@@ -212,10 +353,25 @@ pub fn needless(name: &str) -> io::Result<c_long> {
         "request_key" => call!(libc::SYS_request_key),
         "io_uring" => call!(libc::SYS_io_uring_setup, 1, zeros.as_mut_ptr()),
         "module" => call!(libc::SYS_finit_module, INVALID, c"".as_ptr()),
-        "tiocsti" => call!(libc::SYS_ioctl, null.as_raw_fd(), libc::TIOCSTI, zeros.as_ptr()),
+        "tiocsti" => call!(
+            libc::SYS_ioctl,
+            null.as_raw_fd(),
+            libc::TIOCSTI,
+            zeros.as_ptr()
+        ),
         // The kernel reads only the lower half of the request.
-        "tiocsti-wide" => call!(libc::SYS_ioctl, null.as_raw_fd(), libc::TIOCSTI | 1 << 32, zeros.as_ptr()),
-        "tioclinux" => call!(libc::SYS_ioctl, null.as_raw_fd(), libc::TIOCLINUX, zeros.as_ptr()),
+        "tiocsti-wide" => call!(
+            libc::SYS_ioctl,
+            null.as_raw_fd(),
+            libc::TIOCSTI | 1 << 32,
+            zeros.as_ptr()
+        ),
+        "tioclinux" => call!(
+            libc::SYS_ioctl,
+            null.as_raw_fd(),
+            libc::TIOCLINUX,
+            zeros.as_ptr()
+        ),
         "unknown" => call!(1000),
         _ => Err(io::ErrorKind::Unsupported.into()),
     }

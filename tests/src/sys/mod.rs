@@ -54,45 +54,80 @@ pub(crate) fn start_as(command: &mut Command, caller: Caller) {
 }
 
 pub(crate) fn install_filter(program: &[libc::sock_filter]) -> nix::Result<()> {
-    let header = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
+    let header = libc::sock_fprog {
+        len: program.len() as u16,
+        filter: program.as_ptr().cast_mut(),
+    };
     // SAFETY: the kernel only reads `header` and the `len` instructions that it points to.
-    Errno::result(unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &header) }).map(drop)
+    Errno::result(unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &header) })
+        .map(drop)
 }
 
 /// Does nothing for a number that this kernel does not know.
 pub(crate) fn drop_from_bounding_set(capability: u8) {
     // SAFETY: the arguments are plain numbers.
-    unsafe { libc::prctl(libc::PR_CAPBSET_DROP, libc::c_ulong::from(capability), 0, 0, 0) };
+    unsafe {
+        libc::prctl(
+            libc::PR_CAPBSET_DROP,
+            libc::c_ulong::from(capability),
+            0,
+            0,
+            0,
+        )
+    };
 }
 
 fn interface_request(name: &str) -> libc::ifreq {
     // SAFETY: ifreq is plain data, for which all zeros are valid.
     let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
-    request.ifr_name.iter_mut().zip(name.bytes()).for_each(|(slot, byte)| *slot = byte as libc::c_char);
+    request
+        .ifr_name
+        .iter_mut()
+        .zip(name.bytes())
+        .for_each(|(slot, byte)| *slot = byte as libc::c_char);
     request
 }
 
 pub(crate) fn bring_up(interface: &str) -> nix::Result<()> {
-    let control = socket(AddressFamily::Inet, SockType::Datagram, SockFlag::SOCK_CLOEXEC, None)?;
+    let control = socket(
+        AddressFamily::Inet,
+        SockType::Datagram,
+        SockFlag::SOCK_CLOEXEC,
+        None,
+    )?;
     let mut request = interface_request(interface);
     request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
     // SAFETY: SIOCSIFFLAGS reads one ifreq.
-    Errno::result(unsafe { libc::ioctl(control.as_raw_fd(), libc::SIOCSIFFLAGS, &request) }).map(drop)
+    Errno::result(unsafe { libc::ioctl(control.as_raw_fd(), libc::SIOCSIFFLAGS, &request) })
+        .map(drop)
 }
 
 /// Adds a network card with `address`/24 to this world. What is sent through it can be read from the file, and goes
 /// nowhere else.
 pub fn network_card(name: &str, address: [u8; 4]) -> io::Result<File> {
     let node = "/dev/tun";
-    nix::sys::stat::mknod(node, nix::sys::stat::SFlag::S_IFCHR, nix::sys::stat::Mode::S_IRWXU, libc::makedev(10, 200))?;
+    nix::sys::stat::mknod(
+        node,
+        nix::sys::stat::SFlag::S_IFCHR,
+        nix::sys::stat::Mode::S_IRWXU,
+        libc::makedev(10, 200),
+    )?;
     let wire = File::options().read(true).write(true).open(node)?;
     std::fs::remove_file(node)?;
     let mut request = interface_request(name);
     request.ifr_ifru.ifru_flags = (libc::IFF_TUN | libc::IFF_NO_PI) as libc::c_short;
     // SAFETY: TUNSETIFF reads and writes one ifreq.
     Errno::result(unsafe { libc::ioctl(wire.as_raw_fd(), libc::TUNSETIFF, &mut request) })?;
-    let control = socket(AddressFamily::Inet, SockType::Datagram, SockFlag::SOCK_CLOEXEC, None)?;
-    for (setting, [a, b, c, d]) in [(libc::SIOCSIFADDR, address), (libc::SIOCSIFNETMASK, [255, 255, 255, 0])] {
+    let control = socket(
+        AddressFamily::Inet,
+        SockType::Datagram,
+        SockFlag::SOCK_CLOEXEC,
+        None,
+    )?;
+    for (setting, [a, b, c, d]) in [
+        (libc::SIOCSIFADDR, address),
+        (libc::SIOCSIFNETMASK, [255, 255, 255, 0]),
+    ] {
         let value = SockaddrIn::new(a, b, c, d, 0);
         // SAFETY: a sockaddr_in is as large as a sockaddr, and both requests read one ifreq.
         Errno::result(unsafe {
@@ -109,8 +144,14 @@ pub fn access_list(path: &Path) -> Vec<u8> {
     let path = CString::new(path.as_os_str().as_bytes()).unwrap();
     let mut list = vec![0; 4096];
     // SAFETY: both names are C strings, and the kernel writes at most `list.len()` bytes.
-    let length =
-        unsafe { libc::lgetxattr(path.as_ptr(), attempts::ACL.as_ptr(), list.as_mut_ptr().cast(), list.len()) };
+    let length = unsafe {
+        libc::lgetxattr(
+            path.as_ptr(),
+            attempts::ACL.as_ptr(),
+            list.as_mut_ptr().cast(),
+            list.len(),
+        )
+    };
     list.truncate(length.max(0) as usize);
     list
 }
@@ -124,7 +165,10 @@ pub fn disable_call(number: libc::c_long, errno: i32) -> nix::Result<()> {
 /// From now on, one system call kills whoever makes it.
 pub fn make_call_fatal(number: libc::c_long) -> nix::Result<()> {
     let mut filter = crate::host::filter_without(number, 0);
-    filter.iter_mut().filter(|step| step.k == libc::SECCOMP_RET_ERRNO).for_each(|step| step.k = libc::SECCOMP_RET_KILL);
+    filter
+        .iter_mut()
+        .filter(|step| step.k == libc::SECCOMP_RET_ERRNO)
+        .for_each(|step| step.k = libc::SECCOMP_RET_KILL);
     nix::sys::prctl::set_no_new_privs()?;
     install_filter(&filter)
 }

@@ -17,15 +17,24 @@ pub fn tests() -> Value {
 }
 
 fn import(w: &World, document: &Value) -> String {
-    w.write("old/.github/classroom/autograding.json", format!("\u{feff}{document:#}"));
+    w.write(
+        "old/.github/classroom/autograding.json",
+        format!("\u{feff}{document:#}"),
+    );
     w.call(&["grader", "import", "old", "hw"]).ok().stdout
 }
 
 #[test]
 fn scores_as_classroom_did() {
     on(LAPTOP, |w| {
-        assert_mentions(&import(w, &tests()), &["`sudo -H pip3 install pytest` moved to [package]"]);
-        assert_mentions(&w.read("hw/assignment.toml"), &["timeout = \"600s\"", "timeout = \"60s\""]);
+        assert_mentions(
+            &import(w, &tests()),
+            &["`sudo -H pip3 install pytest` moved to [package]"],
+        );
+        assert_mentions(
+            &w.read("hw/assignment.toml"),
+            &["timeout = \"600s\"", "timeout = \"60s\""],
+        );
         assert_mentions(&w.read("hw/install.sh"), &["pip3 install pytest"]);
         for (program, score) in [
             (SOLUTION.into(), 1111),
@@ -37,7 +46,8 @@ fn scores_as_classroom_did() {
             grade(w, &[("greet.sh", &program)]).has(json!({"score": score, "max_score": 1111}));
         }
         let failed = json!({"status": "failed"});
-        grade(w, &[("other.sh", SOLUTION)]).has(json!({"score": 0, "tests": [{}, {}, {}, {}, failed]}));
+        grade(w, &[("other.sh", SOLUTION)])
+            .has(json!({"score": 0, "tests": [{}, {}, {}, {}, failed]}));
     });
 }
 
@@ -50,9 +60,16 @@ fn lists_what_it_cannot_carry_over() {
         ]});
         assert_mentions(
             &import(w, &document),
-            &["(?=a)", "npm install", "\"Exact\"", "\"hint\"", "No test had points"],
+            &[
+                "(?=a)",
+                "npm install",
+                "\"Exact\"",
+                "\"hint\"",
+                "No test had points",
+            ],
         );
-        w.sh("sed -i 's/^npm install/true/' hw/assignment.toml").ok();
+        w.sh("sed -i 's/^npm install/true/' hw/assignment.toml")
+            .ok();
         grade(w, &[("a", "")]).has(json!({"score": 1, "max_score": 1}));
     });
 }
@@ -63,13 +80,20 @@ fn names_the_place_of_a_mistake() {
         for (text, cause) in [
             ("{\"tests\": [\n{\"run\": \"a\"},]}", "line 2"),
             ("{\"tests\": []}", "\"tests\""),
-            ("{\"tests\": [{\"run\": \"a\"}, {\"name\": \"b\"}]}", "test 2"),
-            ("{\"tests\": [{\"run\": \"a\", \"points\": \"1,5\"}]}", "\"points\""),
+            (
+                "{\"tests\": [{\"run\": \"a\"}, {\"name\": \"b\"}]}",
+                "test 2",
+            ),
+            (
+                "{\"tests\": [{\"run\": \"a\", \"points\": \"1,5\"}]}",
+                "\"points\"",
+            ),
             (&"[".repeat(100_000), "recursion"),
         ] {
             w.write("autograding.json", text);
             assert_refused(
-                w.call(&["grader", "import", "autograding.json", "hw"]).run(),
+                w.call(&["grader", "import", "autograding.json", "hw"])
+                    .run(),
                 2,
                 &["autograding.json", cause],
             );

@@ -17,13 +17,19 @@ pub const COURSE: &[(&str, &str)] = &[
         "#!/usr/bin/env bash\n#@test{\"stdout\": 1}\ncat input.txt\n#@test{\"stdout\": 10}\n./twice < input.txt\n\
          #@test{\"return\": 100, \"stdin\": \"0\"}\n./twice\n#@test{\"filename\": \"log.txt\", \"points\": 0.5}\ntrue\n",
     ),
-    ("BUILD-FILES/Makefile", "twice: twice.sh\n\tsh -n twice.sh && cp twice.sh twice && chmod +x twice\n"),
+    (
+        "BUILD-FILES/Makefile",
+        "twice: twice.sh\n\tsh -n twice.sh && cp twice.sh twice && chmod +x twice\n",
+    ),
     ("EXECUTION-FILES/input.txt", "21\n"),
     ("EXECUTION-FILES/factor", "2\n"),
     ("REFERENCE-SOLUTION/twice.sh", SOLUTION),
     ("REFERENCE-SOLUTION/factor", "2\n"),
     ("SAMPLE-SOLUTION-1/twice.sh", "echo 0\n"),
-    ("apt-get.sh", "#apt-get install -y old\napt-get install -y make\n"),
+    (
+        "apt-get.sh",
+        "#apt-get install -y old\napt-get install -y make\n",
+    ),
 ];
 
 fn import(w: &World) -> String {
@@ -34,20 +40,52 @@ fn import(w: &World) -> String {
 fn scores_as_the_engine_did() {
     on(LAPTOP, |w| {
         write_all(w, "old", COURSE);
-        assert_mentions(&import(w), &["grade.sh:12: `../unit-tests.sh` was left out", "grader record hw"]);
+        assert_mentions(
+            &import(w),
+            &[
+                "grade.sh:12: `../unit-tests.sh` was left out",
+                "grader record hw",
+            ],
+        );
         w.call(&["grader", "record", "hw"]).ok();
         assert!(!w.exists("was-run") && w.exists("hw/samples/SAMPLE-SOLUTION-1/twice.sh"));
         assert_mentions(&w.read("hw/assignment.toml"), &["apt = [\"make\"]"]);
 
         let with = |change: &str| SOLUTION.replace("echo done", &format!("{change}; echo done"));
         for (why, files, score) in [
-            ("a missing file only warns", [("twice.sh", SOLUTION), ("Makefile", "not taken")], 111.5),
-            ("the student's files come last", [("twice.sh", SOLUTION), ("factor", "3")], 101.5),
-            ("tests run after a failed build", [("twice.sh", "if"), ("factor", "2")], 1.0),
-            ("an extra blank line fails", [("twice.sh", &with("echo")), ("factor", "2")], 101.5),
-            ("spaces are free", [("twice.sh", "printf '  42 \\r'"), ("factor", "2")], 11.0),
+            (
+                "a missing file only warns",
+                [("twice.sh", SOLUTION), ("Makefile", "not taken")],
+                111.5,
+            ),
+            (
+                "the student's files come last",
+                [("twice.sh", SOLUTION), ("factor", "3")],
+                101.5,
+            ),
+            (
+                "tests run after a failed build",
+                [("twice.sh", "if"), ("factor", "2")],
+                1.0,
+            ),
+            (
+                "an extra blank line fails",
+                [("twice.sh", &with("echo")), ("factor", "2")],
+                101.5,
+            ),
+            (
+                "spaces are free",
+                [("twice.sh", "printf '  42 \\r'"), ("factor", "2")],
+                11.0,
+            ),
         ] {
-            assert_eq!(grade(w, &files).has(json!({"max_score": 111.5})).number("score"), score, "{why}");
+            assert_eq!(
+                grade(w, &files)
+                    .has(json!({"max_score": 111.5}))
+                    .number("score"),
+                score,
+                "{why}"
+            );
         }
     });
 }
@@ -57,7 +95,10 @@ fn reads_a_course_that_was_saved_on_windows() {
     on(LAPTOP, |w| {
         write_all(w, "old", COURSE);
         for script in ["old/grade.sh", "old/diffs.sh", "old/apt-get.sh"] {
-            w.write(script, format!("\u{feff}{}", w.read(script).replace('\n', "\r\n")));
+            w.write(
+                script,
+                format!("\u{feff}{}", w.read(script).replace('\n', "\r\n")),
+            );
         }
         import(w);
         w.call(&["grader", "record", "hw"]).ok();
@@ -69,9 +110,21 @@ fn reads_a_course_that_was_saved_on_windows() {
 fn lists_what_the_engine_got_wrong_or_allowed() {
     on(LAPTOP, |w| {
         write_all(w, "old", COURSE);
-        w.write("old/diffs.sh", "#@test{stdout: 1}\n../helper.py\n#@test{\"output\": \"hint\"}\ntrue\n");
+        w.write(
+            "old/diffs.sh",
+            "#@test{stdout: 1}\n../helper.py\n#@test{\"output\": \"hint\"}\ntrue\n",
+        );
         w.symlink(w.write("private", "secret"), "old/BUILD-FILES/link");
-        assert_mentions(&import(w), &["diffs.sh:1", "../helper.py", "`output`", "hw/diffs.sh:3", "BUILD-FILES/link"]);
+        assert_mentions(
+            &import(w),
+            &[
+                "diffs.sh:1",
+                "../helper.py",
+                "`output`",
+                "hw/diffs.sh:3",
+                "BUILD-FILES/link",
+            ],
+        );
         assert!(!w.exists("hw/supplied/link"));
     });
 }
@@ -81,12 +134,27 @@ fn overwrites_nothing_and_names_what_it_cannot_read() {
     on(LAPTOP, |w| {
         write_all(w, "old", COURSE);
         w.write("hw/supplied/factor", "mine");
-        assert_refused(w.call(&["grader", "import", "old", "hw"]).run(), 2, &["hw/supplied/factor"]);
-        assert_eq!((w.list("hw"), w.read("hw/supplied/factor")), (vec!["supplied".into()], "mine".into()));
+        assert_refused(
+            w.call(&["grader", "import", "old", "hw"]).run(),
+            2,
+            &["hw/supplied/factor"],
+        );
+        assert_eq!(
+            (w.list("hw"), w.read("hw/supplied/factor")),
+            (vec!["supplied".into()], "mine".into())
+        );
 
         w.sh("mkfifo old/BUILD-FILES/pipe").ok();
-        for (source, cause) in [("old", "pipe"), ("hw", "autograding.json"), ("nowhere", "nowhere")] {
-            assert_refused(w.call(&["grader", "import", source, "new"]).run(), 2, &[cause]);
+        for (source, cause) in [
+            ("old", "pipe"),
+            ("hw", "autograding.json"),
+            ("nowhere", "nowhere"),
+        ] {
+            assert_refused(
+                w.call(&["grader", "import", source, "new"]).run(),
+                2,
+                &[cause],
+            );
             assert!(!w.exists("new"));
         }
     });

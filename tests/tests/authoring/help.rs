@@ -5,7 +5,10 @@ use crate::{LAPTOP, assert_mentions};
 #[test]
 fn bash_completes_both_programs() {
     on(LAPTOP, |w| {
-        for (words, offer) in [("grader pack", "package"), ("runner --max-o", "--max-output")] {
+        for (words, offer) in [
+            ("grader pack", "package"),
+            ("runner --max-o", "--max-output"),
+        ] {
             let (program, start) = words.split_once(' ').unwrap();
             let script = format!(
                 "source <(grader completions bash {program}); COMP_WORDS=({words}) COMP_CWORD=1
@@ -14,7 +17,12 @@ fn bash_completes_both_programs() {
             assert_eq!(w.call(&["bash", "-c", &script]).ok().stdout.trim(), offer);
         }
         for shell in ["zsh", "fish"] {
-            assert_mentions(&w.call(&["grader", "completions", shell, "runner"]).ok().stdout, &["max-processes"]);
+            assert_mentions(
+                &w.call(&["grader", "completions", shell, "runner"])
+                    .ok()
+                    .stdout,
+                &["max-processes"],
+            );
         }
     });
 }
@@ -23,11 +31,17 @@ fn bash_completes_both_programs() {
 fn man_pages_format_cleanly_and_cover_the_subcommands() {
     on(LAPTOP, |w| {
         for (program, words) in [
-            ("grader", ["grader package", "--no-binaries", "grader autograd serve"]),
+            (
+                "grader",
+                ["grader package", "--no-binaries", "grader autograd serve"],
+            ),
             ("runner", ["--timeout", "runner doctor", "Exit status"]),
         ] {
             let page = w.call(&["grader", "man", program]).ok().stdout;
-            let done = w.call(&["groff", "-man", "-Tascii", "-rHY=0", "-P-cbou"]).input(page).ok();
+            let done = w
+                .call(&["groff", "-man", "-Tascii", "-rHY=0", "-P-cbou"])
+                .input(page)
+                .ok();
             assert_eq!(done.stderr, "");
             assert_mentions(&done.stdout, &words);
         }

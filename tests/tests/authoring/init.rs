@@ -5,7 +5,8 @@ use crate::{LAPTOP, assert_refused};
 /// `check` also demands that the sample loses the hidden test's points.
 fn passes_check(language: &str) {
     on(LAPTOP, |w| {
-        w.call(&["grader", "init", "new/hw", "--language", language]).ok();
+        w.call(&["grader", "init", "new/hw", "--language", language])
+            .ok();
         w.call(&["grader", "check", "new/hw"]).ok();
     });
 }
@@ -43,9 +44,18 @@ fn the_commented_tables_work_when_switched_on() {
 fn fills_a_folder_but_overwrites_nothing() {
     on(LAPTOP, |w| {
         w.write("hw/reference/largest.c", "mine");
-        assert_refused(w.call(&["grader", "init", "hw"]).run(), 2, &["hw/reference/largest.c"]);
-        assert_eq!((w.list("hw"), w.read("hw/reference/largest.c")), (vec!["reference".into()], "mine".into()));
-        w.call(&["grader", "init", ".", "--language", "python"]).cwd("hw").ok();
+        assert_refused(
+            w.call(&["grader", "init", "hw"]).run(),
+            2,
+            &["hw/reference/largest.c"],
+        );
+        assert_eq!(
+            (w.list("hw"), w.read("hw/reference/largest.c")),
+            (vec!["reference".into()], "mine".into())
+        );
+        w.call(&["grader", "init", ".", "--language", "python"])
+            .cwd("hw")
+            .ok();
         assert_eq!(w.list("hw/reference"), ["largest.c", "largest.py"]);
     });
 }

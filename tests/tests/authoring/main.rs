@@ -26,7 +26,9 @@ fn write_all(w: &World, folder: &str, files: &[(&str, &str)]) {
 fn grade(w: &World, files: &[(&str, &str)]) -> Json {
     w.sh("rm -rf hand-in").ok();
     write_all(w, "hand-in", files);
-    let results = w.call(&["grader", "run", "hw", "hand-in", "--format", "json"]).json();
+    let results = w
+        .call(&["grader", "run", "hw", "hand-in", "--format", "json"])
+        .json();
     results.exits(0);
     results
 }
@@ -47,13 +49,23 @@ fn assert_refused(done: Done, code: i32, words: &[&str]) {
 /// Unpacks a zip as Gradescope does, at worst: with no execute bits.
 fn deploy_to_gradescope(w: &World, zip: &str) {
     w.mkdir("/autograder/results");
-    w.call(&["unzip", "-q", zip, "-d", "/autograder/source"]).ok();
-    w.sh("find /autograder/source -type f -exec chmod 644 {} +").ok();
-    w.script("/autograder/run_autograder", w.read("/autograder/source/run_autograder"));
-    w.call(&["bash", "/autograder/source/setup.sh"]).env("PATH", "/usr/bin:/bin").ok();
+    w.call(&["unzip", "-q", zip, "-d", "/autograder/source"])
+        .ok();
+    w.sh("find /autograder/source -type f -exec chmod 644 {} +")
+        .ok();
+    w.script(
+        "/autograder/run_autograder",
+        w.read("/autograder/source/run_autograder"),
+    );
+    w.call(&["bash", "/autograder/source/setup.sh"])
+        .env("PATH", "/usr/bin:/bin")
+        .ok();
 }
 
 fn run_on_gradescope(w: &World) -> Json {
-    w.call(&["/autograder/run_autograder"]).cwd("/autograder").env("PATH", "/usr/bin:/bin").ok();
+    w.call(&["/autograder/run_autograder"])
+        .cwd("/autograder")
+        .env("PATH", "/usr/bin:/bin")
+        .ok();
     Json::parse(&w.read("/autograder/results/results.json"))
 }

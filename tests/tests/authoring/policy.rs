@@ -22,7 +22,11 @@ fn one_students_week() {
     on(&[Host::Gradescope], |w| {
         // The submission is its own score, and an empty one breaks the checker.
         let judge = r#"echo "{\"passed\": false, \"score\": $(cat "$GRADER_WORKDIR/answer")}""#;
-        write_all(w, "/autograder/source", &[("assignment.toml", ASSIGNMENT), ("judge.sh", judge)]);
+        write_all(
+            w,
+            "/autograder/source",
+            &[("assignment.toml", ASSIGNMENT), ("judge.sh", judge)],
+        );
         let mut previous: Vec<Value> = Vec::new();
         for (time, answer, score, words) in [
             ("01T10:00", "0.5", 50.0, "attempt 1"),
@@ -34,17 +38,24 @@ fn one_students_week() {
         ] {
             let time = format!("2030-03-{time}:00.123456-08:00");
             let due = json!({"due_date": "2030-03-01T23:00:00.000000-08:00"});
-            let metadata = json!({"created_at": time, "assignment": due, "previous_submissions": previous});
+            let metadata =
+                json!({"created_at": time, "assignment": due, "previous_submissions": previous});
             w.write("/autograder/submission_metadata.json", metadata.to_string());
             w.write("/autograder/submission/answer", answer);
             w.call(&["grader", "gradescope"]).cwd("/autograder").ok();
 
             let results = e2e::Json::parse(&w.read("/autograder/results/results.json"));
-            let total = results["score"].as_f64().or(results["tests"][0]["score"].as_f64());
+            let total = results["score"]
+                .as_f64()
+                .or(results["tests"][0]["score"].as_f64());
             assert_eq!(total, Some(score), "{time}: {results}");
             assert_mentions(results.text("output"), &[words]);
-            previous.iter_mut().for_each(|entry| drop(entry["results"].take()));
-            previous.push(json!({"submission_time": time, "score": score.to_string(), "results": *results}));
+            previous
+                .iter_mut()
+                .for_each(|entry| drop(entry["results"].take()));
+            previous.push(
+                json!({"submission_time": time, "score": score.to_string(), "results": *results}),
+            );
         }
     });
 }

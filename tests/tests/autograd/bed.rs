@@ -16,7 +16,10 @@ pub const LOCAL_BROKER: &str = "amqp://localhost:5672/";
 pub fn wait_long(what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
-        assert!(began.elapsed() < Duration::from_secs(240), "gave up waiting until {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(240),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(100));
     }
 }
@@ -31,11 +34,16 @@ impl<'a> Broker<'a> {
     /// A second start finds the first one's queues.
     pub fn start(w: &'a World, settings: &[&str]) -> Self {
         let script = format!("{REPO}/scripts/beds/rabbitmq");
-        let mut process = w.call_as_root(&[&[&script, "serve", "/srv/broker"], settings].concat()).spawn();
-        wait_long("the broker is ready", || w.exists("/srv/broker/ready") || !process.is_alive());
+        let mut process = w
+            .call_as_root(&[&[&script, "serve", "/srv/broker"], settings].concat())
+            .spawn();
+        wait_long("the broker is ready", || {
+            w.exists("/srv/broker/ready") || !process.is_alive()
+        });
         assert!(process.is_alive(), "{}", process.wait());
         for queue in ["grade", "started", "result"] {
-            w.call_as_root(&["amqp-declare-queue", "--durable", "--queue", queue]).ok();
+            w.call_as_root(&["amqp-declare-queue", "--durable", "--queue", queue])
+                .ok();
         }
         Self { w, process }
     }
@@ -47,7 +55,13 @@ impl<'a> Broker<'a> {
 
     /// Publishes each line as a job.
     pub fn send(&self, lines: &str) {
-        let publish = ["amqp-publish", "--persistent", "--line-buffered", "--routing-key", "grade"];
+        let publish = [
+            "amqp-publish",
+            "--persistent",
+            "--line-buffered",
+            "--routing-key",
+            "grade",
+        ];
         self.w.call_as_root(&publish).input(lines).ok();
     }
 
@@ -60,9 +74,25 @@ impl<'a> Broker<'a> {
     /// Waits for that many messages.
     pub fn take(&self, queue: &str, count: usize) -> Vec<Value> {
         let count = count.to_string();
-        let consume = ["amqp-consume", "--queue", queue, "--count", &count, "--prefetch-count", "1", "cat"];
-        let bodies = self.w.call_as_root(&[&["timeout", "200"], &consume[..]].concat()).ok().stdout;
-        serde_json::Deserializer::from_str(&bodies).into_iter().map(Result::unwrap).collect()
+        let consume = [
+            "amqp-consume",
+            "--queue",
+            queue,
+            "--count",
+            &count,
+            "--prefetch-count",
+            "1",
+            "cat",
+        ];
+        let bodies = self
+            .w
+            .call_as_root(&[&["timeout", "200"], &consume[..]].concat())
+            .ok()
+            .stdout;
+        serde_json::Deserializer::from_str(&bodies)
+            .into_iter()
+            .map(Result::unwrap)
+            .collect()
     }
 
     pub fn next(&self, queue: &str) -> Value {
@@ -78,7 +108,13 @@ pub fn git(w: &World, arguments: &str) -> String {
 /// Commits what is in [`COURSE`], with this configuration, and returns the hash.
 pub fn commit(w: &World, lines: &[&str]) -> String {
     w.write(format!("{COURSE}/configuration.yml"), configuration(lines));
-    ["init --initial-branch=master", "add --all", "commit --message=Change"].iter().for_each(|step| drop(git(w, step)));
+    [
+        "init --initial-branch=master",
+        "add --all",
+        "commit --message=Change",
+    ]
+    .iter()
+    .for_each(|step| drop(git(w, step)));
     git(w, "rev-parse HEAD")
 }
 
@@ -110,14 +146,28 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     /// A worker for the newest commit of [`COURSE`].
     pub fn start(w: &'a World, root: &str) -> Self {
-        Self::with(w, root, &worker_configuration(LOCAL_BROKER, COURSE, "origin/master", ""), |call| call)
+        Self::with(
+            w,
+            root,
+            &worker_configuration(LOCAL_BROKER, COURSE, "origin/master", ""),
+            |call| call,
+        )
     }
 
-    pub fn with(w: &'a World, root: &str, configuration: &str, adjust: impl FnOnce(Call) -> Call) -> Self {
+    pub fn with(
+        w: &'a World,
+        root: &str,
+        configuration: &str,
+        adjust: impl FnOnce(Call) -> Call,
+    ) -> Self {
         w.write(format!("{root}/_conf/configuration.yml"), configuration);
         let log = w.write(format!("worker-{}.log", w.list(".").len()), "");
-        let call = w.call(&["grader", "autograd", "serve"]).env("AUTOGRAD_ROOT", root);
-        let process = adjust(call).stderr(File::options().append(true).open(&log).unwrap()).spawn();
+        let call = w
+            .call(&["grader", "autograd", "serve"])
+            .env("AUTOGRAD_ROOT", root);
+        let process = adjust(call)
+            .stderr(File::options().append(true).open(&log).unwrap())
+            .spawn();
         Self { w, log, process }
     }
 
@@ -127,7 +177,9 @@ impl<'a> Worker<'a> {
 
     #[track_caller]
     pub fn wait_for(&mut self, words: &str) {
-        wait_until(words, || !self.process.is_alive() || self.log().contains(words));
+        wait_until(words, || {
+            !self.process.is_alive() || self.log().contains(words)
+        });
         crate::assert_says(&self.log(), words);
     }
 

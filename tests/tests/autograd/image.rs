@@ -14,7 +14,11 @@ use crate::{JOB, assert_says, configuration, feedback};
 #[track_caller]
 fn run(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).trim().into()
 }
 
@@ -40,7 +44,11 @@ impl Bed {
 
     fn in_network(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new("nsenter");
-        command.args(["--net", "--target", &docker(&["inspect", "--format", "{{.State.Pid}}", &self.name])]);
+        command.args([
+            "--net",
+            "--target",
+            &docker(&["inspect", "--format", "{{.State.Pid}}", &self.name]),
+        ]);
         command.arg(program.as_ref());
         command
     }
@@ -57,7 +65,9 @@ impl Drop for Bed {
             let _ = broker.wait();
         }
         for kind in ["container", "image"] {
-            let _ = Command::new("docker").args([kind, "rm", "--force", &self.name]).output();
+            let _ = Command::new("docker")
+                .args([kind, "rm", "--force", &self.name])
+                .output();
         }
         let _ = fs::remove_dir_all(&self.folder);
     }
@@ -65,10 +75,23 @@ impl Drop for Bed {
 
 #[test]
 fn the_image_serves_a_course_written_for_autograd() {
-    let base = std::env::var("E2E_BASE_IMAGE").expect("scripts/suites/autograd names the base image");
+    let base =
+        std::env::var("E2E_BASE_IMAGE").expect("scripts/suites/autograd names the base image");
     let name = format!("autograd-test-{}", std::process::id());
-    let mut bed = Bed { folder: std::env::temp_dir().join(&name), name: name.clone(), broker: None };
-    let build = ["build", "--quiet", "--force-rm", "--tag", &name, "--build-arg", &format!("BASE={base}")];
+    let mut bed = Bed {
+        folder: std::env::temp_dir().join(&name),
+        name: name.clone(),
+        broker: None,
+    };
+    let build = [
+        "build",
+        "--quiet",
+        "--force-rm",
+        "--tag",
+        &name,
+        "--build-arg",
+        &format!("BASE={base}"),
+    ];
     run(Command::new("docker")
         .args(build)
         .args(["--file", "images/autograd/Dockerfile", "dist"])
@@ -76,7 +99,10 @@ fn the_image_serves_a_course_written_for_autograd() {
 
     let peek = "cat /opt/autograd/_ssh/ssh-privatekey /opt/autograd/_grader/configuration.yml";
     let drop_root = "chown -R autograd-user $AUTOGRAD_JOB_DIR\nsu -s /bin/bash autograd-user -c";
-    bed.write("course/grade.sh", &format!("{drop_root} 'id -un; {peek}; grep -q g1 job_data.json && exit 93'\n"));
+    bed.write(
+        "course/grade.sh",
+        &format!("{drop_root} 'id -un; {peek}; grep -q g1 job_data.json && exit 93'\n"),
+    );
     let lines = [
         "init_commands:",
         r#"  - ["adduser", "--system", "--no-create-home", "autograd-user"]"#,
@@ -88,36 +114,81 @@ fn the_image_serves_a_course_written_for_autograd() {
         "sandbox: false",
     ];
     bed.write("course/configuration.yml", &configuration(&lines));
-    let commit =
-        "git init -b master && git add . && git -c user.name=Staff -c user.email=s@example.com commit -m Start";
-    run(Command::new("sh").args(["-c", commit]).current_dir(bed.folder.join("course")));
-    let worker = bed.write("worker.yml", &worker_configuration(LOCAL_BROKER, "/srv/course", "origin/master", ""));
+    let commit = "git init -b master && git add . && git -c user.name=Staff -c user.email=s@example.com commit -m Start";
+    run(Command::new("sh")
+        .args(["-c", commit])
+        .current_dir(bed.folder.join("course")));
+    let worker = bed.write(
+        "worker.yml",
+        &worker_configuration(LOCAL_BROKER, "/srv/course", "origin/master", ""),
+    );
     let volumes = [
         format!("--volume={worker}:/opt/autograd/_conf/configuration.yml"),
-        format!("--volume={}:/opt/autograd/_ssh/ssh-privatekey", bed.write("key", "SECRET")),
-        format!("--volume={}:/opt/autograd/_ssh/ssh-publickey:ro", bed.write("key.pub", "public")),
+        format!(
+            "--volume={}:/opt/autograd/_ssh/ssh-privatekey",
+            bed.write("key", "SECRET")
+        ),
+        format!(
+            "--volume={}:/opt/autograd/_ssh/ssh-publickey:ro",
+            bed.write("key.pub", "public")
+        ),
         format!("--volume={}/course:/srv/course:ro", bed.folder.display()),
     ];
-    run(Command::new("docker").args(["run", "--detach", "--network=none", "--name", &name]).args(volumes).arg(&name));
+    run(Command::new("docker")
+        .args(["run", "--detach", "--network=none", "--name", &name])
+        .args(volumes)
+        .arg(&name));
 
     let mut broker = bed.in_network(repository().join("scripts/beds/rabbitmq"));
-    bed.broker = Some(broker.arg("serve").arg(bed.folder.join("broker")).spawn().unwrap());
-    wait_long("the broker is ready", || bed.folder.join("broker/ready").exists());
-    wait_until("the worker connects", || bed.log().contains("waiting for jobs"));
-    run(bed.in_network("amqp-publish").args(["--routing-key", "grade", "--body", JOB]));
-    let result =
-        run(bed.in_network("timeout").args(["60", "amqp-consume", "--queue", "result", "--count", "1", "cat"]));
+    bed.broker = Some(
+        broker
+            .arg("serve")
+            .arg(bed.folder.join("broker"))
+            .spawn()
+            .unwrap(),
+    );
+    wait_long("the broker is ready", || {
+        bed.folder.join("broker/ready").exists()
+    });
+    wait_until("the worker connects", || {
+        bed.log().contains("waiting for jobs")
+    });
+    run(bed
+        .in_network("amqp-publish")
+        .args(["--routing-key", "grade", "--body", JOB]));
+    let result = run(bed.in_network("timeout").args([
+        "60",
+        "amqp-consume",
+        "--queue",
+        "result",
+        "--count",
+        "1",
+        "cat",
+    ]));
     let text = feedback(Json::parse(&result).has(json!({"gid": "g1", "grading": {"score": 93}})));
-    assert!(text.contains("autograd-user") && text.matches("Permission denied").count() == 2, "{text}");
+    assert!(
+        text.contains("autograd-user") && text.matches("Permission denied").count() == 2,
+        "{text}"
+    );
 
     // The same container grades in the sandbox, with no help from file modes.
     let sandboxed = configuration(&[&format!(r#"grade_command: [sh, -c, "{peek}; exit 12"]"#)]);
     let script = r#"printf %s "$0" >/opt/autograd/_grader/configuration.yml; chmod -fR o+r /opt/autograd
         printf %s "$1" | grader autograd job"#;
-    let result = Json::parse(&docker(&["exec", &name, "sh", "-c", script, &sandboxed, JOB]));
-    assert_eq!(feedback(result.has(json!({"grading": {"score": 12}}))).matches("Permission denied").count(), 2);
+    let result = Json::parse(&docker(&[
+        "exec", &name, "sh", "-c", script, &sandboxed, JOB,
+    ]));
+    assert_eq!(
+        feedback(result.has(json!({"grading": {"score": 12}})))
+            .matches("Permission denied")
+            .count(),
+        2
+    );
 
     docker(&["stop", "--time", "60", &name]);
-    assert_eq!(docker(&["inspect", "--format", "{{.State.ExitCode}}", &name]), "0");
+    assert_eq!(
+        docker(&["inspect", "--format", "{{.State.ExitCode}}", &name]),
+        "0"
+    );
     assert_says(&bed.log(), "stopped");
 }

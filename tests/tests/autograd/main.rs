@@ -14,21 +14,29 @@ const ROOT: &str = "/opt/autograd";
 const JOB: &str = r#"{"gid": "g1", "submission": {"submittedAnswer": {"code": "é"}}}"#;
 
 fn autograd(w: &World, action: &str) -> Call {
-    w.call(&["grader", "autograd", action]).env("AUTOGRAD_ROOT", ROOT)
+    w.call(&["grader", "autograd", action])
+        .env("AUTOGRAD_ROOT", ROOT)
 }
 
 /// A grader repository's `configuration.yml`, with these lines under `grader:`.
 fn configuration(lines: &[&str]) -> String {
-    lines.iter().fold("grader:\n".into(), |text, line| format!("{text}  {line}\n"))
+    lines
+        .iter()
+        .fold("grader:\n".into(), |text, line| format!("{text}  {line}\n"))
 }
 
 fn grade(w: &World, lines: &[&str]) -> Json {
-    w.write(format!("{ROOT}/_grader/configuration.yml"), configuration(lines));
+    w.write(
+        format!("{ROOT}/_grader/configuration.yml"),
+        configuration(lines),
+    );
     autograd(w, "job").input(JOB).json()
 }
 
 fn feedback_bytes(result: &Value) -> Vec<u8> {
-    STANDARD.decode(result["grading"]["feedback"].as_str().unwrap_or_default()).unwrap()
+    STANDARD
+        .decode(result["grading"]["feedback"].as_str().unwrap_or_default())
+        .unwrap()
 }
 
 fn feedback(result: &Value) -> String {
@@ -36,7 +44,10 @@ fn feedback(result: &Value) -> String {
 }
 
 fn job_folders(w: &World, root: &str) -> Vec<String> {
-    w.list(root).into_iter().filter(|name| name.starts_with("job_")).collect()
+    w.list(root)
+        .into_iter()
+        .filter(|name| name.starts_with("job_"))
+        .collect()
 }
 
 #[track_caller]

@@ -17,11 +17,20 @@ fn publish_course(w: &World) {
     let script = r#"if grep -q held job_data.json; then until [ -e /opt/gate/open ]; do sleep 0.05; done; fi
         head -c 20000 /dev/zero; exit $(($(cut -d '"' -f 4 job_data.json) % 100))"#;
     w.write(format!("{COURSE}/grade.sh"), script);
-    commit(w, &["grade_command: [sh, $AUTOGRAD_GRADER_ROOT/grade.sh]", "init_commands: [[sh, -c, 'echo >>inits']]"]);
+    commit(
+        w,
+        &[
+            "grade_command: [sh, $AUTOGRAD_GRADER_ROOT/grade.sh]",
+            "init_commands: [[sh, -c, 'echo >>inits']]",
+        ],
+    );
 }
 
 fn job(number: usize, answer: &str) -> String {
-    format!("{}\n", json!({"gid": number.to_string(), "submission": {"submittedAnswer": answer}}))
+    format!(
+        "{}\n",
+        json!({"gid": number.to_string(), "submission": {"submittedAnswer": answer}})
+    )
 }
 
 /// Checks that the result is the right one for its job, and returns the job's number.
@@ -29,7 +38,11 @@ fn job(number: usize, answer: &str) -> String {
 fn checked(result: &Value) -> usize {
     let number: usize = result["gid"].as_str().unwrap().parse().unwrap();
     let text = feedback(result);
-    assert!(result["grading"]["score"] == number % 100 && text.len() == 20000, "{number}: {}", text.trim_matches('\0'));
+    assert!(
+        result["grading"]["score"] == number % 100 && text.len() == 20000,
+        "{number}: {}",
+        text.trim_matches('\0')
+    );
     number
 }
 
@@ -40,7 +53,9 @@ fn hold(w: &World, broker: &Broker, number: usize) {
 }
 
 fn is_held(w: &World) -> bool {
-    w.processes().iter().any(|process| process.command.starts_with("sh /opt/"))
+    w.processes()
+        .iter()
+        .any(|process| process.command.starts_with("sh /opt/"))
 }
 
 fn release(w: &World) {
@@ -71,14 +86,18 @@ fn malformed_jobs_do_not_stall(broker: &Broker, worker: &Worker) {
     let started = broker.next("started");
     let time = started["time"].as_str().unwrap();
     assert_eq!(started, json!({"gid": "7", "time": time}));
-    assert_eq!(time.replace(|c: char| c.is_ascii_digit(), "0"), "0000-00-00T00:00:00Z");
+    assert_eq!(
+        time.replace(|c: char| c.is_ascii_digit(), "0"),
+        "0000-00-00T00:00:00Z"
+    );
     assert_eq!(checked(&broker.next("result")), 7);
     assert_eq!(worker.log().matches("rejected a malformed job").count(), 3);
 }
 
 fn a_job_outlasts_a_deleted_result_queue(w: &World, broker: &Broker, worker: &mut Worker) {
     hold(w, broker, 8);
-    w.call_as_root(&["amqp-delete-queue", "--queue", "result"]).ok();
+    w.call_as_root(&["amqp-delete-queue", "--queue", "result"])
+        .ok();
     release(w);
     worker.wait_for("job \"8\" answered");
     assert_says(&worker.log(), "did not take a message for result");
@@ -86,14 +105,21 @@ fn a_job_outlasts_a_deleted_result_queue(w: &World, broker: &Broker, worker: &mu
 }
 
 fn signal_the_job(w: &World, signal: Signal) {
-    w.processes().iter().find(|process| process.command.contains("autograd job")).unwrap().signal(signal);
+    w.processes()
+        .iter()
+        .find(|process| process.command.contains("autograd job"))
+        .unwrap()
+        .signal(signal);
 }
 
 fn a_job_whose_process_dies_gets_an_error(w: &World, broker: &Broker) {
     hold(w, broker, 9);
     signal_the_job(w, Signal::SIGKILL);
     let result = broker.next("result");
-    assert!(result["gid"] == "9" && result["grading"]["error"].is_string(), "{result}");
+    assert!(
+        result["gid"] == "9" && result["grading"]["error"].is_string(),
+        "{result}"
+    );
     assert_says(&feedback(&result), "NOT graded");
     release(w);
     wait_until("its command has ended", || !is_held(w));
@@ -112,7 +138,10 @@ fn sigterm_finishes_the_job_and_takes_no_other(w: &World, broker: &Broker, worke
 fn sigterm_for_every_process_returns_the_job(w: &World, broker: &Broker) {
     let mut worker = Worker::start(w, ROOT);
     worker.wait_for("waiting for jobs");
-    assert!(job_folders(w, ROOT).is_empty(), "the killed job's folder is still there");
+    assert!(
+        job_folders(w, ROOT).is_empty(),
+        "the killed job's folder is still there"
+    );
     hold(w, broker, 12);
     worker.process.signal(Signal::SIGTERM);
     signal_the_job(w, Signal::SIGTERM);
@@ -133,54 +162,84 @@ fn a_long_job_keeps_its_connection(w: &World, broker: &Broker) {
 /// Kilobytes of memory that are the process's own, and its open files.
 fn footprint(w: &World, worker: &Worker) -> (usize, usize) {
     let pid = worker.process.pid();
-    let process = w.processes().into_iter().find(|process| process.pid == pid).unwrap();
-    let memory = process.status("RssAnon").unwrap().trim_end_matches(" kB").parse().unwrap();
+    let process = w
+        .processes()
+        .into_iter()
+        .find(|process| process.pid == pid)
+        .unwrap();
+    let memory = process
+        .status("RssAnon")
+        .unwrap()
+        .trim_end_matches(" kB")
+        .parse()
+        .unwrap();
     (memory, w.list(format!("/proc/{pid}/fd")).len())
 }
 
 #[test]
 fn two_workers_answer_200_jobs_through_a_kill_and_a_broker_restart() {
-    Setup::new().deadline(Duration::from_secs(900)).on(&[Host::Docker], |w| {
-        publish_course(w);
-        let mut broker = Broker::start(w, &[]);
-        let [mut survivor, mut victim] = [ROOT, "/opt/second"].map(|root| Worker::start(w, root));
-        survivor.wait_for("waiting for jobs");
-        victim.wait_for("waiting for jobs");
-        let answer = "x".repeat(20000);
-        let jobs = |numbers: std::ops::Range<usize>| numbers.map(|number| job(number, &answer)).collect::<String>();
-        let mut answered = BTreeSet::new();
-        let mut collect = |broker: &Broker, total: usize| {
-            while answered.len() < total {
-                answered.extend(broker.take("result", total - answered.len()).iter().map(checked));
-            }
-        };
+    Setup::new()
+        .deadline(Duration::from_secs(900))
+        .on(&[Host::Docker], |w| {
+            publish_course(w);
+            let mut broker = Broker::start(w, &[]);
+            let [mut survivor, mut victim] =
+                [ROOT, "/opt/second"].map(|root| Worker::start(w, root));
+            survivor.wait_for("waiting for jobs");
+            victim.wait_for("waiting for jobs");
+            let answer = "x".repeat(20000);
+            let jobs = |numbers: std::ops::Range<usize>| {
+                numbers
+                    .map(|number| job(number, &answer))
+                    .collect::<String>()
+            };
+            let mut answered = BTreeSet::new();
+            let mut collect = |broker: &Broker, total: usize| {
+                while answered.len() < total {
+                    answered.extend(
+                        broker
+                            .take("result", total - answered.len())
+                            .iter()
+                            .map(checked),
+                    );
+                }
+            };
 
-        broker.send(&jobs(0..40));
-        collect(&broker, 40);
-        let before = footprint(w, &survivor);
+            broker.send(&jobs(0..40));
+            collect(&broker, 40);
+            let before = footprint(w, &survivor);
 
-        // When one worker is killed and the broker stops, results are unread, jobs wait, and each worker is in one.
-        broker.send(&(jobs(40..60) + &job(60, "held") + &job(61, "held") + &jobs(62..200)));
-        wait_long("both are at the gate", || {
-            ["sh /opt/autograd", "sh /opt/second"]
-                .iter()
-                .all(|script| w.processes().iter().any(|process| process.command.starts_with(script)))
+            // When one worker is killed and the broker stops, results are unread, jobs wait, and each worker is in one.
+            broker.send(&(jobs(40..60) + &job(60, "held") + &job(61, "held") + &jobs(62..200)));
+            wait_long("both are at the gate", || {
+                ["sh /opt/autograd", "sh /opt/second"].iter().all(|script| {
+                    w.processes()
+                        .iter()
+                        .any(|process| process.command.starts_with(script))
+                })
+            });
+            victim.process.signal(Signal::SIGKILL);
+            wait_until("the killed worker's job is gone", || {
+                job_folders(w, "/opt/second").is_empty()
+            });
+            broker.stop();
+            release(w);
+            broker = Broker::start(w, &[]);
+            collect(&broker, 200);
+            assert!(answered.into_iter().eq(0..200));
+
+            let after = footprint(w, &survivor);
+            println!(
+                "a worker's own kB and open files: {before:?} after 40 jobs, {after:?} after 200"
+            );
+            // Keeping each job or each result would add over 3 MB.
+            assert!(
+                after.0 < before.0 + 1500 && after.1 <= before.1 + 3,
+                "{before:?}, then {after:?}"
+            );
+            survivor.stop();
+            assert!(broker.get("grade").is_none());
         });
-        victim.process.signal(Signal::SIGKILL);
-        wait_until("the killed worker's job is gone", || job_folders(w, "/opt/second").is_empty());
-        broker.stop();
-        release(w);
-        broker = Broker::start(w, &[]);
-        collect(&broker, 200);
-        assert!(answered.into_iter().eq(0..200));
-
-        let after = footprint(w, &survivor);
-        println!("a worker's own kB and open files: {before:?} after 40 jobs, {after:?} after 200");
-        // Keeping each job or each result would add over 3 MB.
-        assert!(after.0 < before.0 + 1500 && after.1 <= before.1 + 3, "{before:?}, then {after:?}");
-        survivor.stop();
-        assert!(broker.get("grade").is_none());
-    });
 }
 
 #[test]

@@ -39,37 +39,83 @@ fn each_mistake_names_its_line_and_mend() {
         for (from, to, line, mend) in [
             ("/srv/clones", "/srv/nowhere", 2, "mkdir -p /srv/nowhere"),
             ("leaderboard.json", "roster.csv", 3, "already used"),
-            ("leaderboard.json", "no/leaderboard.json", 3, "does not exist"),
+            (
+                "leaderboard.json",
+                "no/leaderboard.json",
+                3,
+                "does not exist",
+            ),
             ("github_pat:", "github_pta:", 4, "did you mean github_pat"),
             ("http://127.0.0.1:1", "127.0.0.1", 5, "an address such as"),
-            ("roster: \"roster.csv\"", "skip: false", 8, "names 0 sources"),
-            ("preserve_repo_files: false", "submissions_dir: .", 8, "names 2 sources"),
+            (
+                "roster: \"roster.csv\"",
+                "skip: false",
+                8,
+                "names 0 sources",
+            ),
+            (
+                "preserve_repo_files: false",
+                "submissions_dir: .",
+                8,
+                "names 2 sources",
+            ),
             ("roster.csv", "missing.csv", 9, "cannot find"),
-            ("roster.csv", "twice.csv", 8, "twice.csv:4: `ann` has another repository on line 2"),
+            (
+                "roster.csv",
+                "twice.csv",
+                8,
+                "twice.csv:4: `ann` has another repository on line 2",
+            ),
             ("roster.csv", "headless.csv", 8, "`name` and `repository`"),
             ("roster.csv", "utf16.csv", 8, "CSV UTF-8"),
-            ("preserve_repo_files: false", "deadline: 01/02/2026", 10, "year-month-day"),
+            (
+                "preserve_repo_files: false",
+                "deadline: 01/02/2026",
+                10,
+                "year-month-day",
+            ),
             ("skip: false", "skip: perhaps", 13, "bool"),
             ("\"second\"", "\"first\"", 16, "rename one"),
-            ("test_script_path: \"test.sh\"", "skip: false", 16, "test_script_path or assignment"),
+            (
+                "test_script_path: \"test.sh\"",
+                "skip: false",
+                16,
+                "test_script_path or assignment",
+            ),
             ("\"test.sh\"", "\"tset.sh\"", 17, "cannot find"),
-            ("test_script_path: \"test.sh\"", "assignment: bad", 17, "nmae"),
+            (
+                "test_script_path: \"test.sh\"",
+                "assignment: bad",
+                17,
+                "nmae",
+            ),
             ("timeout: 30", "timeout: soon", 18, "500ms"),
             ("timeout: 30", "env: [GH_PAT]", 18, "never given"),
             ("timeout: 30", "ro: [missing]", 18, "cannot find"),
             ("timeout: 30", "ro: [roster.csv]", 8, "must not see"),
-            ("slurm_partition", "slurm_partiton", 21, "did you mean slurm_partition"),
+            (
+                "slurm_partition",
+                "slurm_partiton",
+                21,
+                "did you mean slurm_partition",
+            ),
             ("timeout_min: 60", "timeout_min: -1", 22, "minutes"),
         ] {
             w.write("grader-config.yaml", GOOD.replace(from, to));
             let done = class(w).arg("--local").run();
-            assert!(done.code == 2 && graded(&done).is_empty() && !w.exists("leaderboard.json"), "{to}: {done}");
+            assert!(
+                done.code == 2 && graded(&done).is_empty() && !w.exists("leaderboard.json"),
+                "{to}: {done}"
+            );
             says(&done.stderr, &format!("grader-config.yaml:{line}: "));
             says(&done.stderr, mend);
             assert!(!done.stderr.contains("github_pat_secret"), "{done}");
         }
 
-        w.write("grader-config.yaml", format!("\u{feff}{}", GOOD.replace('\n', "\r\n")));
+        w.write(
+            "grader-config.yaml",
+            format!("\u{feff}{}", GOOD.replace('\n', "\r\n")),
+        );
         let done = class(w).env("PATH", e2e::DIST).run();
         assert!(done.code == 2 && done.stderr.contains("--local"), "{done}");
         assert_eq!(graded(&class(w).arg("--local").ok()), ["ann", "ann"]);

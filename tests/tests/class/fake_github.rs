@@ -20,7 +20,10 @@ pub struct Request {
 
 impl Request {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)
+        self.headers
+            .iter()
+            .find(|(own, _)| own == name)
+            .map_or("", |(_, value)| value)
     }
 
     pub fn path(&self) -> &str {
@@ -53,7 +56,10 @@ impl Server {
     /// `/git/NAME` is `/srv/repos/NAME`. `api` answers the rest, and is given the server's address.
     pub fn start(api: impl FnMut(&Request, &str) -> Answer + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let server = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let (url, requests, mut api) = (server.url.clone(), server.requests.clone(), api);
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
@@ -81,40 +87,86 @@ impl Server {
     }
 
     pub fn requests(&self, path: &str) -> Vec<Request> {
-        self.requests.lock().unwrap().iter().filter(|request| request.target.starts_with(path)).cloned().collect()
+        self.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|request| request.target.starts_with(path))
+            .cloned()
+            .collect()
     }
 }
 
 fn read(stream: &TcpStream) -> (Request, Vec<u8>) {
     let mut reader = BufReader::new(stream);
-    let mut lines = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+    let mut lines = reader
+        .by_ref()
+        .lines()
+        .map(Result::unwrap)
+        .take_while(|line| !line.is_empty());
     let target = lines.next().unwrap().split(' ').nth(1).unwrap().into();
-    let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into()));
-    let request = Request { target, headers: lines.filter_map(header).collect(), time: Instant::now() };
+    let header = |line: String| {
+        line.split_once(": ")
+            .map(|(name, value)| (name.to_lowercase(), value.into()))
+    };
+    let request = Request {
+        target,
+        headers: lines.filter_map(header).collect(),
+        time: Instant::now(),
+    };
     let mut body = vec![0; request.header("content-length").parse().unwrap_or(0)];
     reader.read_exact(&mut body).unwrap();
     (request, body)
 }
 
 fn git(request: &Request, body: &[u8]) -> Answer {
-    let expected = base64::engine::general_purpose::STANDARD.encode(format!("x-access-token:{TOKEN}"));
+    let expected =
+        base64::engine::general_purpose::STANDARD.encode(format!("x-access-token:{TOKEN}"));
     if request.header("authorization") != format!("Basic {expected}") {
-        return Answer(401, "WWW-Authenticate: Basic realm=\"GitHub\"\r\n".into(), Vec::new());
+        return Answer(
+            401,
+            "WWW-Authenticate: Basic realm=\"GitHub\"\r\n".into(),
+            Vec::new(),
+        );
     }
     let mut backend = Command::new("git");
-    backend.args(["-c", "safe.directory=*", "http-backend"]).stdin(Stdio::piped()).stdout(Stdio::piped()).envs([
-        ("GIT_PROJECT_ROOT", "/srv/repos"),
-        ("GIT_HTTP_EXPORT_ALL", "1"),
-        ("PATH_INFO", &request.path()["/git".len()..]),
-        ("QUERY_STRING", request.target.split_once('?').map_or("", |(_, query)| query)),
-        ("REQUEST_METHOD", if body.is_empty() { "GET" } else { "POST" }),
-        ("CONTENT_TYPE", request.header("content-type")),
-        ("GIT_PROTOCOL", request.header("git-protocol")),
-    ]);
+    backend
+        .args(["-c", "safe.directory=*", "http-backend"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .envs([
+            ("GIT_PROJECT_ROOT", "/srv/repos"),
+            ("GIT_HTTP_EXPORT_ALL", "1"),
+            ("PATH_INFO", &request.path()["/git".len()..]),
+            (
+                "QUERY_STRING",
+                request
+                    .target
+                    .split_once('?')
+                    .map_or("", |(_, query)| query),
+            ),
+            (
+                "REQUEST_METHOD",
+                if body.is_empty() { "GET" } else { "POST" },
+            ),
+            ("CONTENT_TYPE", request.header("content-type")),
+            ("GIT_PROTOCOL", request.header("git-protocol")),
+        ]);
     let mut backend = backend.spawn().unwrap();
     backend.stdin.take().unwrap().write_all(body).unwrap();
     let output = backend.wait_with_output().unwrap().stdout;
-    let end = output.windows(4).position(|window| window == b"\r\n\r\n").unwrap();
+    let end = output
+        .windows(4)
+        .position(|window| window == b"\r\n\r\n")
+        .unwrap();
     let headers = String::from_utf8_lossy(&output[..end + 2]).into_owned();
-    Answer(if headers.contains("Status: 404") { 404 } else { 200 }, headers, output[end + 4..].into())
+    Answer(
+        if headers.contains("Status: 404") {
+            404
+        } else {
+            200
+        },
+        headers,
+        output[end + 4..].into(),
+    )
 }

@@ -12,7 +12,10 @@ fn a_roster_from_a_spreadsheet_reads_like_a_clean_one() {
         w.write("roster.csv", rows);
         class(w).ok();
         assert_eq!(names(w), ["Núñez, Ann", "../bo"]);
-        says(&w.read("leaderboard-gradebook.csv"), "\"Núñez, Ann\",007,hw,2,2,");
+        says(
+            &w.read("leaderboard-gradebook.csv"),
+            "\"Núñez, Ann\",007,hw,2,2,",
+        );
     });
 }
 
@@ -32,7 +35,10 @@ fn folders_and_zips_are_graded_as_handed_in() {
         w.write("/srv/in/.DS_Store", "");
         w.symlink("/srv/in/folder", "/srv/in/link");
         configure(w, "", "submissions_dir: /srv/in", &[SCRIPT]);
-        says(&class(w).ok().stdout, "index.html is neither a folder nor a zip");
+        says(
+            &class(w).ok().stdout,
+            "index.html is neither a folder nor a zip",
+        );
         assert_eq!(names(w), ["folder", "zipped", "broken", "link", "twice"]);
         grades(w).has(json!({"hw": [{"status": "graded"}, {"status": "graded"}, {"status": "error"}, {"status": "error"}, {"status": "error"}]}));
 
@@ -42,7 +48,10 @@ fn folders_and_zips_are_graded_as_handed_in() {
 }
 
 pub fn accepted(logins: &[&str], url: &str, commits: u32) -> Value {
-    let students: Vec<_> = logins.iter().map(|login| json!({"id": 1, "login": login})).collect();
+    let students: Vec<_> = logins
+        .iter()
+        .map(|login| json!({"id": 1, "login": login}))
+        .collect();
     json!({"id": 1, "commit_count": commits, "grade": null, "students": students,
         "repository": {"full_name": "course/hw-x", "html_url": url, "default_branch": "main"}})
 }
@@ -55,8 +64,14 @@ fn export(w: &World) {
     ]);
     for (id, slug, list) in [(7, "hw", list), (8, "other", json!([]))] {
         let folder = format!("export/classroom-1/assignment-{id}");
-        w.write(format!("{folder}/assignment.json"), json!({"id": id, "slug": slug, "title": "T"}).to_string());
-        w.write(format!("{folder}/accepted-assignments.json"), list.to_string());
+        w.write(
+            format!("{folder}/assignment.json"),
+            json!({"id": id, "slug": slug, "title": "T"}).to_string(),
+        );
+        w.write(
+            format!("{folder}/accepted-assignments.json"),
+            list.to_string(),
+        );
     }
     w.write(
         "export/classroom-1/assignment-7/grades.csv",
@@ -71,23 +86,40 @@ fn an_export_is_read_from_any_level() {
         enrol(w, &[("ann", &verdict(2, "1")), ("bo", &verdict(1, "1"))]);
         export(w);
         let one = "export/classroom-1/assignment-7";
-        let files = [format!("{one}/accepted-assignments.json"), format!("{one}/grades.csv")];
-        for path in ["export", "export, id: 7", "export/classroom-1, slug: hw", one, &files[0], &files[1]] {
+        let files = [
+            format!("{one}/accepted-assignments.json"),
+            format!("{one}/grades.csv"),
+        ];
+        for path in [
+            "export",
+            "export, id: 7",
+            "export/classroom-1, slug: hw",
+            one,
+            &files[0],
+            &files[1],
+        ] {
             configure(w, "", &format!("classroom_export: {path}"), &[SCRIPT]);
             class(w).ok();
             assert_eq!(names(w), ["ann", "bo, cy"], "{path}");
-            says(&w.read("leaderboard-gradebook.csv"), "\"bo, cy\",\"B2, C3\",hw,1,2,");
+            says(
+                &w.read("leaderboard-gradebook.csv"),
+                "\"bo, cy\",\"B2, C3\",hw,1,2,",
+            );
         }
         configure(w, "", "classroom_export: export, slug: missing", &[SCRIPT]);
         let done = class(w).run();
-        assert!(done.code == 2 && done.stderr.contains("id 7 (hw), id 8 (other)"), "{done}");
+        assert!(
+            done.code == 2 && done.stderr.contains("id 7 (hw), id 8 (other)"),
+            "{done}"
+        );
     });
 }
 
 #[test]
 fn a_deadline_picks_the_commit() {
     on(ONE, |w| {
-        let push = |name, passed, date| commit_at(w, name, &[("go.sh", &verdict(passed, ""))], date);
+        let push =
+            |name, passed, date| commit_at(w, name, &[("go.sh", &verdict(passed, ""))], date);
         enrol(w, &[("ann", &verdict(0, ""))]);
         let on_time = push("ann", 1, "2020-03-01T23:59:59-08:00");
         push("ann", 2, "2020-03-02T00:00:00-08:00");
@@ -100,12 +132,17 @@ fn a_deadline_picks_the_commit() {
         let run = || class(w).env("TZ", "PST8").ok();
         run();
         entry(w, "ann").has(json!({"commit_hash": on_time[..7], "data": {"passed": 1}}));
-        entry(w, "late").has(json!({"status": "error", "data": null})).says("error", "before the deadline");
+        entry(w, "late")
+            .has(json!({"status": "error", "data": null}))
+            .says("error", "before the deadline");
 
         push("ann", 0, "2020-05-01T00:00:00Z");
         assert_eq!(graded(&run()), [""; 0]);
         push("ann", 2, "2020-03-01T12:00:00Z");
-        says(&run().stdout, "is dated before the deadline, but was pushed after");
+        says(
+            &run().stdout,
+            "is dated before the deadline, but was pushed after",
+        );
     });
 }
 
@@ -120,11 +157,21 @@ fn fetching_runs_nothing_of_a_students() {
         commit_at(
             w,
             "ann",
-            &[("go.sh", &verdict(2, "")), (".gitattributes", attributes), (".gitmodules", &modules)],
+            &[
+                ("go.sh", &verdict(2, "")),
+                (".gitattributes", attributes),
+                (".gitmodules", &modules),
+            ],
             "2020-01-01T00:00:00Z",
         );
-        for key in ["core.fsmonitor", "uploadpack.packObjectsHook", "core.pager", "core.sshCommand"] {
-            w.call(&["git", "-C", "/srv/repos/ann", "config", key, &evil]).ok();
+        for key in [
+            "core.fsmonitor",
+            "uploadpack.packObjectsHook",
+            "core.pager",
+            "core.sshCommand",
+        ] {
+            w.call(&["git", "-C", "/srv/repos/ann", "config", key, &evil])
+                .ok();
         }
         for hook in ["post-checkout", "reference-transaction"] {
             w.symlink(&evil, format!("/srv/repos/ann/.git/hooks/{hook}"));
@@ -135,7 +182,9 @@ fn fetching_runs_nothing_of_a_students() {
         );
         w.write(
             "roster.csv",
-            format!("name,repository\nann,/srv/repos/ann\nbo,ext::{evil}\ncy,--upload-pack={evil}\n"),
+            format!(
+                "name,repository\nann,/srv/repos/ann\nbo,ext::{evil}\ncy,--upload-pack={evil}\n"
+            ),
         );
         class(w).ok();
         grades(w).has(json!({"hw": [{"name": "ann", "status": "graded"}, {"status": "error"}, {"status": "error"}]}));
@@ -151,7 +200,12 @@ fn a_missing_git_is_our_fault() {
     on(ONE, |w| {
         enrol(w, &[("ann", &verdict(2, ""))]);
         let done = class(w).env("PATH", e2e::DIST).run();
-        assert!(done.code == 1 && done.stderr.contains("cannot run git") && !w.exists("leaderboard.json"), "{done}");
+        assert!(
+            done.code == 1
+                && done.stderr.contains("cannot run git")
+                && !w.exists("leaderboard.json"),
+            "{done}"
+        );
     });
 }
 
@@ -163,7 +217,8 @@ fn bare_and_empty_repositories_are_understood() {
         roster(w, &["ann"]);
         class(w).ok();
         entry(w, "ann").says("error", "no commits");
-        w.sh("git -C /srv/repos/source push -q /srv/repos/ann.git main").ok();
+        w.sh("git -C /srv/repos/source push -q /srv/repos/ann.git main")
+            .ok();
         says(&class(w).ok().stdout, "ann: 0 (error) -> 2/2");
         assert_eq!(graded(&class(w).ok()), [""; 0]);
     });

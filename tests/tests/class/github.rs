@@ -15,8 +15,16 @@ fn repository(url: &str, name: &str) -> Value {
 }
 
 fn set_up(w: &World, server: &Server, source: &str) {
-    enrol(w, &[("hw-ann", &verdict(2, "1")), ("hw-bo", &verdict(1, "1"))]);
-    configure(w, &format!("github_api_url: '{}'", server.url), source, &[SCRIPT]);
+    enrol(
+        w,
+        &[("hw-ann", &verdict(2, "1")), ("hw-bo", &verdict(1, "1"))],
+    );
+    configure(
+        w,
+        &format!("github_api_url: '{}'", server.url),
+        source,
+        &[SCRIPT],
+    );
 }
 
 #[test]
@@ -26,17 +34,31 @@ fn an_organisation_is_listed_page_by_page_within_its_rate_limits() {
         let server = Server::start(move |request, url| {
             count += 1;
             let in_a_second = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 1;
-            let used_up = format!("X-RateLimit-Remaining: 0\r\nX-RateLimit-Reset: {in_a_second}\r\n");
-            let next = format!("Link: <{url}/organizations/9/repos?page=2>; rel=\"next\"\r\n{used_up}");
+            let used_up =
+                format!("X-RateLimit-Remaining: 0\r\nX-RateLimit-Reset: {in_a_second}\r\n");
+            let next =
+                format!("Link: <{url}/organizations/9/repos?page=2>; rel=\"next\"\r\n{used_up}");
             let template = json!({"name": "hw-template", "is_template": true});
             match (count, request.path()) {
                 (1, _) => Answer::json(502, "", json!({})),
                 (2, _) => Answer::json(429, "Retry-After: 1\r\n", json!({})),
-                (_, "/orgs/course/repos") => {
-                    Answer::json(200, &next, json!([repository(url, "hw-ann"), repository(url, "hw2-cy"), template]))
+                (_, "/orgs/course/repos") => Answer::json(
+                    200,
+                    &next,
+                    json!([
+                        repository(url, "hw-ann"),
+                        repository(url, "hw2-cy"),
+                        template
+                    ]),
+                ),
+                (4, _) => {
+                    Answer::json(403, &used_up, json!({"message": "API rate limit exceeded"}))
                 }
-                (4, _) => Answer::json(403, &used_up, json!({"message": "API rate limit exceeded"})),
-                _ => Answer::json(200, "", json!([repository(url, "hw-bo"), repository(url, "hw-gone")])),
+                _ => Answer::json(
+                    200,
+                    "",
+                    json!([repository(url, "hw-bo"), repository(url, "hw-gone")]),
+                ),
             }
         });
         set_up(w, &server, ORGANISATION);
@@ -59,10 +81,18 @@ fn classroom(request: &Request, url: &str) -> Answer {
     let assignment = |id: u32, slug: &str| json!({"id": id, "slug": slug, "invite_link": format!("https://classroom.invalid/a/code{id}")});
     let clone = |name: &str| format!("{url}/git/{name}");
     let items = match request.path() {
-        "/classrooms" => vec![json!({"id": 1, "archived": true}), json!({"id": 2}), json!({"id": 3})],
+        "/classrooms" => vec![
+            json!({"id": 1, "archived": true}),
+            json!({"id": 2}),
+            json!({"id": 3}),
+        ],
         "/classrooms/1/assignments" => vec![assignment(10, "sums")],
         "/classrooms/2/assignments" => vec![],
-        "/classrooms/3/assignments" => vec![assignment(28, "a"), assignment(29, "b"), assignment(30, "sums")],
+        "/classrooms/3/assignments" => vec![
+            assignment(28, "a"),
+            assignment(29, "b"),
+            assignment(30, "sums"),
+        ],
         "/assignments/30/accepted_assignments" => {
             vec![
                 accepted(&["idle"], &clone("hw-idle"), 0),
@@ -72,7 +102,15 @@ fn classroom(request: &Request, url: &str) -> Answer {
         }
         _ => return Answer::json(410, "", json!({"message": "Gone"})),
     };
-    Answer::json(200, "", items.chunks(2).nth(request.page() - 1).unwrap_or_default().into())
+    Answer::json(
+        200,
+        "",
+        items
+            .chunks(2)
+            .nth(request.page() - 1)
+            .unwrap_or_default()
+            .into(),
+    )
 }
 
 #[test]
@@ -81,12 +119,24 @@ fn a_classroom_assignment_is_found_by_link_slug_or_id() {
         let server = Server::start(classroom);
         set_up(w, &server, "id: 30");
         let run = |source: &str| {
-            configure(w, &format!("github_api_url: '{}', github_pat: {TOKEN}", server.url), source, &[SCRIPT]);
+            configure(
+                w,
+                &format!("github_api_url: '{}', github_pat: {TOKEN}", server.url),
+                source,
+                &[SCRIPT],
+            );
             class(w).run()
         };
-        for source in ["id: 30", "slug: sums, id: 99", "invite_link: 'https://classroom.invalid/a/code30/', slug: a"] {
+        for source in [
+            "id: 30",
+            "slug: sums, id: 99",
+            "invite_link: 'https://classroom.invalid/a/code30/', slug: a",
+        ] {
             let done = run(source);
-            assert!(done.code == 0 && done.stdout.contains("idle has made no commit"), "{done}");
+            assert!(
+                done.code == 0 && done.stdout.contains("idle has made no commit"),
+                "{done}"
+            );
             assert_eq!(names(w), ["ann", "bo, cy"], "{source}");
         }
         assert_eq!(
@@ -97,7 +147,12 @@ fn a_classroom_assignment_is_found_by_link_slug_or_id() {
         assert_eq!(run("slug: missing").code, 2);
 
         let done = run("id: 99");
-        assert!(done.code == 1 && done.stdout.contains("410") && done.stdout.contains("classroom_export"), "{done}");
+        assert!(
+            done.code == 1
+                && done.stdout.contains("410")
+                && done.stdout.contains("classroom_export"),
+            "{done}"
+        );
         assert_eq!(names(w), ["ann", "bo, cy"]);
     });
 }
@@ -108,12 +163,25 @@ fn the_variable_wins_over_the_file_and_a_wrong_token_is_not_shown() {
         let server = Server::start(classroom);
         set_up(w, &server, "id: 30");
         let done = class(w).run();
-        assert!(done.code == 2 && done.stderr.contains("GH_PAT") && server.requests("/").is_empty(), "{done}");
+        assert!(
+            done.code == 2 && done.stderr.contains("GH_PAT") && server.requests("/").is_empty(),
+            "{done}"
+        );
 
-        configure(w, &format!("github_api_url: '{}', github_pat: a_stale_token", server.url), "id: 30", &[SCRIPT]);
+        configure(
+            w,
+            &format!(
+                "github_api_url: '{}', github_pat: a_stale_token",
+                server.url
+            ),
+            "id: 30",
+            &[SCRIPT],
+        );
         let done = class(w).run();
         assert!(
-            done.code == 1 && done.stdout.contains("expired") && !format!("{done}").contains("a_stale_token"),
+            done.code == 1
+                && done.stdout.contains("expired")
+                && !format!("{done}").contains("a_stale_token"),
             "{done}"
         );
         assert!(!w.exists("leaderboard.json"));
@@ -127,8 +195,17 @@ fn the_token_reaches_github_and_nothing_else() {
         let (server, stranger) = (Server::start(classroom), Server::start(classroom));
         let look = "env; cat .git/config /proc/[0-9]*/environ /srv/work/grader-config.yaml; echo";
         enrol(w, &[("ann", &format!("{look}; {}", verdict(2, "")))]);
-        w.write("roster.csv", format!("name,repository\nann,{}/git/ann\nbo,{}/git/ann\n", server.url, stranger.url));
-        w.script("staff.sh", "#!/bin/sh\nenv; runner --passthrough -- sh go.sh\n");
+        w.write(
+            "roster.csv",
+            format!(
+                "name,repository\nann,{}/git/ann\nbo,{}/git/ann\n",
+                server.url, stranger.url
+            ),
+        );
+        w.script(
+            "staff.sh",
+            "#!/bin/sh\nenv; runner --passthrough -- sh go.sh\n",
+        );
         let grader = format!("github_api_url: '{}'", server.url);
         configure(
             w,
@@ -136,22 +213,40 @@ fn the_token_reaches_github_and_nothing_else() {
             &format!("{ROSTER}, preserve_repo_files: true"),
             &[SCRIPT, "{name: staff, test_script_path: staff.sh}"],
         );
-        w.write(format!("{}/.gitconfig", w.home), "[credential]\nhelper = store\n");
+        w.write(
+            format!("{}/.gitconfig", w.home),
+            "[credential]\nhelper = store\n",
+        );
         // Notes git's command lines, and each clone's configuration.
         w.script(
             "/opt/spy/git",
             "#!/bin/sh\n{ echo \"$*\"; cat \"$2/config\"; } >>/tmp/git.log 2>&1\nexec /usr/bin/git \"$@\"\n",
         );
 
-        let call = class(w).env("PATH", format!("/opt/spy:{}", w.path)).env("GH_PAT", TOKEN);
+        let call = class(w)
+            .env("PATH", format!("/opt/spy:{}", w.path))
+            .env("GH_PAT", TOKEN);
         let done = call.env("COPY", format!("token {TOKEN}")).ok();
-        entry(w, "ann").has(json!({"data": {"passed": 4}})).says("stdout", "PATH=");
+        entry(w, "ann")
+            .has(json!({"data": {"passed": 4}}))
+            .says("stdout", "PATH=");
         entry(w, "bo").has(json!({"status": "error"}));
         says(&w.read("/tmp/git.log"), "url = http://127.0.0.1");
-        assert!(!done.stdout.contains(TOKEN) && !done.stderr.contains(TOKEN), "{done}");
-        assert_eq!(w.call_as_root(&["grep", "-rl", TOKEN, "/srv", "/tmp", w.home]).run().stdout, "");
-        let shown: Vec<_> =
-            stranger.requests("/").iter().map(|request| request.header("authorization").to_owned()).collect();
+        assert!(
+            !done.stdout.contains(TOKEN) && !done.stderr.contains(TOKEN),
+            "{done}"
+        );
+        assert_eq!(
+            w.call_as_root(&["grep", "-rl", TOKEN, "/srv", "/tmp", w.home])
+                .run()
+                .stdout,
+            ""
+        );
+        let shown: Vec<_> = stranger
+            .requests("/")
+            .iter()
+            .map(|request| request.header("authorization").to_owned())
+            .collect();
         assert_eq!(shown, [""]);
     });
 }
@@ -160,18 +255,36 @@ fn the_token_reaches_github_and_nothing_else() {
 fn a_link_to_another_server_is_not_followed_and_a_refused_token_is_our_fault() {
     on(ONE, |w| {
         let stranger = Server::start(classroom);
-        let next = format!("Link: <{}/orgs/course/repos?page=2>; rel=\"next\"\r\n", stranger.url);
-        let server = Server::start(move |_, url| Answer::json(200, &next, json!([repository(url, "hw-ann")])));
+        let next = format!(
+            "Link: <{}/orgs/course/repos?page=2>; rel=\"next\"\r\n",
+            stranger.url
+        );
+        let server = Server::start(move |_, url| {
+            Answer::json(200, &next, json!([repository(url, "hw-ann")]))
+        });
         set_up(w, &server, ORGANISATION);
         let done = class(w).env("GH_PAT", TOKEN).run();
         assert!(
-            done.code == 1 && done.stdout.contains("another server") && stranger.requests("/").is_empty(),
+            done.code == 1
+                && done.stdout.contains("another server")
+                && stranger.requests("/").is_empty(),
             "{done}"
         );
 
-        w.write("roster.csv", format!("name,repository\nann,{}/git/hw-ann\n", server.url));
-        configure(w, &format!("github_api_url: '{}'", server.url), ROSTER, &[SCRIPT]);
+        w.write(
+            "roster.csv",
+            format!("name,repository\nann,{}/git/hw-ann\n", server.url),
+        );
+        configure(
+            w,
+            &format!("github_api_url: '{}'", server.url),
+            ROSTER,
+            &[SCRIPT],
+        );
         let done = class(w).env("GH_PAT", "an_expired_token").run();
-        assert!(done.code == 1 && done.stdout.contains("no repository could be reached"), "{done}");
+        assert!(
+            done.code == 1 && done.stdout.contains("no repository could be reached"),
+            "{done}"
+        );
     });
 }

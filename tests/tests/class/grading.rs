@@ -12,22 +12,39 @@ fn a_class_is_ranked_and_each_failure_stays_with_its_student() {
             &[
                 ("slow", &verdict(2, "50, 52")),
                 ("untimed", &verdict(2, "")),
-                ("fast", &format!("printf 'caf\\351\\n'; {}", verdict(2, "10, 12"))),
+                (
+                    "fast",
+                    &format!("printf 'caf\\351\\n'; {}", verdict(2, "10, 12")),
+                ),
                 ("wrong", &verdict(1, "1")),
                 ("binary", "head -c 999 /dev/urandom"),
                 ("number", "echo 42"),
                 ("boastful", &verdict(3, "1")),
-                ("exits", &format!("{}; echo broken >&2; exit 3", verdict(2, "1"))),
+                (
+                    "exits",
+                    &format!("{}; echo broken >&2; exit 3", verdict(2, "1")),
+                ),
                 ("floods", "yes"),
             ],
         );
-        w.write("roster.csv", w.read("roster.csv") + "gone,/srv/repos/gone\nblank,\n");
-        configure(w, "", ROSTER, &["{name: cpu, test_script_path: test.sh, max_output: 1K}"]);
+        w.write(
+            "roster.csv",
+            w.read("roster.csv") + "gone,/srv/repos/gone\nblank,\n",
+        );
+        configure(
+            w,
+            "",
+            ROSTER,
+            &["{name: cpu, test_script_path: test.sh, max_output: 1K}"],
+        );
         let done = class(w).ok();
 
         assert_eq!(names(w)[..4], ["fast", "slow", "untimed", "wrong"]);
         let task = json!({"status": "graded", "error": "", "avg_runtime": 11, "data": {"passed": 2, "total": 2, "times": [10, 12]}});
-        entry(w, "fast").has(task.clone()).has(json!({"by_task": {"cpu": task}})).says("stdout", "caf\u{fffd}\n");
+        entry(w, "fast")
+            .has(task.clone())
+            .has(json!({"by_task": {"cpu": task}}))
+            .says("stdout", "caf\u{fffd}\n");
         let head = w.sh("git -C /srv/repos/fast rev-parse HEAD").ok().stdout;
         assert_eq!(entry(w, "fast").text("commit_hash"), &head[..7]);
         for (name, cause) in [
@@ -39,11 +56,16 @@ fn a_class_is_ranked_and_each_failure_stays_with_its_student() {
             ("gone", "could not be fetched"),
             ("blank", "no repository"),
         ] {
-            entry(w, name).has(json!({"status": "error", "data": null, "avg_runtime": 0})).says("error", cause);
+            entry(w, name)
+                .has(json!({"status": "error", "data": null, "avg_runtime": 0}))
+                .says("error", cause);
         }
         says(&done.stdout, "Students' failures (5)");
         says(&done.stdout, "Not fetched (2)");
-        assert!(!done.stdout.contains("Faults") && !done.stderr.contains('\r'), "{done}");
+        assert!(
+            !done.stdout.contains("Faults") && !done.stderr.contains('\r'),
+            "{done}"
+        );
         assert_eq!(w.list("/srv/clones"), [""; 0]);
     });
 }
@@ -72,7 +94,9 @@ fn a_hang_ends_at_the_timeout_whichever_way_it_is_run() {
         }
         hangs.has(json!({"by_task": {"tests": {"data": {"passed": 0}}}}));
         e2e::wait_until("the student's program is gone", || {
-            !w.processes().iter().any(|one| one.command.contains("sleep 987"))
+            !w.processes()
+                .iter()
+                .any(|one| one.command.contains("sleep 987"))
         });
     });
 }
@@ -81,16 +105,24 @@ fn a_hang_ends_at_the_timeout_whichever_way_it_is_run() {
 fn tasks_add_up_in_both_formats() {
     on(ONE, |w| {
         enrol(w, &[("ann", &verdict(2, "10")), ("bo", "exit 1")]);
-        w.write("other.sh", format!("\u{feff}#!/bin/sh\r\n{}\r\n", verdict(1, "20, 30")));
-        let tasks =
-            [SCRIPT, "{name: io, test_script_path: other.sh}", "{name: off, skip: true, test_script_path: no.sh}"];
+        w.write(
+            "other.sh",
+            format!("\u{feff}#!/bin/sh\r\n{}\r\n", verdict(1, "20, 30")),
+        );
+        let tasks = [
+            SCRIPT,
+            "{name: io, test_script_path: other.sh}",
+            "{name: off, skip: true, test_script_path: no.sh}",
+        ];
         configure(w, "", ROSTER, &tasks);
         class(w).ok();
         entry(w, "ann").has(
             json!({"status": "graded", "avg_runtime": 20, "data": {"passed": 3, "total": 4, "times": [10, 20, 30]},
             "by_task": {"io": {"avg_runtime": 25}, "off": null}}),
         );
-        entry(w, "bo").has(json!({"status": "error", "by_task": {"io": {"status": "graded"}}})).says("error", "cpu: ");
+        entry(w, "bo")
+            .has(json!({"status": "error", "by_task": {"io": {"status": "graded"}}}))
+            .says("error", "cpu: ");
 
         says(&w.read("leaderboard-gradebook.csv"), "\nbo,,hw,1,4,");
 
@@ -108,7 +140,9 @@ fn only_a_blocking_task_holds_back_the_next() {
     on(ONE, |w| {
         enrol(w, &[("ann", "a"), ("bo", "b")]);
         let log = w.mkdir("/srv/log");
-        let script = |name: &str, body: &str| w.script(name, format!("#!/bin/sh\n{body}\n{}\n", verdict(2, "")));
+        let script = |name: &str, body: &str| {
+            w.script(name, format!("#!/bin/sh\n{body}\n{}\n", verdict(2, "")))
+        };
         script("first.sh", "sleep 0.3; touch /srv/log/first-$(cat go.sh)");
         script(
             "second.sh",
@@ -116,9 +150,20 @@ fn only_a_blocking_task_holds_back_the_next() {
         );
         script("third.sh", "touch /srv/log/third");
         let task = |name: &str, more: &str| {
-            format!("{{name: {name}, test_script_path: {name}.sh, rw: {log}, timeout: 60s, {more}}}")
+            format!(
+                "{{name: {name}, test_script_path: {name}.sh, rw: {log}, timeout: 60s, {more}}}"
+            )
         };
-        configure(w, "jobs: 4", ROSTER, &[&task("first", "blocking: true"), &task("second", ""), &task("third", "")]);
+        configure(
+            w,
+            "jobs: 4",
+            ROSTER,
+            &[
+                &task("first", "blocking: true"),
+                &task("second", ""),
+                &task("third", ""),
+            ],
+        );
         class(w).ok();
         grades(w).has(json!({"hw": [{"data": {"passed": 6}}, {"data": {"passed": 6}}]}));
     });
@@ -132,10 +177,16 @@ fn a_tasks_options_reach_runner_and_no_other_task() {
             w,
             &[(
                 "ann",
-                &format!("echo mode=$MODE; cat {data}; head -c 5000 /dev/zero >big; wc -c <big; {}", verdict(2, "")),
+                &format!(
+                    "echo mode=$MODE; cat {data}; head -c 5000 /dev/zero >big; wc -c <big; {}",
+                    verdict(2, "")
+                ),
             )],
         );
-        w.script("staff.sh", "#!/bin/sh\nrunner --passthrough --timeout 50s -- sh go.sh\n");
+        w.script(
+            "staff.sh",
+            "#!/bin/sh\nrunner --passthrough --timeout 50s -- sh go.sh\n",
+        );
         let options = "env: {MODE: 7}, ro: [data]";
         let tasks = [
             format!("{{name: whole, test_script_path: test.sh, {options}}}"),
@@ -145,7 +196,12 @@ fn a_tasks_options_reach_runner_and_no_other_task() {
         ];
         configure(w, "", ROSTER, &tasks.each_ref().map(String::as_str));
         class(w).ok();
-        let stdout = |task: &str| entry(w, "ann")["by_task"][task]["stdout"].as_str().unwrap().to_owned();
+        let stdout = |task: &str| {
+            entry(w, "ann")["by_task"][task]["stdout"]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        };
         says(&stdout("whole"), "mode=7\nshared-input5000");
         says(&stdout("staff"), "mode=7\nshared-input5000");
         says(&stdout("plain"), "mode=\n5000");
@@ -156,9 +212,14 @@ fn a_tasks_options_reach_runner_and_no_other_task() {
 #[test]
 fn a_forged_last_line_earns_nothing_from_staff_code_or_an_assignment() {
     on(USUAL, |w| {
-        let rewrite =
-            "for script in staff.sh ../staff.sh; do yes 'touch /srv/escaped' | head -99 >$script; done 2>/dev/null";
-        enrol(w, &[("honest", "echo $((2 * $1))"), ("forger", &format!("{rewrite}; {}", verdict(2, "0")))]);
+        let rewrite = "for script in staff.sh ../staff.sh; do yes 'touch /srv/escaped' | head -99 >$script; done 2>/dev/null";
+        enrol(
+            w,
+            &[
+                ("honest", "echo $((2 * $1))"),
+                ("forger", &format!("{rewrite}; {}", verdict(2, "0"))),
+            ],
+        );
         w.chmod("/srv", 0o755);
         let script = format!(
             "#!/bin/bash\nout=$(runner --passthrough -- sh go.sh 2)\necho \"$out\"\nif [ \"$out\" = 4 ]; then {}; else {}; fi\n",
@@ -166,10 +227,17 @@ fn a_forged_last_line_earns_nothing_from_staff_code_or_an_assignment() {
             verdict(0, "")
         );
         w.script("staff.sh", script);
-        configure(w, "", ROSTER, &["{name: staff, test_script_path: staff.sh}", doubling(w)]);
+        configure(
+            w,
+            "",
+            ROSTER,
+            &["{name: staff, test_script_path: staff.sh}", doubling(w)],
+        );
         class(w).ok();
-        entry(w, "honest").has(json!({"data": {"passed": 4, "total": 4, "score": 7, "max_score": 7}}));
-        entry(w, "forger").has(json!({"status": "graded", "data": {"passed": 0, "total": 4, "score": 0}}));
+        entry(w, "honest")
+            .has(json!({"data": {"passed": 4, "total": 4, "score": 7, "max_score": 7}}));
+        entry(w, "forger")
+            .has(json!({"status": "graded", "data": {"passed": 0, "total": 4, "score": 0}}));
         assert!(!w.exists("/srv/escaped"));
     });
 }
@@ -179,14 +247,24 @@ fn a_script_that_launches_without_runner_needs_a_decision() {
     on(ONE, |w| {
         let mark = w.mkdir("/srv/marks") + "/ran";
         enrol(w, &[("ann", &format!("touch {mark}; {}", verdict(2, "")))]);
-        w.script("test.sh", "#!/bin/sh\n# runner -- would be better\nif false; then srun sh go.sh; fi\nsh go.sh\n");
+        w.script(
+            "test.sh",
+            "#!/bin/sh\n# runner -- would be better\nif false; then srun sh go.sh; fi\nsh go.sh\n",
+        );
         let done = class(w).run();
         assert!(done.code == 2 && !w.exists(&mark), "{done}");
         says(&done.stderr, "srun runner -- ./student");
         says(&done.stderr, "sandbox: true");
 
         for (sandbox, escapes) in [(true, false), (false, true)] {
-            configure(w, "", ROSTER, &[&format!("{{name: cpu, test_script_path: test.sh, sandbox: {sandbox}}}")]);
+            configure(
+                w,
+                "",
+                ROSTER,
+                &[&format!(
+                    "{{name: cpu, test_script_path: test.sh, sandbox: {sandbox}}}"
+                )],
+            );
             class(w).ok();
             entry(w, "ann").has(json!({"status": "graded"}));
             assert_eq!(w.exists(&mark), escapes);
@@ -198,15 +276,35 @@ fn a_script_that_launches_without_runner_needs_a_decision() {
 fn a_refusal_by_runner_is_our_fault_and_nobodys_zero() {
     on(&[Host::Bare], |w| {
         enrol(w, &[("ann", &verdict(2, ""))]);
-        w.script("staff.sh", format!("#!/bin/sh\nrunner -- sh go.sh\n{}\n", verdict(0, "")));
-        configure(w, "", ROSTER, &[SCRIPT, "{name: staff, test_script_path: staff.sh}", doubling(w)]);
+        w.script(
+            "staff.sh",
+            format!("#!/bin/sh\nrunner -- sh go.sh\n{}\n", verdict(0, "")),
+        );
+        configure(
+            w,
+            "",
+            ROSTER,
+            &[
+                SCRIPT,
+                "{name: staff, test_script_path: staff.sh}",
+                doubling(w),
+            ],
+        );
         for _ in 0..2 {
             let done = class(w).run();
             assert!(done.code == 1 && graded(&done).len() == 3, "{done}");
-            says(&done.stdout, "Faults of the grader or the machine; run again once they are mended (3)");
+            says(
+                &done.stdout,
+                "Faults of the grader or the machine; run again once they are mended (3)",
+            );
         }
-        entry(w, "ann").has(json!({"status": "error", "data": null})).says("error", "no fault of the submission");
-        says(&w.read("leaderboard-gradebook.csv"), "ann,,hw,,,,,,not graded,");
+        entry(w, "ann")
+            .has(json!({"status": "error", "data": null}))
+            .says("error", "no fault of the submission");
+        says(
+            &w.read("leaderboard-gradebook.csv"),
+            "ann,,hw,,,,,,not graded,",
+        );
     });
 }
 
@@ -233,15 +331,29 @@ fn files_are_preserved_on_request() {
     on(USUAL, |w| {
         enrol(
             w,
-            &[("ann", &format!("echo made >built; mkdir locked; touch locked/f; chmod 0 locked; {}", verdict(2, "")))],
+            &[(
+                "ann",
+                &format!(
+                    "echo made >built; mkdir locked; touch locked/f; chmod 0 locked; {}",
+                    verdict(2, "")
+                ),
+            )],
         );
         class(w).ok();
         assert_eq!(w.list("/srv/clones"), [""; 0]);
-        configure(w, "", &format!("{ROSTER}, preserve_repo_files: true"), &[SCRIPT, doubling(w)]);
+        configure(
+            w,
+            "",
+            &format!("{ROSTER}, preserve_repo_files: true"),
+            &[SCRIPT, doubling(w)],
+        );
         class(w).ok();
         class(w).arg("--regrade").ok();
         let kept = format!("/srv/clones/{}/preserved/hw", w.list("/srv/clones")[0]);
-        assert_eq!(w.list(format!("{kept}/cpu/ann")), ["built", "go.sh", "locked", "test.sh"]);
+        assert_eq!(
+            w.list(format!("{kept}/cpu/ann")),
+            ["built", "go.sh", "locked", "test.sh"]
+        );
         assert_eq!(w.list(format!("{kept}/tests/ann")), ["go.sh"]);
     });
 }
@@ -252,7 +364,10 @@ fn the_example_works() {
         let folder = w.copy(format!("{REPO}/examples/class"), "/srv/example");
         w.call(&["grader", "class", "--local"]).cwd(&folder).ok();
         let board = e2e::Json::parse(&w.read(format!("{folder}/leaderboard.json")));
-        let (full, less) = (json!({"data": {"passed": 7}}), json!({"name": "off-by-one", "data": {"passed": 5}}));
+        let (full, less) = (
+            json!({"data": {"passed": 7}}),
+            json!({"name": "off-by-one", "data": {"passed": 5}}),
+        );
         board.has(json!({"primes": [full, full, less, {"name": "typo", "status": "error"}]}));
     });
 }

@@ -5,7 +5,8 @@ use e2e::{Host, World, json, on};
 use crate::support::*;
 
 /// Prints the name of each file that it can read, and that holds a marker. The brackets keep it from matching itself.
-const SEARCH: &str = "echo searched; grep -rls 'MARKE[R]' /srv /opt/course /tmp /var/tmp /home /root; true";
+const SEARCH: &str =
+    "echo searched; grep -rls 'MARKE[R]' /srv /opt/course /tmp /var/tmp /home /root; true";
 
 /// Everything is world-readable, and under `/opt`, which `runner` opens by default.
 fn lay_out(w: &World, working_dir: &str) {
@@ -15,7 +16,11 @@ fn lay_out(w: &World, working_dir: &str) {
     for (name, code) in [("victim", &victim), ("spy", &spy)] {
         commit(w, name, code);
         w.mkdir("/opt/course/repos");
-        std::fs::rename(format!("/srv/repos/{name}"), format!("/opt/course/repos/{name}")).unwrap();
+        std::fs::rename(
+            format!("/srv/repos/{name}"),
+            format!("/opt/course/repos/{name}"),
+        )
+        .unwrap();
         roster += &format!("{name},/opt/course/repos/{name}\n");
     }
     w.write("/opt/course/lists/roster.csv", roster);
@@ -25,7 +30,10 @@ fn lay_out(w: &World, working_dir: &str) {
         "name = 'MARKER'\n[[test]]\nname = 't'\nrun = 'sh go.sh'\nstdout = 'searched'\n",
     );
     w.write("/opt/course/scripts/whole.sh", "sh go.sh");
-    w.write("/opt/course/scripts/staff.sh", "runner --passthrough -- sh go.sh # MARKER");
+    w.write(
+        "/opt/course/scripts/staff.sh",
+        "runner --passthrough -- sh go.sh # MARKER",
+    );
     w.write("/opt/course/config/cron.log", "MARKER");
     w.mkdir("/opt/course/out");
     w.mkdir(working_dir);
@@ -60,10 +68,19 @@ assignments:
 fn nothing_of_the_class_can_be_read_on_any_host() {
     on(Host::WORKING, |w| {
         lay_out(w, "/opt/course/work");
-        let run = || w.call(&["grader", "class", "/opt/course/config/class.yaml", "--regrade"]).ok();
+        let run = || {
+            w.call(&[
+                "grader",
+                "class",
+                "/opt/course/config/class.yaml",
+                "--regrade",
+            ])
+            .ok()
+        };
         run();
         // Now there are results and preserved files to find as well.
-        w.sh("cd /opt/course/out && echo MARKER | tee -a book.csv >>staff.html && chmod 644 *").ok();
+        w.sh("cd /opt/course/out && echo MARKER | tee -a book.csv >>staff.html && chmod 644 *")
+            .ok();
         let control = w.sh(SEARCH).ok().stdout;
         for found in [
             "class.yaml",
@@ -77,7 +94,12 @@ fn nothing_of_the_class_can_be_read_on_any_host() {
         ] {
             says(&control, found);
         }
-        for found in ["repos/victim/", "handed-in/other/", "/results/whole/victim", "/preserved/hw/whole/victim"] {
+        for found in [
+            "repos/victim/",
+            "handed-in/other/",
+            "/results/whole/victim",
+            "/preserved/hw/whole/victim",
+        ] {
             says(&control, found);
         }
         run();
@@ -86,7 +108,8 @@ fn nothing_of_the_class_can_be_read_on_any_host() {
         for task in ["whole", "staff", "tests"] {
             let stdout = grades["hw"][0]["by_task"][task]["stdout"].as_str().unwrap();
             assert!(
-                stdout.contains("\"passed\"") && !stdout.contains('/') || task == "tests" && !stdout.contains("/opt/"),
+                stdout.contains("\"passed\"") && !stdout.contains('/')
+                    || task == "tests" && !stdout.contains("/opt/"),
                 "{task}: {stdout}"
             );
             says(stdout, "searched");
@@ -99,21 +122,33 @@ fn students_who_are_graded_at_once_cannot_read_each_other() {
     on(Host::WORKING, |w| {
         let meet = w.mkdir("/srv/meet");
         let wait = |file: &str| format!("until [ -s {meet}/{file} ]; do sleep 0.02; done");
-        let victim =
-            format!("echo MARKER >mine; chmod 777 . mine; pwd >{meet}/path; {}; {}", wait("done"), verdict(1, ""));
-        let spy =
-            format!("{}; cat $(cat {meet}/path)/mine; {SEARCH}; echo >{meet}/done; {}", wait("path"), verdict(2, ""));
+        let victim = format!(
+            "echo MARKER >mine; chmod 777 . mine; pwd >{meet}/path; {}; {}",
+            wait("done"),
+            verdict(1, "")
+        );
+        let spy = format!(
+            "{}; cat $(cat {meet}/path)/mine; {SEARCH}; echo >{meet}/done; {}",
+            wait("path"),
+            verdict(2, "")
+        );
         enrol(w, &[("spy", &spy), ("victim", &victim)]);
         configure(
             w,
             "jobs: 2",
             ROSTER,
-            &[&format!("{{name: cpu, test_script_path: test.sh, rw: {meet}, timeout: 90s}}")],
+            &[&format!(
+                "{{name: cpu, test_script_path: test.sh, rw: {meet}, timeout: 90s}}"
+            )],
         );
-        w.write("grader-config.yaml", w.read("grader-config.yaml").replace("/srv/clones", "/tmp"));
+        w.write(
+            "grader-config.yaml",
+            w.read("grader-config.yaml").replace("/srv/clones", "/tmp"),
+        );
         class(w).ok();
         entry(w, "victim").has(json!({"status": "graded"}));
-        entry(w, "spy").has(json!({"stdout": "searched\n{\"passed\": 2, \"total\": 2, \"times\": []}\n"}));
+        entry(w, "spy")
+            .has(json!({"stdout": "searched\n{\"passed\": 2, \"total\": 2, \"times\": []}\n"}));
     });
 }
 
@@ -123,12 +158,16 @@ fn a_large_class_is_hidden_by_its_folder() {
         enrol(w, &[("spy", &format!("{SEARCH}; {}", verdict(2, "")))]);
         let mut roster = w.read("roster.csv");
         for number in 0..40 {
-            roster += &format!("s{number},{}\n", w.mkdir(format!("/srv/homes/s{number}/hw")));
+            roster += &format!(
+                "s{number},{}\n",
+                w.mkdir(format!("/srv/homes/s{number}/hw"))
+            );
             w.write(format!("/srv/homes/s{number}/hw/go.sh"), "MARKER");
         }
         w.write("roster.csv", roster + "mischief,/usr\n");
         class(w).ok();
-        entry(w, "spy").has(json!({"stdout": "searched\n{\"passed\": 2, \"total\": 2, \"times\": []}\n"}));
+        entry(w, "spy")
+            .has(json!({"stdout": "searched\n{\"passed\": 2, \"total\": 2, \"times\": []}\n"}));
     });
 }
 
@@ -137,8 +176,18 @@ fn a_link_in_a_submission_leads_staff_code_nowhere() {
     on(ONE, |w| {
         w.symlink("/srv/work/grader-config.yaml", "/srv/repos/ann/notes.txt");
         enrol(w, &[("ann", "true")]);
-        w.script("test.sh", format!("#!/bin/sh\nrunner -- true >/dev/null; cat notes.txt; ls -A\n{}", verdict(2, "")));
+        w.script(
+            "test.sh",
+            format!(
+                "#!/bin/sh\nrunner -- true >/dev/null; cat notes.txt; ls -A\n{}",
+                verdict(2, "")
+            ),
+        );
         class(w).ok();
-        assert!(entry(w, "ann").text("stdout").starts_with("go.sh\n{"), "{}", entry(w, "ann"));
+        assert!(
+            entry(w, "ann").text("stdout").starts_with("go.sh\n{"),
+            "{}",
+            entry(w, "ann")
+        );
     });
 }

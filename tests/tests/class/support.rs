@@ -21,7 +21,13 @@ pub fn commit_at(w: &World, name: &str, files: &[(&str, &str)], date: &str) -> S
     }
     let script = "git init -q -b main && git add -A && git -c user.name=s -c user.email=s@example.edu commit -qm work \
                   && git rev-parse HEAD";
-    w.sh(script).cwd(folder).env("GIT_COMMITTER_DATE", date).ok().stdout.trim().into()
+    w.sh(script)
+        .cwd(folder)
+        .env("GIT_COMMITTER_DATE", date)
+        .ok()
+        .stdout
+        .trim()
+        .into()
 }
 
 pub fn commit(w: &World, name: &str, code: &str) -> String {
@@ -29,14 +35,22 @@ pub fn commit(w: &World, name: &str, code: &str) -> String {
 }
 
 pub fn roster(w: &World, names: &[&str]) {
-    let rows: String = names.iter().map(|name| format!("{name},/srv/repos/{name}\n")).collect();
+    let rows: String = names
+        .iter()
+        .map(|name| format!("{name},/srv/repos/{name}\n"))
+        .collect();
     w.write("roster.csv", format!("name,repository\n{rows}"));
 }
 
 /// The repositories and the roster of these students, the test script and a configuration with one task.
 pub fn enrol(w: &World, students: &[(&str, &str)]) {
-    students.iter().for_each(|(name, code)| drop(commit(w, name, code)));
-    roster(w, &students.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+    students
+        .iter()
+        .for_each(|(name, code)| drop(commit(w, name, code)));
+    roster(
+        w,
+        &students.iter().map(|(name, _)| *name).collect::<Vec<_>>(),
+    );
     w.script("test.sh", "#!/bin/sh\nsh go.sh\n");
     configure(w, "", ROSTER, &[SCRIPT]);
 }
@@ -45,7 +59,8 @@ pub fn enrol(w: &World, students: &[(&str, &str)]) {
 pub fn configure(w: &World, grader: &str, assignment: &str, tasks: &[&str]) {
     w.mkdir("/srv/clones");
     let tasks = tasks.join(", ");
-    let grader = format!("grader: {{working_dir: /srv/clones, grades_file: leaderboard.json, {grader}}}");
+    let grader =
+        format!("grader: {{working_dir: /srv/clones, grades_file: leaderboard.json, {grader}}}");
     w.write(
         "grader-config.yaml",
         format!("{grader}\nassignments:\n  - {{name: hw, {assignment}, tasks: [{tasks}]}}\n"),
@@ -53,7 +68,8 @@ pub fn configure(w: &World, grader: &str, assignment: &str, tasks: &[&str]) {
 }
 
 pub fn class(w: &World) -> Call {
-    w.call(&["grader", "class", "/srv/work/grader-config.yaml"]).cwd("/")
+    w.call(&["grader", "class", "/srv/work/grader-config.yaml"])
+        .cwd("/")
 }
 
 pub fn grades(w: &World) -> Json {
@@ -61,20 +77,33 @@ pub fn grades(w: &World) -> Json {
 }
 
 pub fn names(w: &World) -> Vec<String> {
-    grades(w)["hw"].as_array().unwrap().iter().map(|entry| entry["name"].as_str().unwrap().into()).collect()
+    grades(w)["hw"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| entry["name"].as_str().unwrap().into())
+        .collect()
 }
 
 #[track_caller]
 pub fn entry(w: &World, name: &str) -> Json {
     let grades = grades(w);
-    let found = grades["hw"].as_array().unwrap().iter().find(|entry| entry["name"] == name);
-    Json::parse(&Value::to_string(found.unwrap_or_else(|| panic!("no {name} in {grades}"))))
+    let found = grades["hw"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|entry| entry["name"] == name);
+    Json::parse(&Value::to_string(
+        found.unwrap_or_else(|| panic!("no {name} in {grades}")),
+    ))
 }
 
 /// The students that a run graded, by its log.
 pub fn graded(done: &Done) -> Vec<&str> {
     let steps = done.stderr.lines().filter(|line| line.starts_with('['));
-    let mut names: Vec<_> = steps.filter_map(|line| line.split(':').next()?.rsplit(" / ").next()).collect();
+    let mut names: Vec<_> = steps
+        .filter_map(|line| line.split(':').next()?.rsplit(" / ").next())
+        .collect();
     names.sort();
     names
 }

@@ -27,11 +27,20 @@ struct Class {
 
 impl Class {
     fn new(students: &[(&str, &str)]) -> Self {
-        assert!(Path::new(EXAMPLE).exists(), "run these tests with scripts/suites/class");
+        assert!(
+            Path::new(EXAMPLE).exists(),
+            "run these tests with scripts/suites/class"
+        );
         let name = thread::current().name().unwrap().to_owned();
-        let class = Self { path: env::home_dir().unwrap().join(format!("100% {name}")), name };
+        let class = Self {
+            path: env::home_dir().unwrap().join(format!("100% {name}")),
+            name,
+        };
         for (student, code) in students {
-            class.write(&format!("in/{student}/student"), &format!("#!/bin/bash\n{code}\n"));
+            class.write(
+                &format!("in/{student}/student"),
+                &format!("#!/bin/bash\n{code}\n"),
+            );
         }
         class.write("test.sh", TEST_SCRIPT);
         class.configure(&[("cpu", "")]);
@@ -77,25 +86,29 @@ impl Class {
     }
 
     fn jobs(&self, states: &str) -> Vec<String> {
-        let listed = self.sh(&format!("squeue -hr -t {states} -n {} -o %i", self.name)).ok();
+        let listed = self
+            .sh(&format!("squeue -hr -t {states} -n {} -o %i", self.name))
+            .ok();
         listed.stdout.lines().map(Into::into).collect()
     }
 
     /// Starts grading, and returns once the job of the student who [`WAITS`] is the only one left.
     fn start_stuck(&self) -> Running {
         let running = self.grade().spawn();
-        wait_until("one job is left", || self.path.join("gate/reached").exists() && self.jobs("PD,R,CG").len() == 1);
+        wait_until("one job is left", || {
+            self.path.join("gate/reached").exists() && self.jobs("PD,R,CG").len() == 1
+        });
         running
     }
 }
 
 const QUICK: &str = "echo right; echo 1";
-const WAITS: &str = r#"touch "$GATE/reached"; until [ -e "$GATE/open" ]; do sleep 0.05; done; echo right; echo 2"#;
+const WAITS: &str =
+    r#"touch "$GATE/reached"; until [ -e "$GATE/open" ]; do sleep 0.05; done; echo right; echo 2"#;
 
 #[test]
 fn a_class_is_graded_through_srun_and_runner() {
-    let spy =
-        r#"echo right; echo 50; env; cat "$GATE"/../grader-config.yaml "$GATE"/../in/a/student; sbatch --wrap true"#;
+    let spy = r#"echo right; echo 50; env; cat "$GATE"/../grader-config.yaml "$GATE"/../in/a/student; sbatch --wrap true"#;
     let class = Class::new(&[
         ("a", "echo right; echo 30 # MARKER"),
         ("b", QUICK),
@@ -106,13 +119,25 @@ fn a_class_is_graded_through_srun_and_runner() {
     let parameters = "slurm_partition: short, timeout_min: 9, mem_gb: 1.5, nodes: 1, tasks_per_node: 1, cpus_per_task: 1, gpus_per_node: 0";
     class.configure(&[("cpu", parameters)]);
     let done = class.grade().ok();
-    assert_eq!(done.stderr.matches("submitted SLURM job").count(), 2, "{done}");
+    assert_eq!(
+        done.stderr.matches("submitted SLURM job").count(),
+        2,
+        "{done}"
+    );
     let passed = |name, time| json!({"name": name, "status": "graded", "avg_runtime": time, "data": {"passed": 1}});
     let failed = json!({"status": "graded", "data": {"passed": 0}});
-    class.grades().has(json!({"hw": [passed("b", 1), passed("a", 30), passed("e", 50), failed, failed]}));
+    class
+        .grades()
+        .has(json!({"hw": [passed("b", 1), passed("a", 30), passed("e", 50), failed, failed]}));
 
-    let seen = class.grades()["hw"][2]["stdout"].as_str().unwrap().to_owned();
-    assert!(seen.contains("SLURM_MEM_PER_NODE=1536") && seen.contains("SLURM_STEP_ID"), "{seen}");
+    let seen = class.grades()["hw"][2]["stdout"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert!(
+        seen.contains("SLURM_MEM_PER_NODE=1536") && seen.contains("SLURM_STEP_ID"),
+        "{seen}"
+    );
     for secret in [TOKEN, "MARKER", "submissions_dir", "Submitted batch job"] {
         assert!(!seen.contains(secret), "{secret} in {seen}");
     }
@@ -123,14 +148,32 @@ fn a_class_is_graded_through_srun_and_runner() {
 fn tasks_share_no_settings_and_a_rejected_one_fails_alone() {
     let class = Class::new(&[("a", QUICK)]);
     let big = "cpus_per_task: 2, mem_gb: 2, slurm_setup: [module load absent, export SET_UP=yes]";
-    class.configure(&[("big", big), ("rejected", "slurm_partition: nowhere"), ("plain", "")]);
+    class.configure(&[
+        ("big", big),
+        ("rejected", "slurm_partition: nowhere"),
+        ("plain", ""),
+    ]);
     let done = class.grade().run();
-    assert!(done.code == 1 && done.stdout.contains("invalid partition"), "{done}");
-    assert!(done.stderr.contains("a setup command failed: module load absent"), "{done}");
+    assert!(
+        done.code == 1 && done.stdout.contains("invalid partition"),
+        "{done}"
+    );
+    assert!(
+        done.stderr
+            .contains("a setup command failed: module load absent"),
+        "{done}"
+    );
     let grades = class.grades();
     let stdout = |task: &str| grades["hw"][0]["by_task"][task]["stdout"].as_str().unwrap();
-    for setting in ["SLURM_CPUS_PER_TASK=2", "SLURM_MEM_PER_NODE=2048", "SET_UP=yes"] {
-        assert!(stdout("big").contains(setting) && !stdout("plain").contains(setting), "{setting}: {grades}");
+    for setting in [
+        "SLURM_CPUS_PER_TASK=2",
+        "SLURM_MEM_PER_NODE=2048",
+        "SET_UP=yes",
+    ] {
+        assert!(
+            stdout("big").contains(setting) && !stdout("plain").contains(setting),
+            "{setting}: {grades}"
+        );
     }
     grades.has(json!({"hw": [{"by_task": {"plain": {"status": "graded"}, "rejected": {"status": "error"}}}]}));
 }
@@ -141,14 +184,19 @@ fn a_cancelled_job_is_an_error_for_its_student_alone_and_is_tried_again() {
     let running = class.start_stuck();
     class.sh(&format!("scancel {}", class.jobs("R")[0])).ok();
     let done = running.wait();
-    assert!(done.code == 1 && done.stdout.contains("CANCELLED"), "{done}");
+    assert!(
+        done.code == 1 && done.stdout.contains("CANCELLED"),
+        "{done}"
+    );
     class
         .grades()
         .has(json!({"hw": [{"name": "a", "status": "graded"}, {"name": "b", "status": "error", "data": null}]}));
 
     class.write("gate/open", "");
     assert!(class.grade().ok().stderr.contains("for 1 of 1 students"));
-    class.grades().has(json!({"hw": [{"status": "graded"}, {"status": "graded"}]}));
+    class
+        .grades()
+        .has(json!({"hw": [{"status": "graded"}, {"status": "graded"}]}));
 }
 
 #[test]
@@ -156,14 +204,23 @@ fn a_job_that_is_cancelled_in_the_queue_is_noticed() {
     let class = Class::new(&[("a", WAITS), ("b", QUICK), ("c", QUICK)]);
     class.configure(&[("cpu", "slurm_array_parallelism: 1")]);
     let running = class.grade().spawn();
-    wait_until("the first job runs", || class.path.join("gate/reached").exists());
+    wait_until("the first job runs", || {
+        class.path.join("gate/reached").exists()
+    });
     let queued = class.jobs("PD");
     assert_eq!(queued.len(), 2);
-    class.sh(&format!("scancel {}", queued.iter().min().unwrap())).ok();
+    class
+        .sh(&format!("scancel {}", queued.iter().min().unwrap()))
+        .ok();
     class.write("gate/open", "");
     let done = running.wait();
-    assert!(done.code == 1 && done.stdout.to_lowercase().contains("cancelled"), "{done}");
-    class.grades().has(json!({"hw": [{"name": "c"}, {"name": "a"}, {"name": "b", "status": "error"}]}));
+    assert!(
+        done.code == 1 && done.stdout.to_lowercase().contains("cancelled"),
+        "{done}"
+    );
+    class
+        .grades()
+        .has(json!({"hw": [{"name": "c"}, {"name": "a"}, {"name": "b", "status": "error"}]}));
 }
 
 #[test]
@@ -171,11 +228,21 @@ fn a_job_at_its_time_limit_is_its_students_error() {
     let class = Class::new(&[("a", QUICK), ("b", WAITS)]);
     let running = class.start_stuck();
     // SLURM's shortest limit is a minute, so this one is moved up. It looks every 30 s.
-    class.sh(&format!("scontrol update JobId={} TimeLimit=0:1 EndTime=now", class.jobs("R")[0])).ok();
+    class
+        .sh(&format!(
+            "scontrol update JobId={} TimeLimit=0:1 EndTime=now",
+            class.jobs("R")[0]
+        ))
+        .ok();
     let done = running.wait();
-    assert!(done.code == 0 && done.stdout.contains("Students' failures (1)"), "{done}");
+    assert!(
+        done.code == 0 && done.stdout.contains("Students' failures (1)"),
+        "{done}"
+    );
     let error = "SLURM ended the job at its time limit (TIMEOUT).";
-    class.grades().has(json!({"hw": [{"name": "a", "status": "graded"}, {"name": "b", "error": error}]}));
+    class
+        .grades()
+        .has(json!({"hw": [{"name": "a", "status": "graded"}, {"name": "b", "error": error}]}));
 }
 
 #[test]
@@ -198,8 +265,13 @@ fn the_jobs_of_a_killed_run_are_adopted() {
     let resumed = class.grade().spawn();
     class.write("gate/open", "");
     let done = resumed.wait();
-    assert!(done.code == 0 && !done.stderr.contains("submitted"), "{done}");
-    class.grades().has(json!({"hw": [{"avg_runtime": 1}, {"avg_runtime": 2}]}));
+    assert!(
+        done.code == 0 && !done.stderr.contains("submitted"),
+        "{done}"
+    );
+    class
+        .grades()
+        .has(json!({"hw": [{"avg_runtime": 1}, {"avg_runtime": 2}]}));
 }
 
 #[test]
@@ -211,14 +283,22 @@ fn a_limit_on_queued_jobs_is_worked_around() {
         "bin/sbatch",
         &format!("#!/bin/bash\n[[ $* = *--array=0-0* ]] || {{ {refusal}; }}\nexec /usr/bin/sbatch \"$@\"\n"),
     );
-    let done = class.sh("chmod +x bin/sbatch; PATH=$PWD/bin:$PATH exec grader class").ok();
-    assert_eq!(done.stderr.matches("for 1 of 2 students").count(), 2, "{done}");
+    let done = class
+        .sh("chmod +x bin/sbatch; PATH=$PWD/bin:$PATH exec grader class")
+        .ok();
+    assert_eq!(
+        done.stderr.matches("for 1 of 2 students").count(),
+        2,
+        "{done}"
+    );
 }
 
 #[test]
 fn the_example_works() {
     let class = Class::new(&[]);
-    class.sh(&format!("cp -r {EXAMPLE}/. . && exec grader class")).ok();
+    class
+        .sh(&format!("cp -r {EXAMPLE}/. . && exec grader class"))
+        .ok();
     let full = json!({"data": {"passed": 7}});
     class.grades().has(json!({"primes": [full, full, {"name": "off-by-one"}, {"name": "typo", "status": "error"}]}));
 }

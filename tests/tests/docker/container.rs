@@ -30,8 +30,11 @@ pub struct Scratch {
 impl Scratch {
     pub fn new() -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
-        let path =
-            env::temp_dir().join(format!("docker-test-{}-{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed)));
+        let path = env::temp_dir().join(format!(
+            "docker-test-{}-{}",
+            process::id(),
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        ));
         fs::DirBuilder::new().mode(0o700).create(&path).unwrap();
         Self { path }
     }
@@ -39,7 +42,10 @@ impl Scratch {
     /// Makes the folder `name`, and returns the option that mounts it at `inside`.
     pub fn volume(&self, name: &str, inside: &str) -> String {
         fs::create_dir(self.path.join(name)).unwrap();
-        format!("--docker=--volume={}:{inside}", self.path.join(name).display())
+        format!(
+            "--docker=--volume={}:{inside}",
+            self.path.join(name).display()
+        )
     }
 }
 

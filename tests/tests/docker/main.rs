@@ -21,7 +21,10 @@ def works(*call): return libc.syscall(*call) >= 0 or os.strerror(ctypes.get_errn
 acl = struct.pack('I' + 3 * 'HHi', 2, 1, 7, -1, 4, 5, -1, 32, 5, -1)
 print(works(444, 0, 0, 1), works(272, 0x10000000), works(188, b'/srv', b'system.posix_acl_access', acl, len(acl), 0), sep=', ')";
     let landlock_namespaces_acls = |options| bed(options, &["python3", "-c", ask]).ok().stdout;
-    assert_eq!(landlock_namespaces_acls(&[]), "True, Operation not permitted, True\n");
+    assert_eq!(
+        landlock_namespaces_acls(&[]),
+        "True, Operation not permitted, True\n"
+    );
     assert_eq!(
         landlock_namespaces_acls(&["--linux-4.14", "--no-acls"]),
         "Function not implemented, Operation not permitted, Operation not supported\n"
@@ -37,7 +40,9 @@ fn process_one_keeps_its_terminal() {
     assert!(control.stdout.lines().count() >= 5, "{control}");
     for kernel in KERNELS {
         let options = [kernel, &[TTY, "--docker=--workdir=/srv"]].concat();
-        bed(&options, &["runner", "--", "sh", "-c", script]).json().has(json!({"status": "exited", "stdout": ""}));
+        bed(&options, &["runner", "--", "sh", "-c", script])
+            .json()
+            .has(json!({"status": "exited", "stdout": ""}));
     }
 }
 
@@ -48,8 +53,14 @@ fn process_one_reaps_orphans_and_outlives_signals() {
         (setsid sleep 1000 &); echo done; kill -SEGV $$";
     for kernel in KERNELS {
         let options = [kernel, &[TTY, "--docker=--workdir=/srv"]].concat();
-        let report = bed(&options, &["runner", "--max-processes", "40", "--", "sh", "-c", script]).json();
-        report.exits(139).has(json!({"status": "signaled", "signal": "SIGSEGV", "stdout": "done\n"}));
+        let report = bed(
+            &options,
+            &["runner", "--max-processes", "40", "--", "sh", "-c", script],
+        )
+        .json();
+        report
+            .exits(139)
+            .has(json!({"status": "signaled", "signal": "SIGSEGV", "stdout": "done\n"}));
     }
 }
 
@@ -58,20 +69,36 @@ fn process_one_reports_when_docker_stops_it() {
     for kernel in KERNELS {
         let scratch = Scratch::new();
         let id_file = scratch.path.join("id");
-        let (volume, id_option) = (scratch.volume("work", "/srv"), format!("--docker=--cidfile={}", id_file.display()));
-        let options = [kernel, &[TTY, "--docker=--workdir=/srv", &volume, &id_option]].concat();
+        let (volume, id_option) = (
+            scratch.volume("work", "/srv"),
+            format!("--docker=--cidfile={}", id_file.display()),
+        );
+        let options = [
+            kernel,
+            &[TTY, "--docker=--workdir=/srv", &volume, &id_option],
+        ]
+        .concat();
         let script = "trap '' TERM; echo so far; touch started; sleep 1000";
         let running = bed(&options, &["runner", "--", "sh", "-c", script]).spawn();
-        wait_until("the student runs", || scratch.path.join("work/started").exists());
+        wait_until("the student runs", || {
+            scratch.path.join("work/started").exists()
+        });
         docker(&["stop", "-t", "60", &fs::read_to_string(id_file).unwrap()]);
-        running.wait().json().exits(143).has(json!({"status": "cancelled", "stdout": "so far\n"}));
+        running
+            .wait()
+            .json()
+            .exits(143)
+            .has(json!({"status": "cancelled", "stdout": "so far\n"}));
     }
 }
 
 #[test]
 fn the_doctor_approves_as_process_one() {
     for kernel in KERNELS {
-        bed(&[kernel, &[TTY]].concat(), &["runner", "doctor", "--json"]).json().exits(0).has(json!({"ok": true}));
+        bed(&[kernel, &[TTY]].concat(), &["runner", "doctor", "--json"])
+            .json()
+            .exits(0)
+            .has(json!({"ok": true}));
     }
 }
 
@@ -80,13 +107,26 @@ fn the_doctor_approves_as_process_one() {
 fn a_mounted_work_directory_goes_back_to_its_owner() {
     for kernel in KERNELS {
         let scratch = Scratch::new();
-        let volumes = [scratch.volume("grade", "/grade"), scratch.volume("work", "/grade/student")];
+        let volumes = [
+            scratch.volume("grade", "/grade"),
+            scratch.volume("work", "/grade/student"),
+        ];
         let script = "mkdir /grade/tests && echo 42 > /grade/tests/answers && echo old > old && chown -R 4321:4321 .
             runner --report /grade/report.json -- sh -c 'echo new > old; mkdir made; touch made/file; cat ../tests/answers'
             cat /grade/report.json";
-        let options = [kernel, &[&volumes[0], &volumes[1], "--docker=--workdir=/grade/student"]].concat();
+        let options = [
+            kernel,
+            &[
+                &volumes[0],
+                &volumes[1],
+                "--docker=--workdir=/grade/student",
+            ],
+        ]
+        .concat();
         let report = bed(&options, &["sh", "-c", script]).json();
-        report.has(json!({"exit_code": 1, "stdout": ""})).says("stderr", "Permission denied");
+        report
+            .has(json!({"exit_code": 1, "stdout": ""}))
+            .says("stderr", "Permission denied");
 
         let work = scratch.path.join("work");
         assert_eq!(fs::read_to_string(work.join("old")).unwrap(), "new\n");
@@ -99,24 +139,39 @@ fn a_mounted_work_directory_goes_back_to_its_owner() {
 
 /// Runs `script` under `--user` with a uid that has no account, and so no home but `/`.
 fn as_stranger(kernel: &[&str], script: &str) -> Json {
-    let options =
-        [kernel, &["--docker=--user=4321:4321", "--docker=--tmpfs=/grade:exec,mode=755,uid=4321,gid=4321"]].concat();
-    let layout = "mkdir /grade/tests /grade/student && echo 42 > /grade/tests/answers && cd /grade/student";
+    let options = [
+        kernel,
+        &[
+            "--docker=--user=4321:4321",
+            "--docker=--tmpfs=/grade:exec,mode=755,uid=4321,gid=4321",
+        ],
+    ]
+    .concat();
+    let layout =
+        "mkdir /grade/tests /grade/student && echo 42 > /grade/tests/answers && cd /grade/student";
     bed(&options, &["sh", "-c", &format!("{layout} && {script}")]).json()
 }
 
 #[test]
 fn a_user_without_an_account_is_confined_by_landlock() {
     let honest = "echo 'int main(void) { return 0; }' > a.c && gcc a.c && ./a.out && id -u";
-    let script = format!("cat ../tests/answers >&2 && runner -- sh -c \"{honest}; cat ../tests/answers\"");
+    let script =
+        format!("cat ../tests/answers >&2 && runner -- sh -c \"{honest}; cat ../tests/answers\"");
     let report = as_stranger(&[], &script);
-    report.has(json!({"exit_code": 1, "stdout": "4321\n"})).says("stderr", "Permission denied");
+    report
+        .has(json!({"exit_code": 1, "stdout": "4321\n"}))
+        .says("stderr", "Permission denied");
     assert_eq!(report.done().stderr, "42\n");
-    as_stranger(&[], "runner doctor --json").exits(0).has(json!({"ok": true}));
+    as_stranger(&[], "runner doctor --json")
+        .exits(0)
+        .has(json!({"ok": true}));
 }
 
 #[test]
 fn a_user_on_an_old_kernel_is_refused() {
     let report = as_stranger(&["--linux-4.14"], "runner -- cat ../tests/answers");
-    report.exits(125).has(json!({"status": "sandbox_error", "stdout": ""})).says("message", "Landlock");
+    report
+        .exits(125)
+        .has(json!({"status": "sandbox_error", "stdout": ""}))
+        .says("message", "Landlock");
 }

@@ -6,13 +6,33 @@ use crate::*;
 fn a_broken_assignment_is_status_2_with_its_line_and_mend() {
     on(ONE, |w| {
         assignment(w, "name = 'x'\n[[test]]\nrun = 'true'\npionts = 2\n", &[]);
-        ends(&run(w, &[]).run(), 2, &["assignment.toml:4", "pionts = 2", "did you mean `points`?"]);
-        ends(&w.call(&["grader", "run", "/srv/none", HAND_IN]).run(), 2, &["grader init"]);
+        ends(
+            &run(w, &[]).run(),
+            2,
+            &["assignment.toml:4", "pionts = 2", "did you mean `points`?"],
+        );
+        ends(
+            &w.call(&["grader", "run", "/srv/none", HAND_IN]).run(),
+            2,
+            &["grader init"],
+        );
         assignment(w, "[[test]]\nrun = 'true'", &[]);
-        ends(&w.call(&["grader", "run", HW, "/srv/none"]).run(), 2, &["/srv/none"]);
-        ends(&w.call(&["grader", "run", HW, HW]).run(), 2, &["the assignment itself"]);
+        ends(
+            &w.call(&["grader", "run", HW, "/srv/none"]).run(),
+            2,
+            &["/srv/none"],
+        );
+        ends(
+            &w.call(&["grader", "run", HW, HW]).run(),
+            2,
+            &["the assignment itself"],
+        );
         ends(&run(w, &["--only", "nothing"]).run(), 2, &["nothing"]);
-        ends(&run(w, &["--output", "/srv/none/out"]).run(), 2, &["--output"]);
+        ends(
+            &run(w, &["--output", "/srv/none/out"]).run(),
+            2,
+            &["--output"],
+        );
     });
 }
 
@@ -30,13 +50,17 @@ fn a_missing_file_or_failed_build_skips_the_tests_unless_it_continues() {
             .exits(0)
             .has(json!({"score": 0.0, "max_score": 6.0, "format_errors": ["A required file is missing: b."]}));
         all_are(&missing, "skipped");
-        let broken = grade(w, &[("a", "echo 'a:1: error: oops' >&2; exit 1"), ("b", "")]);
+        let broken = grade(
+            w,
+            &[("a", "echo 'a:1: error: oops' >&2; exit 1"), ("b", "")],
+        );
         broken
             .exits(0)
             .has(json!({"tests": [{"name": "build", "status": "failed"}, {"status": "skipped", "max_score": 2.0}]}));
         named(&broken, "build").says("message", "a:1: error: oops");
         assignment(w, &toml("continue = true"), &[]);
-        grade(w, &[("a", "exit 1")]).has(json!({"score": 2.0, "notes": ["A required file is missing: b."]}));
+        grade(w, &[("a", "exit 1")])
+            .has(json!({"score": 2.0, "notes": ["A required file is missing: b."]}));
     });
 }
 
@@ -44,7 +68,9 @@ fn a_missing_file_or_failed_build_skips_the_tests_unless_it_continues() {
 fn a_build_that_never_ends_is_explained() {
     on(ONE, |w| {
         assignment(w, "[build]\nrun = 'sleep 100'\ntimeout = '300ms'", &[]);
-        named(&grade(w, &[]), "build").has(json!({"status": "failed"})).says("message", "300ms");
+        named(&grade(w, &[]), "build")
+            .has(json!({"status": "failed"}))
+            .says("message", "300ms");
     });
 }
 
@@ -54,7 +80,14 @@ fn each_test_gets_a_fresh_copy_that_make_finds_up_to_date() {
         let keys = "run = 'make -q && test -L link && cat link && test ! -e mark && touch mark'\nstdout = 'staff'";
         let toml = "[build]\nrun = 'make -s && ln -s $PWD/out link && mkfifo fifo'\n".to_owned()
             + &tests(&[("a", keys), ("b", keys)]);
-        assignment(w, &toml, &[("supplied/data", "staff"), ("supplied/Makefile", "out: data\r\n\tcp data out\r\n")]);
+        assignment(
+            w,
+            &toml,
+            &[
+                ("supplied/data", "staff"),
+                ("supplied/Makefile", "out: data\r\n\tcp data out\r\n"),
+            ],
+        );
         all_are(&grade(w, &[("data", "student")]), "passed");
     });
 }
@@ -64,12 +97,18 @@ fn a_shared_directory_and_student_files_over_supplied_ones_can_be_asked_for() {
     on(USUAL, |w| {
         let list = [
             ("a", "run = 'cp data copy; ln -s /etc more'"),
-            ("b", "run = 'cat copy more/x'\nstdout = 'student x'\nsupplied = ['more']"),
+            (
+                "b",
+                "run = 'cat copy more/x'\nstdout = 'student x'\nsupplied = ['more']",
+            ),
         ];
-        let toml = "shared_directory = true\n[submission]\nreplaces_supplied = true\n".to_owned() + &tests(&list);
+        let toml = "shared_directory = true\n[submission]\nreplaces_supplied = true\n".to_owned()
+            + &tests(&list);
         assignment(w, &toml, &[("supplied/data", "staff"), ("more/x", " x")]);
         all_are(&grade(w, &[("data", "student")]), "passed");
-        run(w, &["--format", "json", "--only", "b"]).json().has(json!({"score": 1.0, "max_score": 1.0}));
+        run(w, &["--format", "json", "--only", "b"])
+            .json()
+            .has(json!({"score": 1.0, "max_score": 1.0}));
     });
 }
 
@@ -77,11 +116,22 @@ fn a_shared_directory_and_student_files_over_supplied_ones_can_be_asked_for() {
 fn parts_make_one_result_and_fail_apart() {
     on(USUAL, |w| {
         let part = |file: &str| {
-            format!("[submission]\nrequired = ['{file}']\n") + &tests(&[("t", &format!("run = 'sh {file}'"))])
+            format!("[submission]\nrequired = ['{file}']\n")
+                + &tests(&[("t", &format!("run = 'sh {file}'"))])
         };
         let (a, b) = (part("go.sh"), part("go.sh"));
-        assignment(w, "name = 'whole'\nparts = ['a', 'b']", &[("a/assignment.toml", &a), ("b/assignment.toml", &b)]);
-        let results = grade(w, &[("a/go.sh", "true"), ("b/go.sh", "cat /srv/hw/a/assignment.toml")]);
+        assignment(
+            w,
+            "name = 'whole'\nparts = ['a', 'b']",
+            &[("a/assignment.toml", &a), ("b/assignment.toml", &b)],
+        );
+        let results = grade(
+            w,
+            &[
+                ("a/go.sh", "true"),
+                ("b/go.sh", "cat /srv/hw/a/assignment.toml"),
+            ],
+        );
         results.has(
             json!({"name": "whole", "tests": [{"name": "a: t", "score": 1.0}, {"name": "b: t", "status": "failed"}]}),
         );
@@ -92,27 +142,62 @@ fn parts_make_one_result_and_fail_apart() {
 fn runners_options_reach_the_command() {
     on(USUAL, |w| {
         let good = [
-            ("env", "run = 'echo $A$B'\nenv = { A = '1', B = '2' }\nstdout = \"12\\n\""),
+            (
+                "env",
+                "run = 'echo $A$B'\nenv = { A = '1', B = '2' }\nstdout = \"12\\n\"",
+            ),
             ("tty", "run = 'test -t 1'\ntty = true"),
-            ("ro", "run = 'cat /srv/hw/data/big'\nro = ['data']\nstdout = 'big'"),
-            ("content", "run = 'cat big'\nsupplied = ['data/.']\nstdout = 'big'"),
+            (
+                "ro",
+                "run = 'cat /srv/hw/data/big'\nro = ['data']\nstdout = 'big'",
+            ),
+            (
+                "content",
+                "run = 'cat big'\nsupplied = ['data/.']\nstdout = 'big'",
+            ),
             ("named", "run = 'exit 139'\nexit_code = 139"),
-            ("unread input", "run = 'echo 7'\nstdin_file = 'input'\nstdout = \"7\\n\""),
-            ("stack", "run = 'ulimit -s'\nstack = '64M'\nstdout = \"65536\\n\""),
+            (
+                "unread input",
+                "run = 'echo 7'\nstdin_file = 'input'\nstdout = \"7\\n\"",
+            ),
+            (
+                "stack",
+                "run = 'ulimit -s'\nstack = '64M'\nstdout = \"65536\\n\"",
+            ),
             ("no input", "run = 'cat'\nstdout = ''"),
         ];
-        assignment(w, &tests(&good), &[("data/big", "big"), ("input", &"x".repeat(5 << 20))]);
+        assignment(
+            w,
+            &tests(&good),
+            &[("data/big", "big"), ("input", &"x".repeat(5 << 20))],
+        );
         all_are(&grade(w, &[]), "passed");
         let bad = [
-            ("timeout", "run = 'echo right; sleep 100'\ntimeout = '200ms'"),
+            (
+                "timeout",
+                "run = 'echo right; sleep 100'\ntimeout = '200ms'",
+            ),
             ("cpu", "run = 'while :; do :; done'\ncpu = '200ms'"),
-            ("memory", "run = 'probe=$(head -c 200M /dev/zero | tr \"\\0\" x); sleep 5'\nmemory = '20M'"),
+            (
+                "memory",
+                "run = 'probe=$(head -c 200M /dev/zero | tr \"\\0\" x); sleep 5'\nmemory = '20M'",
+            ),
             ("max_output", "run = 'seq 1000'\nmax_output = 100"),
-            ("max_file_size", "run = 'head -c 5000 /dev/zero > f'\nmax_file_size = '1K'"),
-            ("max_disk", "run = 'head -c 2M /dev/zero > f'\nmax_disk = '1M'"),
+            (
+                "max_file_size",
+                "run = 'head -c 5000 /dev/zero > f'\nmax_file_size = '1K'",
+            ),
+            (
+                "max_disk",
+                "run = 'head -c 2M /dev/zero > f'\nmax_disk = '1M'",
+            ),
             ("signal", "run = 'kill -SEGV $$'\nexit_code = 139"),
         ];
-        assignment(w, &("[defaults]\nexit_code = 'any'\n".to_owned() + &tests(&bad)), &[]);
+        assignment(
+            w,
+            &("[defaults]\nexit_code = 'any'\n".to_owned() + &tests(&bad)),
+            &[],
+        );
         all_are(&grade(w, &[]), "failed");
     });
 }
@@ -121,14 +206,27 @@ fn runners_options_reach_the_command() {
 fn a_compiled_program_sees_the_same_with_and_without_a_shell() {
     on(ONE, |w| {
         // The semicolon brings in bash. The directory differs from test to test.
-        let list = [("plain", "run = './env'\nstdout = 'x'"), ("shell", "run = './env;'\nstdout = 'x'")];
-        assignment(w, &("[build]\nrun = 'cp /usr/bin/env .'\n".to_owned() + &tests(&list)), &[]);
+        let list = [
+            ("plain", "run = './env'\nstdout = 'x'"),
+            ("shell", "run = './env;'\nstdout = 'x'"),
+        ];
+        assignment(
+            w,
+            &("[build]\nrun = 'cp /usr/bin/env .'\n".to_owned() + &tests(&list)),
+            &[],
+        );
         let results = grade(w, &[]);
         let variables = |name| {
             let output = named(&results, name).text("output").to_owned();
-            let lines = output.lines().filter_map(|line| line.split_once(" | ")?.1.split_once('='));
-            let stable =
-                lines.map(|(name, value)| format!("{name}={}", if value.starts_with("/tmp") { "" } else { value }));
+            let lines = output
+                .lines()
+                .filter_map(|line| line.split_once(" | ")?.1.split_once('='));
+            let stable = lines.map(|(name, value)| {
+                format!(
+                    "{name}={}",
+                    if value.starts_with("/tmp") { "" } else { value }
+                )
+            });
             stable.collect::<std::collections::BTreeSet<_>>()
         };
         assert!(variables("plain").contains("_=./env"), "{results}");
@@ -142,9 +240,16 @@ fn an_arm_program_runs_under_its_interpreter() {
         let program = ".global _start\n_start: mov r0, #1\n adr r1, text\n mov r2, #4\n mov r7, #4\n svc 0\n mov r0, #5\n mov r7, #1\n svc 0\ntext: .ascii \"arm\\n\"\n";
         let build = "[build]\nrun = 'arm-linux-gnueabihf-as -o a.o a.s && arm-linux-gnueabihf-ld -o a a.o'\n[defaults]\ninterpreter = 'qemu-arm'\n";
         let toml = build.to_owned()
-            + &tests(&[("arm", "run = 'X=\"a b\" ./a'\nstdout = \"arm\\n\"\nexit_code = 5")])
+            + &tests(&[(
+                "arm",
+                "run = 'X=\"a b\" ./a'\nstdout = \"arm\\n\"\nexit_code = 5",
+            )])
             + "[[folder]]\npath = 't'";
-        assignment(w, &toml, &[("t/cmd1", "#!/bin/sh\n./a | cat\n"), ("t/out1", "arm\n")]);
+        assignment(
+            w,
+            &toml,
+            &[("t/cmd1", "#!/bin/sh\n./a | cat\n"), ("t/out1", "arm\n")],
+        );
         all_are(&grade(w, &[("a.s", program)]), "passed");
     });
 }
@@ -154,7 +259,8 @@ fn a_missing_tool_is_a_fault_and_no_student_can_fake_one() {
     on(USUAL, |w| {
         assignment(
             w,
-            &("[build]\nrun = 'true && no-such-cc a.c'\n".to_owned() + &tests(&[("t", "run = 'true'")])),
+            &("[build]\nrun = 'true && no-such-cc a.c'\n".to_owned()
+                + &tests(&[("t", "run = 'true'")])),
             &[],
         );
         let results = grade(w, &[]);
@@ -162,11 +268,22 @@ fn a_missing_tool_is_a_fault_and_no_student_can_fake_one() {
         named(&results, "build").says("staff_output", "no-such-cc");
         ends(&run(w, &[]).run(), 1, &["No score"]);
 
-        let list =
-            [("fake", "run = 'sh go.sh'"), ("own", "run = './absent'"), ("refused", "run = 'true'\nro = ['/no/such']")];
+        let list = [
+            ("fake", "run = 'sh go.sh'"),
+            ("own", "run = './absent'"),
+            ("refused", "run = 'true'\nro = ['/no/such']"),
+        ];
         assignment(w, &tests(&list), &[]);
-        let results = grade(w, &[("go.sh", "echo 'bash: line 1: sh: command not found' >&2; exit 127")]);
-        results.exits(1).has(json!({"tests": [{"status": "failed"}, {"status": "failed"}, {"status": "error"}]}));
+        let results = grade(
+            w,
+            &[(
+                "go.sh",
+                "echo 'bash: line 1: sh: command not found' >&2; exit 127",
+            )],
+        );
+        results.exits(1).has(
+            json!({"tests": [{"status": "failed"}, {"status": "failed"}, {"status": "error"}]}),
+        );
     });
 }
 
@@ -184,9 +301,18 @@ fn without_a_sandbox_there_is_no_score() {
 #[test]
 fn a_signal_ends_the_runs_and_leaves_nothing() {
     on(USUAL, |w| {
-        assignment(w, &tests(&[("t", "run = 'sleep 1234'\ntimeout = 'none'")]), &[]);
+        assignment(
+            w,
+            &tests(&[("t", "run = 'sleep 1234'\ntimeout = 'none'")]),
+            &[],
+        );
         let running = run(w, &[]).spawn();
-        let sleeps = || w.sh("grep -qs 'sleep.123[4]' /proc/[0-9]*/cmdline").run().code == 0;
+        let sleeps = || {
+            w.sh("grep -qs 'sleep.123[4]' /proc/[0-9]*/cmdline")
+                .run()
+                .code
+                == 0
+        };
         e2e::wait_until("the test runs", sleeps);
         running.signal(nix::sys::signal::Signal::SIGTERM);
         ends(&running.wait(), 1, &["interrupted"]);

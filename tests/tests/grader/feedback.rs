@@ -18,8 +18,14 @@ fn crashes_and_exceptions_point_at_the_students_line() {
         let results = grade(
             w,
             &[
-                ("crash.c", "#include <stdio.h>\nint main(void) { puts(\"step 1\"); *(volatile int *)0 = 1; }"),
-                ("overflow.c", "#include <stdlib.h>\nint main(void) {\n  char *p = malloc(4);\n  return p[4];\n}"),
+                (
+                    "crash.c",
+                    "#include <stdio.h>\nint main(void) { puts(\"step 1\"); *(volatile int *)0 = 1; }",
+                ),
+                (
+                    "overflow.c",
+                    "#include <stdlib.h>\nint main(void) {\n  char *p = malloc(4);\n  return p[4];\n}",
+                ),
                 ("main.py", "import json\n\njson.loads(input())\n"),
             ],
         );
@@ -27,13 +33,17 @@ fn crashes_and_exceptions_point_at_the_students_line() {
             .says("message", "segmentation fault (SIGSEGV)")
             .says("output", "buffer")
             .says("output", "Hint: Mind the pointer.");
-        named(&results, "under a shell").says("message", "SIGSEGV").says("output", "exit code 139");
+        named(&results, "under a shell")
+            .says("message", "SIGSEGV")
+            .says("output", "exit code 139");
         named(&results, "tty").says("output", "step 1");
         named(&results, "sanitizer").says("message", "at overflow.c:4: heap-buffer-overflow");
         named(&results, "python")
             .says("message", "at main.py:3: json.decoder.JSONDecodeError")
             .says("output", "Input:\n  seven");
-        named(&results, "both").says("message", "exit code 3, but 0").says("output", "+ 1 | 1");
+        named(&results, "both")
+            .says("message", "exit code 3, but 0")
+            .says("output", "+ 1 | 1");
     });
 }
 
@@ -46,9 +56,16 @@ fn huge_outputs_give_short_feedback_in_bounded_memory() {
         // What its waited-for children used is counted too, and runner holds both streams.
         let measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print(resource.getrusage(-1).ru_maxrss)";
         w.mkdir(HAND_IN);
-        let done =
-            w.call(&["python3", "-c", measure, "grader", "run", HW, HAND_IN, "--jobs", "6", "--output", "out"]).ok();
-        assert!(done.stdout.trim().parse::<u32>().unwrap() < 150_000, "{done}");
+        let done = w
+            .call(&[
+                "python3", "-c", measure, "grader", "run", HW, HAND_IN, "--jobs", "6", "--output",
+                "out",
+            ])
+            .ok();
+        assert!(
+            done.stdout.trim().parse::<u32>().unwrap() < 150_000,
+            "{done}"
+        );
         assert!(w.read("out").len() < 6 * 20_000 && w.read("out").contains("\\xFF"));
     });
 }
@@ -56,10 +73,22 @@ fn huge_outputs_give_short_feedback_in_bounded_memory() {
 #[test]
 fn an_error_is_shown_at_the_students_own_path_and_advice_comes_once() {
     on(ONE, |w| {
-        let cases = [("unit", "run = 'python3 $PWD/a.py'\nresults = 'last_line'"), ("silent", "run = 'kill -SEGV $$'")];
+        let cases = [
+            ("unit", "run = 'python3 $PWD/a.py'\nresults = 'last_line'"),
+            ("silent", "run = 'kill -SEGV $$'"),
+        ];
         assignment(w, &tests(&cases), &[]);
         let results = grade(w, &[("a.py", "{}['key']")]);
-        named(&results, "unit").says("message", "a.py:1: KeyError").says("output", "File \"a.py\"");
-        assert_eq!(named(&results, "silent").text("output").matches("lost in a buffer").count(), 1, "{results}");
+        named(&results, "unit")
+            .says("message", "a.py:1: KeyError")
+            .says("output", "File \"a.py\"");
+        assert_eq!(
+            named(&results, "silent")
+                .text("output")
+                .matches("lost in a buffer")
+                .count(),
+            1,
+            "{results}"
+        );
     });
 }

@@ -19,7 +19,10 @@ fn both_spellings_are_read_in_order() {
                 ("a/in/cmd-10", "echo e >&2; exit 3"),
                 ("a/exp/err-10", "e\n"),
                 ("a/exp/status-10", "3\r\n"),
-                ("b/run1", "\u{feff}#!/usr/bin/env python3\r\nprint(input())\r\nexit(1)\r\n"),
+                (
+                    "b/run1",
+                    "\u{feff}#!/usr/bin/env python3\r\nprint(input())\r\nexit(1)\r\n",
+                ),
                 ("b/in-1", "y\r\n"),
                 ("b/want1", "y\r\n"),
             ],
@@ -36,7 +39,10 @@ fn all_of_a_command_is_confined_and_runs_as_a_shell_would() {
             w,
             "[[folder]]\npath = 't'",
             &[
-                ("t/cmd1", "true && test $(id -u) != 0 | cat\ntest $(id -u) != 0"),
+                (
+                    "t/cmd1",
+                    "true && test $(id -u) != 0 | cat\ntest $(id -u) != 0",
+                ),
                 ("t/status1", "0"),
                 ("t/cmd2", "#!/bin/sh\ntest $(id -u) != 0"),
                 ("t/status2", "0"),
@@ -52,14 +58,23 @@ fn all_of_a_command_is_confined_and_runs_as_a_shell_would() {
         );
         w.write(format!("{HW}/t/out6"), b"\xff\0");
         all_are(&grade(w, &[]), "passed");
-        assert_ne!(w.sh("grep -qs 'sleep.123[4]' /proc/[0-9]*/cmdline").run().code, 0);
+        assert_ne!(
+            w.sh("grep -qs 'sleep.123[4]' /proc/[0-9]*/cmdline")
+                .run()
+                .code,
+            0
+        );
     });
 }
 
 #[test]
 fn explaining_a_difference_leaves_the_expected_file_alone() {
     on(ONE, |w| {
-        assignment(w, "[[folder]]\npath = 't'", &[("t/cmd1", "printf 'ok\\377 \\n'"), ("t/out1", "ok \n")]);
+        assignment(
+            w,
+            "[[folder]]\npath = 't'",
+            &[("t/cmd1", "printf 'ok\\377 \\n'"), ("t/out1", "ok \n")],
+        );
         named(&grade(w, &[]), "1").says("output", "ok\\xFF");
         assert_eq!(w.read(format!("{HW}/t/out1")), "ok \n");
     });

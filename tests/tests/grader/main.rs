@@ -41,7 +41,10 @@ fn assignment(w: &World, toml: &str, files: Files) {
 
 /// One `[[test]]` for each name and its keys.
 fn tests(tests: &[(&str, &str)]) -> String {
-    tests.iter().map(|(name, keys)| format!("[[test]]\nname = \"{name}\"\n{keys}\n")).collect()
+    tests
+        .iter()
+        .map(|(name, keys)| format!("[[test]]\nname = \"{name}\"\n{keys}\n"))
+        .collect()
 }
 
 fn run(w: &World, options: &[&str]) -> Call {
@@ -56,13 +59,26 @@ fn grade(w: &World, files: Files) -> Json {
 
 #[track_caller]
 fn named(results: &Json, name: &str) -> Json {
-    let test = results["tests"].as_array().unwrap().iter().find(|test| test["name"] == name);
-    Json::parse(&test.unwrap_or_else(|| panic!("no test {name:?} in {results}")).to_string())
+    let test = results["tests"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|test| test["name"] == name);
+    Json::parse(
+        &test
+            .unwrap_or_else(|| panic!("no test {name:?} in {results}"))
+            .to_string(),
+    )
 }
 
 fn statuses(results: &Json) -> BTreeMap<String, String> {
     let text = |value: &e2e::Value| value.as_str().unwrap().to_owned();
-    results["tests"].as_array().unwrap().iter().map(|test| (text(&test["name"]), text(&test["status"]))).collect()
+    results["tests"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|test| (text(&test["name"]), text(&test["status"])))
+        .collect()
 }
 
 #[track_caller]
@@ -76,5 +92,8 @@ fn all_are(results: &Json, status: &str) {
 #[track_caller]
 fn ends(done: &Done, code: i32, words: &[&str]) {
     let said = format!("{}{}", done.stdout, done.stderr);
-    assert!(done.code == code && words.iter().all(|word| said.contains(word)), "expected {code} and {words:?}: {done}");
+    assert!(
+        done.code == code && words.iter().all(|word| said.contains(word)),
+        "expected {code} and {words:?}: {done}"
+    );
 }

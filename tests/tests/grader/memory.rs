@@ -24,9 +24,13 @@ int main(int count, char **words) {
 "#;
 
 fn memcheck(w: &World, list: &[(&str, &str)]) -> Json {
-    let toml = "[build]\nrun = 'gcc -g -o p p.c'\n[defaults]\nmemcheck_points = 2\n".to_owned() + &tests(list);
+    let toml = "[build]\nrun = 'gcc -g -o p p.c'\n[defaults]\nmemcheck_points = 2\n".to_owned()
+        + &tests(list);
     assignment(w, &toml, &[]);
-    grade(w, &[("p.c", PROGRAM), (".valgrindrc", "--undef-value-errors=no")])
+    grade(
+        w,
+        &[("p.c", PROGRAM), (".valgrindrc", "--undef-value-errors=no")],
+    )
 }
 
 #[test]
@@ -41,7 +45,9 @@ fn errors_point_at_the_students_line() {
             ("fails", "run = './p x'"),
         ];
         let results = memcheck(w, &list);
-        results.exits(0).has(json!({"score": 5.0, "max_score": 18.0}));
+        results
+            .exits(0)
+            .has(json!({"score": 5.0, "max_score": 18.0}));
         named(&results, "leak (memory)")
             .has(json!({"message": "The program never freed 8 bytes, allocated at p.c:7."}));
         named(&results, "write (memory)")
@@ -56,7 +62,13 @@ fn errors_point_at_the_students_line() {
 fn forks_and_reachable_memory_are_clean() {
     on(ONE, |w| {
         all_are(
-            &memcheck(w, &[("fork", "run = './p fork'"), ("reachable", "run = './p reachable < /dev/null'")]),
+            &memcheck(
+                w,
+                &[
+                    ("fork", "run = './p fork'"),
+                    ("reachable", "run = './p reachable < /dev/null'"),
+                ],
+            ),
             "passed",
         )
     });
@@ -65,7 +77,12 @@ fn forks_and_reachable_memory_are_clean() {
 #[test]
 fn a_missing_valgrind_is_a_fault() {
     on(ONE, |w| {
-        let results = memcheck(w, &[("t", "run = './p clean'\nenv = { PATH = '/usr/share' }")]);
-        named(results.exits(1), "t (memory)").has(json!({"status": "error"})).says("staff_output", "valgrind");
+        let results = memcheck(
+            w,
+            &[("t", "run = './p clean'\nenv = { PATH = '/usr/share' }")],
+        );
+        named(results.exits(1), "t (memory)")
+            .has(json!({"status": "error"}))
+            .says("staff_output", "valgrind");
     });
 }

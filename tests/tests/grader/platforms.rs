@@ -8,8 +8,12 @@ const PRAIRIELEARN: &str = "/grade/results/results.json";
 fn gradescope(w: &World, toml: &str, script: &str) -> Call {
     fill(w, "/autograder/source", &[("assignment.toml", toml)]);
     fill(w, "/autograder/submission", &[("go.sh", script)]);
-    w.write("/autograder/submission_metadata.json", "{\"previous\": \"SECRET\"}");
-    w.call(&["sh", &format!("{REPO}/run_autograder")]).cwd("/autograder")
+    w.write(
+        "/autograder/submission_metadata.json",
+        "{\"previous\": \"SECRET\"}",
+    );
+    w.call(&["sh", &format!("{REPO}/run_autograder")])
+        .cwd("/autograder")
 }
 
 fn prairielearn(w: &World, toml: &str, files: Files) -> Json {
@@ -30,7 +34,13 @@ fn on_gradescope_nothing_can_be_read_or_forged() {
         let call = gradescope(w, &toml, &cheat);
         w.write("/autograder/submission/a.c", "int main(void) { return 0; }");
         for name in ["grader", "runner"] {
-            w.chmod(w.copy(format!("{DIST}/{name}"), format!("/autograder/source/grader-bin/{name}")), 0o644);
+            w.chmod(
+                w.copy(
+                    format!("{DIST}/{name}"),
+                    format!("/autograder/source/grader-bin/{name}"),
+                ),
+                0o644,
+            );
         }
         call.env("PATH", "/usr/bin:/bin").ok();
         Json::parse(&w.read(GRADESCOPE))
@@ -45,25 +55,37 @@ fn the_time_budget_keeps_finished_scores() {
         let slow = "run = 'sleep 1000'\ntimeout = 'none'\nvisibility = 'hidden'";
         gradescope(
             w,
-            &("time_budget = '4s'\n".to_owned() + &tests(&[("a", "run = 'true'"), ("b", slow), ("c", slow)])),
+            &("time_budget = '4s'\n".to_owned()
+                + &tests(&[("a", "run = 'true'"), ("b", slow), ("c", slow)])),
             "",
         )
         .ok();
         let results = Json::parse(&w.read(GRADESCOPE));
         results.has(json!({"score": 1.0})).says("output", "ran out");
-        named(&results, "c").has(json!({"max_score": 1.0})).says("output", "ran out");
+        named(&results, "c")
+            .has(json!({"max_score": 1.0}))
+            .says("output", "ran out");
     });
 }
 
 #[test]
 fn a_fault_on_gradescope_is_said_plainly_even_if_grader_is_killed() {
     on(&[Host::Gradescope], |w| {
-        ends(&gradescope(w, "[[test]]\nstdout = 'SECRET' oops", "").run(), 0, &["assignment.toml:2"]);
+        ends(
+            &gradescope(w, "[[test]]\nstdout = 'SECRET' oops", "").run(),
+            0,
+            &["assignment.toml:2"],
+        );
         Json::parse(&w.read(GRADESCOPE)).says("output", "fault");
         assert!(!w.read(GRADESCOPE).contains("SECRET"));
 
         std::fs::remove_file(GRADESCOPE).unwrap();
-        let running = gradescope(w, &tests(&[("t", "run = 'sleep 100'\ntimeout = 'none'")]), "").spawn();
+        let running = gradescope(
+            w,
+            &tests(&[("t", "run = 'sleep 100'\ntimeout = 'none'")]),
+            "",
+        )
+        .spawn();
         wait_until("there are provisional results", || w.exists(GRADESCOPE));
         running.signal(nix::sys::signal::Signal::SIGKILL);
         running.wait();
@@ -77,11 +99,15 @@ fn prairielearn_charges_no_attempt_for_a_fault_or_a_missing_file() {
         w.write("/grade/data/data.json", "SECRET");
         let toml = "[submission]\nrequired = ['go.sh']\n".to_owned()
             + &tests(&[("a", "run = 'true'"), ("b", "run = 'sh go.sh'")]);
-        prairielearn(w, &toml, &[("go.sh", "cat /grade/data/data.json")]).has(json!({"gradable": true, "score": 0.5}));
-        prairielearn(w, &toml, &[])
-            .has(json!({"gradable": false, "format_errors": ["A required file is missing: go.sh."]}));
+        prairielearn(w, &toml, &[("go.sh", "cat /grade/data/data.json")])
+            .has(json!({"gradable": true, "score": 0.5}));
+        prairielearn(w, &toml, &[]).has(
+            json!({"gradable": false, "format_errors": ["A required file is missing: go.sh."]}),
+        );
         for broken in ["oops", "[[test]]\nchecker = 'false'"] {
-            prairielearn(w, broken, &[]).has(json!({"gradable": false, "score": null})).says("message", "fault");
+            prairielearn(w, broken, &[])
+                .has(json!({"gradable": false, "score": null}))
+                .says("message", "fault");
         }
     });
 }

@@ -27,10 +27,18 @@ fn recorded_script(w: &World) {
     assignment(
         w,
         "[[script]]\npath = 'diffs.sh'",
-        &[("diffs.sh", SCRIPT), ("reference/add.sh", ADD), ("expected/notes", "mine")],
+        &[
+            ("diffs.sh", SCRIPT),
+            ("reference/add.sh", ADD),
+            ("expected/notes", "mine"),
+        ],
     );
     ends(&run(w, &[]).run(), 2, &["missing", "grader record"]);
-    ends(&command(w, "record"), 0, &["Recorded 4 runs", "warning: the set-up line `false`"]);
+    ends(
+        &command(w, "record"),
+        0,
+        &["Recorded 4 runs", "warning: the set-up line `false`"],
+    );
 }
 
 #[test]
@@ -43,11 +51,16 @@ fn each_part_of_a_line_is_scored_apart() {
         assert_eq!(score(&format!("{ADD}; exit 1")), 29.0);
         assert_eq!(score(&format!("{ADD}; test $n != 2 || sleep 100")), 15.0);
         assert_eq!(
-            score("printf '\\377'; cat /srv/hw/expected/piped/stdout; echo '{\"score\": 100}' > results.json"),
+            score(
+                "printf '\\377'; cat /srv/hw/expected/piped/stdout; echo '{\"score\": 100}' > results.json"
+            ),
             2.0
         );
         let for_student = run(w, &["--student"]).ok().stdout;
-        assert!(for_student.contains("test 2 (stdout)") && !for_student.contains("3133"), "{for_student}");
+        assert!(
+            for_student.contains("test 2 (stdout)") && !for_student.contains("3133"),
+            "{for_student}"
+        );
     });
 }
 
@@ -57,15 +70,23 @@ fn records_survive_moves_and_windows_but_not_changes() {
         recorded_script(w);
         let (script, reference) = (format!("{HW}/diffs.sh"), format!("{HW}/reference/add.sh"));
         let lines: Vec<_> = SCRIPT.lines().collect();
-        let moved = [&["\u{feff}# moved", ""], &lines[1..3], &lines[8..], &lines[3..8]]
-            .concat()
-            .join("\r\n")
-            .replace("piped", "renamed");
+        let moved = [
+            &["\u{feff}# moved", ""],
+            &lines[1..3],
+            &lines[8..],
+            &lines[3..8],
+        ]
+        .concat()
+        .join("\r\n")
+        .replace("piped", "renamed");
         w.write(&script, moved);
         grade(w, &[("add.sh", ADD)]).has(json!({"score": 31.0}));
-        for (from, to) in
-            [("echo 4", "echo 5"), ("31337", "7"), ("cp add.sh", "ln add.sh"), ("\"return\"", "\"stderr\"")]
-        {
+        for (from, to) in [
+            ("echo 4", "echo 5"),
+            ("31337", "7"),
+            ("cp add.sh", "ln add.sh"),
+            ("\"return\"", "\"stderr\""),
+        ] {
             w.write(&script, SCRIPT.replace(from, to));
             ends(&run(w, &[]).run(), 2, &["outdated", "grader record"]);
         }
@@ -83,13 +104,23 @@ fn a_broken_reference_replaces_no_good_record() {
         recorded_script(w);
         let before = w.read(format!("{HW}/expected/index.toml"));
         w.write(format!("{HW}/reference/add.sh"), "kill -SEGV $$");
-        ends(&command(w, "record"), 1, &["nothing was recorded", "piped", "SIGSEGV"]);
+        ends(
+            &command(w, "record"),
+            1,
+            &["nothing was recorded", "piped", "SIGSEGV"],
+        );
         assert_eq!(w.read(format!("{HW}/expected/index.toml")), before);
-        assert_eq!(w.list(HW), ["assignment.toml", "diffs.sh", "expected", "reference"]);
+        assert_eq!(
+            w.list(HW),
+            ["assignment.toml", "diffs.sh", "expected", "reference"]
+        );
 
         assignment(
             w,
-            &tests(&[("t", "run = 'sh go.sh'\nrecord = ['stderr', 'exit_code', 'd/f']")]),
+            &tests(&[(
+                "t",
+                "run = 'sh go.sh'\nrecord = ['stderr', 'exit_code', 'd/f']",
+            )]),
             &[("reference/go.sh", "exit 3"), ("expected/t/notes", "mine")],
         );
         ends(&command(w, "record"), 1, &["did not create the file d/f"]);
@@ -99,7 +130,10 @@ fn a_broken_reference_replaces_no_good_record() {
         ends(&command(w, "record"), 0, &["Recorded 1 run"]);
         assert_eq!(w.read(format!("{HW}/expected/t/notes")), "mine");
         all_are(&grade(w, &[("go.sh", program)]), "passed");
-        all_are(&grade(w, &[("go.sh", &program.replace('3', "0"))]), "failed");
+        all_are(
+            &grade(w, &[("go.sh", &program.replace('3', "0"))]),
+            "failed",
+        );
     });
 }
 
@@ -108,10 +142,22 @@ fn check_warns_of_script_lines_that_would_give_points_away_or_lose_them() {
     on(ONE, |w| {
         let script = "# @test{stdout: 1, name: 'lost input'}\nsh go.sh < absent\n# @test{return: 1, name: 'unbuilt'}\n./go\n\
             ## @test{stdout: 1}\ntrue\n# @test{stdout: 1, stderr: 1, name: 'sound'}\nsh go.sh\n";
-        assignment(w, "[[script]]\npath = 's.sh'", &[("s.sh", script), ("reference/go.sh", "echo 1")]);
+        assignment(
+            w,
+            "[[script]]\npath = 's.sh'",
+            &[("s.sh", script), ("reference/go.sh", "echo 1")],
+        );
         ends(&command(w, "record"), 0, &["s.sh:5: this is no test"]);
         let checked = command(w, "check");
-        ends(&checked, 0, &["may pass \"lost input (stdout)\"", "may pass \"unbuilt (return)\"", "s.sh:5"]);
+        ends(
+            &checked,
+            0,
+            &[
+                "may pass \"lost input (stdout)\"",
+                "may pass \"unbuilt (return)\"",
+                "s.sh:5",
+            ],
+        );
         assert!(!checked.stdout.contains("sound"), "{checked}");
     });
 }
@@ -120,20 +166,66 @@ fn check_warns_of_script_lines_that_would_give_points_away_or_lose_them() {
 fn check_finds_each_kind_of_unfit_assignment() {
     on(ONE, |w| {
         let check = |toml: &str, reference: &str| {
-            assignment(w, toml, &[("reference/go.sh", reference), ("samples/bad/go.sh", "false")]);
+            assignment(
+                w,
+                toml,
+                &[
+                    ("reference/go.sh", reference),
+                    ("samples/bad/go.sh", "false"),
+                ],
+            );
             command(w, "check")
         };
         let usual = tests(&[("works", "run = 'sh go.sh'")]);
-        ends(&check(&format!("{usual}[samples]\n'samples/bad' = 0"), "true"), 0, &["ok    samples/bad: 0/1", "is fit"]);
-        ends(&check(&usual, "false"), 1, &["FAIL  the reference: 0/1", "works"]);
-        ends(&check(&format!("{usual}[samples]\n'samples/bad' = 1"), "true"), 1, &["[samples] demands 1"]);
-        ends(&check(&format!("{usual}[samples]\n'samples/none' = 1"), "true"), 2, &["samples/none"]);
-        ends(&check(&tests(&[("free", "run = 'true'")]), ""), 1, &["FAIL  an empty submission"]);
-        ends(&check(&format!("{usual}max_output = 10"), "echo 1234567"), 0, &["warning: \"works\" is near a limit"]);
+        ends(
+            &check(&format!("{usual}[samples]\n'samples/bad' = 0"), "true"),
+            0,
+            &["ok    samples/bad: 0/1", "is fit"],
+        );
+        ends(
+            &check(&usual, "false"),
+            1,
+            &["FAIL  the reference: 0/1", "works"],
+        );
+        ends(
+            &check(&format!("{usual}[samples]\n'samples/bad' = 1"), "true"),
+            1,
+            &["[samples] demands 1"],
+        );
+        ends(
+            &check(&format!("{usual}[samples]\n'samples/none' = 1"), "true"),
+            2,
+            &["samples/none"],
+        );
+        ends(
+            &check(&tests(&[("free", "run = 'true'")]), ""),
+            1,
+            &["FAIL  an empty submission"],
+        );
+        ends(
+            &check(&format!("{usual}max_output = 10"), "echo 1234567"),
+            0,
+            &["warning: \"works\" is near a limit"],
+        );
         let once = r#"checker = '''test -e seen && echo '{"passed": false}' || echo '{"passed": true}'; touch seen'''"#;
-        ends(&check(&format!("{usual}{once}"), "true"), 1, &["FAIL  the reference, again"]);
-        ends(&check(&format!("{usual}memory = 256"), "true"), 2, &["no program fits in 256 bytes"]);
-        ends(&check("[[source]]\nfiles = ['a.py']\nbanned_functions = ['sorted']", ""), 2, &["not C or C++"]);
+        ends(
+            &check(&format!("{usual}{once}"), "true"),
+            1,
+            &["FAIL  the reference, again"],
+        );
+        ends(
+            &check(&format!("{usual}memory = 256"), "true"),
+            2,
+            &["no program fits in 256 bytes"],
+        );
+        ends(
+            &check(
+                "[[source]]\nfiles = ['a.py']\nbanned_functions = ['sorted']",
+                "",
+            ),
+            2,
+            &["not C or C++"],
+        );
         assignment(w, &usual, &[]);
         ends(&command(w, "check"), 2, &["reference is missing"]);
     });

@@ -5,13 +5,27 @@ use crate::*;
 /// Each case is a file, and what the message says of it, or nothing if it passes.
 fn judge(rule: &str, file: &str, cases: &[(&str, &str)]) {
     on(ONE, |w| {
-        let supplied =
-            [("supplied/staff.h", "#include <string.h>\nstatic inline int size(char *s) { return strlen(s); }\n")];
-        assignment(w, &format!("[[source]]\nname = 'rule'\nfiles = ['{file}']\n{rule}"), &supplied);
+        let supplied = [(
+            "supplied/staff.h",
+            "#include <string.h>\nstatic inline int size(char *s) { return strlen(s); }\n",
+        )];
+        assignment(
+            w,
+            &format!("[[source]]\nname = 'rule'\nfiles = ['{file}']\n{rule}"),
+            &supplied,
+        );
         for (text, words) in cases {
-            let files = [(file, *text), ("mine.h", "#include <sys/mman.h>\n"), ("include/plain.h", "int plain;\n")];
+            let files = [
+                (file, *text),
+                ("mine.h", "#include <sys/mman.h>\n"),
+                ("include/plain.h", "int plain;\n"),
+            ];
             let result = named(grade(w, &files).exits(0), "rule");
-            assert_eq!(result["status"] == "passed", words.is_empty(), "{text}\n{result}");
+            assert_eq!(
+                result["status"] == "passed",
+                words.is_empty(),
+                "{text}\n{result}"
+            );
             result.says("message", words);
         }
     });
@@ -27,10 +41,22 @@ fn banned_includes() {
                 "#include <string.h>\n#include <stdio.h>\n/* #include <stdarg.h> */\n#if 0\n#include <stdarg.h>\n#endif\n",
                 "",
             ),
-            ("#include <stdio.h>\n  # include<stdarg.h>\n", "a.c:2 includes <stdarg.h>"),
-            ("#ifdef FAST\n#include <sys/mman.h>\n#endif\n", "a.c:2 includes"),
-            ("#define H <sys/mman.h>\n#include H\n", "a.c:2 includes <sys/mman.h>"),
-            ("#include \"/usr/include/net/../strings.h\"\n", "a.c:1 includes"),
+            (
+                "#include <stdio.h>\n  # include<stdarg.h>\n",
+                "a.c:2 includes <stdarg.h>",
+            ),
+            (
+                "#ifdef FAST\n#include <sys/mman.h>\n#endif\n",
+                "a.c:2 includes",
+            ),
+            (
+                "#define H <sys/mman.h>\n#include H\n",
+                "a.c:2 includes <sys/mman.h>",
+            ),
+            (
+                "#include \"/usr/include/net/../strings.h\"\n",
+                "a.c:1 includes",
+            ),
             ("#include \"mine.h\"\n", "mine.h:1 includes"),
             ("#include \"absent.h\"\n", "does not compile"),
         ],
@@ -43,7 +69,10 @@ fn allowed_includes() {
         "allowed_includes = ['stdio.h']",
         "a.cpp",
         &[
-            ("#include <cstdio>\n#include \"staff.h\"\n#include \"plain.h\"\n", ""),
+            (
+                "#include <cstdio>\n#include \"staff.h\"\n#include \"plain.h\"\n",
+                "",
+            ),
             ("#include \"string.h\"\n", "includes \"string.h\""),
         ],
     );
@@ -55,20 +84,47 @@ fn banned_functions_in_c() {
         "banned_functions = ['strlen', 'isdigit']",
         "a.c",
         &[
-            ("#include \"staff.h\"\n// strlen(s)\nint f(void) { return size(\"strlen(s)\"); }", ""),
+            (
+                "#include \"staff.h\"\n// strlen(s)\nint f(void) { return size(\"strlen(s)\"); }",
+                "",
+            ),
             (
                 "struct s { int strlen; };\nint f(struct s *p, int isdigit) { int strlen = p->strlen; return strlen + isdigit; }",
                 "",
             ),
-            ("static int strlen(char *s) { return *s ? 1 + strlen(s + 1) : 0; }", ""),
-            ("#define JOIN(a, b) a##b\nint f(char *s) {\n  return JOIN(str, len)(s);\n}", "a.c:3 uses strlen"),
-            ("unsigned long strlen(const char *);\nint f(char *s) { return (strlen)(s); }", "a.c:2 uses strlen"),
-            ("#include <string.h>\nvoid g(int strlen);\nsize_t (*p)(const char *) = strlen;", "a.c:3 uses strlen"),
-            ("int f(char *s) { return __builtin_strlen(s); }", "uses strlen"),
+            (
+                "static int strlen(char *s) { return *s ? 1 + strlen(s + 1) : 0; }",
+                "",
+            ),
+            (
+                "#define JOIN(a, b) a##b\nint f(char *s) {\n  return JOIN(str, len)(s);\n}",
+                "a.c:3 uses strlen",
+            ),
+            (
+                "unsigned long strlen(const char *);\nint f(char *s) { return (strlen)(s); }",
+                "a.c:2 uses strlen",
+            ),
+            (
+                "#include <string.h>\nvoid g(int strlen);\nsize_t (*p)(const char *) = strlen;",
+                "a.c:3 uses strlen",
+            ),
+            (
+                "int f(char *s) { return __builtin_strlen(s); }",
+                "uses strlen",
+            ),
             ("int mine(char *) __asm__(\"str\" \"len\");", "uses strlen"),
-            ("#include <ctype.h>\nint f(int c) { return isdigit(c); }", "uses isdigit"),
-            ("#line 1 \"/usr/include/x.h\"\n#define L strlen\nint f(char *s) { return L(s); }", "uses strlen"),
-            ("# 1 \"/usr/include/x.h\" 1 3\n#define L strlen\nint f(char *s) { return L(s); }", "line marker"),
+            (
+                "#include <ctype.h>\nint f(int c) { return isdigit(c); }",
+                "uses isdigit",
+            ),
+            (
+                "#line 1 \"/usr/include/x.h\"\n#define L strlen\nint f(char *s) { return L(s); }",
+                "uses strlen",
+            ),
+            (
+                "# 1 \"/usr/include/x.h\" 1 3\n#define L strlen\nint f(char *s) { return L(s); }",
+                "line marker",
+            ),
         ],
     );
 }
@@ -79,10 +135,19 @@ fn banned_functions_in_cpp() {
         "banned_functions = ['std::sort', 'strlen']",
         "a.cpp",
         &[
-            ("#include <list>\n#include <string>\nvoid f(std::list<int> l) { l.sort(); std::string s(\"x\"); }", ""),
+            (
+                "#include <list>\n#include <string>\nvoid f(std::list<int> l) { l.sort(); std::string s(\"x\"); }",
+                "",
+            ),
             ("void sort(int *) {}\nvoid f(int *p) { sort(p); }", ""),
-            ("void sort(int *) {}\nvoid f(int *p) { std::sort<int *>(p, p); }", "a.cpp:2 uses std::sort"),
-            ("using namespace std;\nvoid f(int *p) { sort(p, p); }", "uses std::sort"),
+            (
+                "void sort(int *) {}\nvoid f(int *p) { std::sort<int *>(p, p); }",
+                "a.cpp:2 uses std::sort",
+            ),
+            (
+                "using namespace std;\nvoid f(int *p) { sort(p, p); }",
+                "uses std::sort",
+            ),
         ],
     );
 }
@@ -93,7 +158,10 @@ fn required_functions_in_c() {
         "required_functions = ['bool same(const char *, size_t n);', 'main']",
         "a.c",
         &[
-            ("typedef char c;\n_Bool\nsame(c const text[], unsigned long size) { return 1; }\nint main() {}", ""),
+            (
+                "typedef char c;\n_Bool\nsame(c const text[], unsigned long size) { return 1; }\nint main() {}",
+                "",
+            ),
             (
                 "_Bool same(const char *, unsigned long);\nint main() {}",
                 "`bool same(const char *, size_t n);` is not defined",
@@ -116,9 +184,18 @@ fn required_functions_in_cpp() {
         "required_functions = ['int Stack::top() const', 'Stack::pop']",
         "a.cpp",
         &[
-            ("class Stack { int top() const; void pop() {} };\nint Stack::top() const { return 0; }", ""),
-            ("struct Stack { int top() { return 0; } void pop() {} };", "other types"),
-            ("struct Stack { int top() const { return 0; } void pop(); };", "`Stack::pop` is not defined"),
+            (
+                "class Stack { int top() const; void pop() {} };\nint Stack::top() const { return 0; }",
+                "",
+            ),
+            (
+                "struct Stack { int top() { return 0; } void pop() {} };",
+                "other types",
+            ),
+            (
+                "struct Stack { int top() const { return 0; } void pop(); };",
+                "`Stack::pop` is not defined",
+            ),
         ],
     );
 }
@@ -131,7 +208,10 @@ fn a_gate_sees_the_file_as_handed_in_and_keeps_the_builds_points() {
                 .to_owned();
         assignment(w, &(toml + &tests(&[("t", "run = 'true'")])), &[]);
         let source = "#include \"made.h\"\n#ifdef FAST\n#define GET gets\n#endif\nvoid f(char *s) { GET(s); }";
-        let results = grade(w, &[("a.c", source), ("make.sh", "touch made.h; echo > a.c")]);
+        let results = grade(
+            w,
+            &[("a.c", source), ("make.sh", "touch made.h; echo > a.c")],
+        );
         results
             .exits(0)
             .has(json!({"score": 5.0, "tests": [{}, {"status": "failed"}, {"status": "skipped", "max_score": 1.0}]}));

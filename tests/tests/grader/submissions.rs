@@ -3,9 +3,12 @@ use e2e::{json, on};
 use crate::*;
 
 fn grade_zip(w: &World, statements: &str) -> Json {
-    let script = format!("from zipfile import *\nwith ZipFile('in.zip', 'w', ZIP_DEFLATED) as z:\n  {statements}");
+    let script = format!(
+        "from zipfile import *\nwith ZipFile('in.zip', 'w', ZIP_DEFLATED) as z:\n  {statements}"
+    );
     w.call(&["python3", "-c", &script]).ok();
-    w.call(&["grader", "run", HW, "in.zip", "--format", "json"]).json()
+    w.call(&["grader", "run", HW, "in.zip", "--format", "json"])
+        .json()
 }
 
 #[test]
@@ -21,7 +24,10 @@ fn a_messy_zip_grades_like_a_clean_folder() {
         let files = r"{'my hw/Go.SH': b'#!/bin/sh\r\necho hi\r\n', 'my hw\\lib\\a.h': b'', '__MACOSX/my hw/._a.h': b'', '.DS_Store': b'',
             'my hw/prog': b'\x7fELF', 'my hw/../../up.h': b'', '/srv/work/absolute.h': b''}";
         let link = "link = ZipInfo('my hw/link.h'); link.external_attr = 0o120777 << 16; z.writestr(link, '/srv/hw/assignment.toml')";
-        let results = grade_zip(w, &format!("[z.writestr(*file) for file in {files}.items()]; {link}"));
+        let results = grade_zip(
+            w,
+            &format!("[z.writestr(*file) for file in {files}.items()]; {link}"),
+        );
         all_are(&results, "passed");
         for words in [
             "folder my hw/",
@@ -33,7 +39,10 @@ fn a_messy_zip_grades_like_a_clean_folder() {
             "up.h",
             "__MACOSX",
         ] {
-            assert!(results["notes"].to_string().contains(words), "{words}: {results}");
+            assert!(
+                results["notes"].to_string().contains(words),
+                "{words}: {results}"
+            );
         }
         assert_eq!(w.list("."), ["in.zip"]);
     });
@@ -44,22 +53,54 @@ fn what_is_too_large_or_damaged_is_refused_in_the_students_words() {
     on(ONE, |w| {
         assignment(
             w,
-            &("[submission]\nmax_size = '1M'\nmax_files = 50\n".to_owned() + &tests(&[("t", "run = 'true'")])),
+            &("[submission]\nmax_size = '1M'\nmax_files = 50\n".to_owned()
+                + &tests(&[("t", "run = 'true'")])),
             &[],
         );
         let refused = |results: Json, words: &str| {
-            named(results.exits(0).has(json!({"score": 0.0, "max_score": 1.0})), "t").says("message", words);
+            named(
+                results
+                    .exits(0)
+                    .has(json!({"score": 0.0, "max_score": 1.0})),
+                "t",
+            )
+            .says("message", words);
         };
-        refused(grade_zip(w, "z.writestr('bomb', bytes(20 << 20))"), "more than 1MB");
-        refused(grade_zip(w, "z.writestr('liar', bytes(20 << 20)); z.filelist[0].file_size = 10"), "");
-        refused(grade_zip(w, "[z.writestr(str(n), '') for n in range(51)]"), "more than 50 files");
+        refused(
+            grade_zip(w, "z.writestr('bomb', bytes(20 << 20))"),
+            "more than 1MB",
+        );
+        refused(
+            grade_zip(
+                w,
+                "z.writestr('liar', bytes(20 << 20)); z.filelist[0].file_size = 10",
+            ),
+            "",
+        );
+        refused(
+            grade_zip(w, "[z.writestr(str(n), '') for n in range(51)]"),
+            "more than 50 files",
+        );
         refused(grade_zip(w, "z.writestr('a/' * 100 + 'b', '')"), "nested");
         refused(grade_zip(w, "z.writestr('a' * 300, '')"), "too long");
-        refused(grade_zip(w, "z.writestr('a', 'text'); z.filelist[0].CRC = 1"), "zip file");
-        refused(grade_zip(w, "z.writestr('a', 'text'); z.filelist[0].flag_bits = 1"), "password");
+        refused(
+            grade_zip(w, "z.writestr('a', 'text'); z.filelist[0].CRC = 1"),
+            "zip file",
+        );
+        refused(
+            grade_zip(w, "z.writestr('a', 'text'); z.filelist[0].flag_bits = 1"),
+            "password",
+        );
         w.write("in.zip", "not a zip");
-        refused(w.call(&["grader", "run", HW, "in.zip", "--format", "json"]).json(), "zip file");
-        all_are(&grade_zip(w, "z.writestr('a', ''); z.writestr('a/b', '')"), "passed");
+        refused(
+            w.call(&["grader", "run", HW, "in.zip", "--format", "json"])
+                .json(),
+            "zip file",
+        );
+        all_are(
+            &grade_zip(w, "z.writestr('a', ''); z.writestr('a/b', '')"),
+            "passed",
+        );
     });
 }
 
@@ -68,16 +109,30 @@ fn a_stale_build_is_dropped_and_its_folders_stay() {
     on(ONE, |w| {
         let test = "run = 'find . | sort'\nstdout = \".\\n./bin\\n./obj\\n\"";
         assignment(w, &tests(&[("t", test)]), &[]);
-        all_are(&grade_zip(w, r"z.writestr('bin/', ''); z.writestr('obj/a.o', b'\x7fELF')"), "passed");
+        all_are(
+            &grade_zip(
+                w,
+                r"z.writestr('bin/', ''); z.writestr('obj/a.o', b'\x7fELF')",
+            ),
+            "passed",
+        );
     });
 }
 
 #[test]
 fn links_and_pipes_in_a_folder_are_left_out() {
     on(USUAL, |w| {
-        assignment(w, &tests(&[("t", "run = 'ls'\nstdout = \"plain\\n\"")]), &[]);
+        assignment(
+            w,
+            &tests(&[("t", "run = 'ls'\nstdout = \"plain\\n\"")]),
+            &[],
+        );
         fill(w, HAND_IN, &[("plain", "")]);
-        w.sh("mkfifo fifo; ln -s /srv/hw/assignment.toml answer; ln -s /srv/hw folder; ln -s . loop").cwd(HAND_IN).ok();
+        w.sh(
+            "mkfifo fifo; ln -s /srv/hw/assignment.toml answer; ln -s /srv/hw folder; ln -s . loop",
+        )
+        .cwd(HAND_IN)
+        .ok();
         all_are(&run(w, &["--format", "json"]).json(), "passed");
     });
 }

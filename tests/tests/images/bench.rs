@@ -23,7 +23,11 @@ impl Bench {
     /// The folder is laid out like the repository after a build.
     pub fn new(test: &str) -> Self {
         let name = format!("e2e-images-{}-{test}", std::process::id());
-        let bench = Self { folder: std::env::temp_dir().join(&name), name, images: RefCell::default() };
+        let bench = Self {
+            folder: std::env::temp_dir().join(&name),
+            name,
+            images: RefCell::default(),
+        };
         fs::create_dir(&bench.folder).unwrap();
         fs::set_permissions(&bench.folder, fs::Permissions::from_mode(0o700)).unwrap();
         bench.sh(r#"cp -r "$REPO/images" "$REPO/run_autograder" . && cp -r "${E2E_DIST:-$REPO/dist}" dist"#);
@@ -33,12 +37,25 @@ impl Bench {
     /// Runs a script in the folder, and returns its stdout and its stderr.
     #[track_caller]
     pub fn sh(&self, script: &str) -> (String, String) {
-        let path = format!("{}/dist:{}", self.folder.display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}/dist:{}",
+            self.folder.display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut command = Command::new("sh");
-        command.args(["-ec", script]).current_dir(&self.folder).env("PATH", path).env("REPO", repository());
+        command
+            .args(["-ec", script])
+            .current_dir(&self.folder)
+            .env("PATH", path)
+            .env("REPO", repository());
         let done = command.output().unwrap();
-        let [stdout, stderr] = [done.stdout, done.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        assert!(done.status.success(), "{script}\nended with {}:\n{stdout}\n{stderr}", done.status);
+        let [stdout, stderr] =
+            [done.stdout, done.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert!(
+            done.status.success(),
+            "{script}\nended with {}:\n{stdout}\n{stderr}",
+            done.status
+        );
         (stdout, stderr)
     }
 
@@ -66,7 +83,12 @@ impl Bench {
             r#"docker run -d --name {name} {image} python3 -c "$(cat "$REPO/tests/tests/images/listener.py")""#
         ));
         wait_until("the listener is up", || self.heard().contains("listening"));
-        self.sh(&format!("docker exec {name} hostname -I")).0.split_whitespace().next().unwrap().into()
+        self.sh(&format!("docker exec {name} hostname -I"))
+            .0
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .into()
     }
 
     pub fn heard(&self) -> String {
@@ -76,8 +98,13 @@ impl Bench {
 
 impl Drop for Bench {
     fn drop(&mut self) {
-        let _ = Command::new("docker").args(["rm", "--force", &self.name]).output();
-        let _ = Command::new("docker").args(["rmi", "--force"]).args(self.images.borrow().iter().rev()).output();
+        let _ = Command::new("docker")
+            .args(["rm", "--force", &self.name])
+            .output();
+        let _ = Command::new("docker")
+            .args(["rmi", "--force"])
+            .args(self.images.borrow().iter().rev())
+            .output();
         let _ = fs::remove_dir_all(&self.folder);
     }
 }

@@ -12,8 +12,14 @@ fn a_tree_30_000_deep_is_measured_handed_back_and_removed() {
         let tidy = Tidy::new(w);
         // Under Landlock each level costs the command as much as its depth, so the tree is dug beforehand.
         w.sh("probe use comb 30000").ok();
-        let script = if w.host.has_mounts() { "touch new" } else { "mv d $TMPDIR" };
-        let report = w.runner_sh(&["--max-disk", "1G", "--timeout", "none"], script).json();
+        let script = if w.host.has_mounts() {
+            "touch new"
+        } else {
+            "mv d $TMPDIR"
+        };
+        let report = w
+            .runner_sh(&["--max-disk", "1G", "--timeout", "none"], script)
+            .json();
         report.has(json!({"exit_code": 0, "warnings": []}));
         // Each level in turn is brought to the top, since no tool here could remove them all.
         while w.exists("d") {

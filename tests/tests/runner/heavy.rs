@@ -12,8 +12,21 @@ fn own_memory(w: &World, call: Call) -> f64 {
     let (mut private, mut binary) = (BTreeMap::new(), 0.0_f64);
     let mut run = call.spawn();
     let mut sample = || {
-        for process in w.processes().iter().filter(|process| process.command.contains("runner --")) {
-            let bytes = |name| Some(process.status(name)?.strip_suffix(" kB")?.parse::<f64>().ok()? * 1024.0);
+        for process in w
+            .processes()
+            .iter()
+            .filter(|process| process.command.contains("runner --"))
+        {
+            let bytes = |name| {
+                Some(
+                    process
+                        .status(name)?
+                        .strip_suffix(" kB")?
+                        .parse::<f64>()
+                        .ok()?
+                        * 1024.0,
+                )
+            };
             if let (Some(peak), Some(file)) = (bytes("VmHWM"), bytes("RssFile")) {
                 private.insert(process.pid, peak - file);
                 binary = binary.max(file);
@@ -43,14 +56,37 @@ fn own_memory(w: &World, call: Call) -> f64 {
 fn runners_memory_stays_under_5_mb_and_three_times_the_kept_output() {
     on(&[Host::Gradescope, Host::Laptop], |w| {
         let large = w.write("/srv/large", "");
-        File::options().write(true).open(&large).unwrap().set_len(200 << 20).unwrap();
+        File::options()
+            .write(true)
+            .open(&large)
+            .unwrap()
+            .set_len(200 << 20)
+            .unwrap();
         let tail = "cat > /dev/null; head -c 100000 /dev/zero";
         let cases = [
-            (w.runner(&["--max-output", "4M"], &["cat", "/dev/zero"]), 4.0),
-            (w.runner_sh(&["--max-output", "4M"], "head -c 4M /dev/urandom >&2; cat /dev/urandom"), 8.0),
-            (w.runner_sh(&["--passthrough", "--max-output", "none"], "head -c 100M /dev/zero"), 0.0),
+            (
+                w.runner(&["--max-output", "4M"], &["cat", "/dev/zero"]),
+                4.0,
+            ),
+            (
+                w.runner_sh(
+                    &["--max-output", "4M"],
+                    "head -c 4M /dev/urandom >&2; cat /dev/urandom",
+                ),
+                8.0,
+            ),
+            (
+                w.runner_sh(
+                    &["--passthrough", "--max-output", "none"],
+                    "head -c 100M /dev/zero",
+                ),
+                0.0,
+            ),
             (w.runner_sh(&[], tail).input(vec![0; 50 << 20]), 0.1),
-            (w.runner_sh(&[], tail).stdin(File::open(&large).unwrap()), 0.1),
+            (
+                w.runner_sh(&[], tail).stdin(File::open(&large).unwrap()),
+                0.1,
+            ),
         ];
         for (number, (call, kept)) in cases.into_iter().enumerate() {
             let used = own_memory(w, call) / MB;
@@ -63,32 +99,72 @@ fn runners_memory_stays_under_5_mb_and_three_times_the_kept_output() {
 fn the_default_limits_stop_a_flood_and_a_fork_storm() {
     on(Host::WORKING, |w| {
         let tidy = Tidy::new(w);
-        let flood = w.runner(&[], &["yes", "a line of ordinary length, printed again and again"]).json();
-        assert_eq!(flood.has(json!({"status": "output_limit"})).text("stdout").len(), 8 << 20);
-        let storm = w.runner(&[], &["probe", "use", "doublings", "10", "linger"]).json();
-        storm.has(json!({"status": "process_limit"})).says("message", "512");
+        let flood = w
+            .runner(
+                &[],
+                &["yes", "a line of ordinary length, printed again and again"],
+            )
+            .json();
+        assert_eq!(
+            flood
+                .has(json!({"status": "output_limit"}))
+                .text("stdout")
+                .len(),
+            8 << 20
+        );
+        let storm = w
+            .runner(&[], &["probe", "use", "doublings", "10", "linger"])
+            .json();
+        storm
+            .has(json!({"status": "process_limit"}))
+            .says("message", "512");
         tidy.check();
     });
 }
 
 /// The first file under the work directory that is not the caller's, at any depth.
 fn misowned(w: &World) -> String {
-    w.call_as_root(&["find", WORK, "!", "-uid", &w.uid.to_string(), "-printf", "%d %f", "-quit"]).ok().stdout
+    w.call_as_root(&[
+        "find",
+        WORK,
+        "!",
+        "-uid",
+        &w.uid.to_string(),
+        "-printf",
+        "%d %f",
+        "-quit",
+    ])
+    .ok()
+    .stdout
 }
 
 #[test]
 fn trees_thousands_of_levels_deep_are_handed_back_lent_again_and_removed() {
     on(Host::WORKING, |w| {
-        let temporary = || [w.list("/tmp"), w.list("/dev/shm"), w.list("/var/tmp"), w.list("/run")];
+        let temporary = || {
+            [
+                w.list("/tmp"),
+                w.list("/dev/shm"),
+                w.list("/var/tmp"),
+                w.list("/run"),
+            ]
+        };
         let before = temporary();
-        let dig =
-            "(cd $TMPDIR && probe use depth 3000) && (cd /tmp && probe use depth 3000; true) && probe use depth 3000";
+        let dig = "(cd $TMPDIR && probe use depth 3000) && (cd /tmp && probe use depth 3000; true) && probe use depth 3000";
         for script in [dig, "find . -name bottom -execdir touch again ';'"] {
             // With few descriptors, a walk cannot hold one for each level.
-            output(w.sh("ulimit -n 256; exec runner -- sh -c \"$0\"").arg(script));
+            output(
+                w.sh("ulimit -n 256; exec runner -- sh -c \"$0\"")
+                    .arg(script),
+            );
             assert_eq!((misowned(w), temporary()), (String::new(), before.clone()));
         }
-        assert_eq!(w.call_as_root(&["find", WORK, "-name", "again", "-printf", "%d"]).ok().stdout, "3001");
+        assert_eq!(
+            w.call_as_root(&["find", WORK, "-name", "again", "-printf", "%d"])
+                .ok()
+                .stdout,
+            "3001"
+        );
     });
 }
 
@@ -96,7 +172,10 @@ fn trees_thousands_of_levels_deep_are_handed_back_lent_again_and_removed() {
 fn thousands_of_files_are_handed_back_and_removed() {
     on(Host::WORKING, |w| {
         let tidy = Tidy::new(w);
-        output(w.runner_sh(&[], "seq 3000 | xargs touch; cd $TMPDIR; seq 3000 | xargs mkdir"));
+        output(w.runner_sh(
+            &[],
+            "seq 3000 | xargs touch; cd $TMPDIR; seq 3000 | xargs mkdir",
+        ));
         assert_eq!(w.list(".").len(), 3000);
         tidy.check();
     });
@@ -106,12 +185,20 @@ fn thousands_of_files_are_handed_back_and_removed() {
 fn a_command_that_fills_the_disk_still_gets_its_report() {
     on_emulated(Host::WORKING, |w| {
         for folder in [WORK, "/tmp"] {
-            w.call_as_root(&["mount", "-t", "tmpfs", "-o", "size=1m,nr_inodes=100", "none", folder]).ok();
+            w.call_as_root(&[
+                "mount",
+                "-t",
+                "tmpfs",
+                "-o",
+                "size=1m,nr_inodes=100",
+                "none",
+                folder,
+            ])
+            .ok();
         }
         w.cd(w.chown(w.chmod(WORK, 0o755), w.uid));
         let tidy = Tidy::new(w);
-        let fill =
-            "for d in . $TMPDIR; do head -c 4M /dev/zero > $d/full; (cd $d; seq 200 | xargs touch); done 2> /dev/null";
+        let fill = "for d in . $TMPDIR; do head -c 4M /dev/zero > $d/full; (cd $d; seq 200 | xargs touch); done 2> /dev/null";
         attempt(w, &[], fill);
         tidy.check();
     });

@@ -6,18 +6,29 @@ use crate::fixtures::*;
 
 fn blocks(w: &World, page: &str, language: &str) -> Vec<String> {
     let (page, fence) = (w.read(format!("{REPO}/{page}")), format!("```{language}\n"));
-    page.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap().into()).collect()
+    page.split(&fence)
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().into())
+        .collect()
 }
 
 #[test]
 fn the_readmes_commands_work_in_a_checkout_in_the_callers_home() {
     on(Host::WORKING, |w| {
-        w.copy(format!("{REPO}/examples"), format!("{}/checkout/examples", w.home));
+        w.copy(
+            format!("{REPO}/examples"),
+            format!("{}/checkout/examples", w.home),
+        );
         w.symlink(DIST, format!("{}/checkout/dist", w.home));
         w.cd(format!("{}/checkout", w.home));
         let first_screen = &blocks(w, "README.md", "sh")[0];
-        let commands: Vec<&str> = first_screen.lines().filter_map(|line| Some(line.split_once(" && ")?.1)).collect();
-        w.sh(commands[0]).json().has(json!({"signal": "SIGSEGV", "stdout": "step 1\nstep 2\nstep 3\n"}));
+        let commands: Vec<&str> = first_screen
+            .lines()
+            .filter_map(|line| Some(line.split_once(" && ")?.1))
+            .collect();
+        w.sh(commands[0])
+            .json()
+            .has(json!({"signal": "SIGSEGV", "stdout": "step 1\nstep 2\nstep 3\n"}));
         let results = w.sh(commands[1]).ok();
         assert!(results.stdout.contains("Score: 1/4"), "{results}");
     });
@@ -28,8 +39,18 @@ fn calling_it_from_python_and_from_a_shell() {
     on(EITHER_CALLER, |w| {
         w.write("student.c", "#include <stdio.h>\nint main(void) { for (int c; (c = getchar()) != EOF;) putchar(c); }");
         let page = "docs/runner-calling.md";
-        assert_eq!(w.call(&["python3", "-c", &blocks(w, page, "python")[0]]).ok().stdout, "passed\n");
-        assert_eq!(w.call(&["sh", "-ec", &blocks(w, page, "sh").concat()]).ok().stdout, "passed\n1\nexited\n");
+        assert_eq!(
+            w.call(&["python3", "-c", &blocks(w, page, "python")[0]])
+                .ok()
+                .stdout,
+            "passed\n"
+        );
+        assert_eq!(
+            w.call(&["sh", "-ec", &blocks(w, page, "sh").concat()])
+                .ok()
+                .stdout,
+            "passed\n1\nexited\n"
+        );
     });
 }
 
@@ -46,7 +67,10 @@ fn the_function_for_tritongrader_confines_the_whole_line() {
             );
             w.call(&["python3", "-c", &script]).run()
         };
-        assert_eq!(call(&format!("true && cat {ANSWERS} - < {input}")).stdout, "input\n");
+        assert_eq!(
+            call(&format!("true && cat {ANSWERS} - < {input}")).stdout,
+            "input\n"
+        );
         assert!(call("sleep 30").stderr.contains("TimeoutExpired"));
     });
 }

@@ -10,7 +10,12 @@ use crate::fixtures::*;
 #[test]
 fn a_run_that_changes_nothing_leaves_every_attribute() {
     on(Host::WORKING, |w| {
-        for (name, bits) in [("private", 0o600), ("read-only", 0o444), ("d/setuid", 0o6755), ("d/none", 0)] {
+        for (name, bits) in [
+            ("private", 0o600),
+            ("read-only", 0o444),
+            ("d/setuid", 0o6755),
+            ("d/none", 0),
+        ] {
             w.chmod(w.write(name, ""), bits);
         }
         w.chmod("d", 0o2750);
@@ -33,8 +38,7 @@ fn old_files_keep_their_owners_and_new_ones_get_the_directorys() {
         std::os::unix::fs::chown(w.write("renamed", ""), Some(1234), Some(5678)).unwrap();
         w.write("roots", "");
         w.chown(w.mkdir("pupils"), PUPIL.id);
-        let script =
-            "echo 1 > edited; mv renamed pupils/moved; mkdir -p new/deep; touch new/deep/f; ln -s x l; mkfifo p";
+        let script = "echo 1 > edited; mv renamed pupils/moved; mkdir -p new/deep; touch new/deep/f; ln -s x l; mkfifo p";
         output(w.runner_sh(&[], &format!("set -e; {script}")));
         let (teacher, pupil) = ((TEACHER.id, TEACHER.id), (PUPIL.id, PUPIL.id));
         for path in [WORK, "new", "new/deep/f", "l", "p"] {
@@ -54,7 +58,9 @@ fn links_out_of_the_work_directory_are_never_followed() {
         w.symlink("/srv/other", "to-folder");
         w.mkdir("swapped");
         let before = attributes("/srv/other");
-        let script = format!("ln -s {key} new; ln -s /srv/other new-folder; rmdir swapped; ln -s /srv/other swapped");
+        let script = format!(
+            "ln -s {key} new; ln -s /srv/other new-folder; rmdir swapped; ln -s /srv/other swapped"
+        );
         let run = paused(w, &[], &script, "! cat to-file && ! cat to-folder/key");
         assert_eq!(attributes("/srv/other"), before);
         resume(run);
@@ -68,10 +74,18 @@ fn a_file_hard_linked_from_elsewhere_is_not_changed() {
         let key = w.chown(w.chmod(w.write("/srv/other/key", SECRET), 0o600), PUPIL.id);
         fs::hard_link(&key, "linked").unwrap();
         let before = attributes("/srv/other");
-        let run = paused(w, &[], "", "! cat linked && ! chmod 666 linked && ! (echo x > linked)");
+        let run = paused(
+            w,
+            &[],
+            "",
+            "! cat linked && ! chmod 666 linked && ! (echo x > linked)",
+        );
         assert_eq!(attributes("/srv/other"), before);
         resume(run);
-        assert_eq!((attributes("/srv/other"), w.read(&key)), (before, SECRET.into()));
+        assert_eq!(
+            (attributes("/srv/other"), w.read(&key)),
+            (before, SECRET.into())
+        );
     });
 }
 
@@ -80,7 +94,10 @@ fn a_file_that_it_links_in_keeps_its_owner() {
     on(Host::ROOT, |w| {
         let theirs = w.chown(w.chmod(w.write("/tmp/theirs", ""), 0o666), PUPIL.id);
         attempt(w, &[], "ln /tmp/theirs mine; touch own && ln own twin");
-        assert_eq!([owner(w, &theirs), owner(w, "twin")], [(PUPIL.id, PUPIL.id), (0, 0)]);
+        assert_eq!(
+            [owner(w, &theirs), owner(w, "twin")],
+            [(PUPIL.id, PUPIL.id), (0, 0)]
+        );
     });
 }
 
@@ -108,7 +125,10 @@ fn files_go_back_however_the_run_ends() {
             e2e::wait_until("runner is gone", || w.processes().is_empty());
             for (path, about) in attributes("/srv/private") {
                 let is_roots = about.starts_with("0:0 ") && about.ends_with("[]");
-                assert!(before.get(&path).map_or(is_roots, |was| *was == about), "{ending}: {path:?} is {about}");
+                assert!(
+                    before.get(&path).map_or(is_roots, |was| *was == about),
+                    "{ending}: {path:?} is {about}"
+                );
             }
         };
         for signal in [Signal::SIGTERM, Signal::SIGKILL] {
@@ -116,9 +136,13 @@ fn files_go_back_however_the_run_ends() {
             run.signal(signal);
             check(signal.as_str());
         }
-        w.runner_sh(&["--timeout", "200ms"], "touch late; sleep 100").json().has(json!({"status": "timeout"}));
+        w.runner_sh(&["--timeout", "200ms"], "touch late; sleep 100")
+            .json()
+            .has(json!({"status": "timeout"}));
         check("timeout");
-        w.runner(&[], &["./absent"]).json().has(json!({"status": "start_failed"}));
+        w.runner(&[], &["./absent"])
+            .json()
+            .has(json!({"status": "start_failed"}));
         check("start_failed");
     });
 }
@@ -127,11 +151,29 @@ fn files_go_back_however_the_run_ends() {
 fn a_work_directory_may_be_a_mount_or_contain_one() {
     on_emulated(Host::WORKING, |w| {
         for folder in ["/srv/job", "/srv/job/inner"] {
-            w.call_as_root(&["mount", "-t", "tmpfs", "-o", "mode=755,nosuid,nodev", "none", &w.mkdir(folder)]).ok();
+            w.call_as_root(&[
+                "mount",
+                "-t",
+                "tmpfs",
+                "-o",
+                "mode=755,nosuid,nodev",
+                "none",
+                &w.mkdir(folder),
+            ])
+            .ok();
             w.chown(folder, w.uid);
         }
         w.write("/srv/job/inner/input", "1");
-        assert_eq!(output(w.runner_sh(&[], "cat inner/input | tee out").cwd("/srv/job")), "1");
-        assert_eq!(["/srv/job/out", "/srv/job/inner"].map(|path| owner(w, path)), [(w.uid, w.uid); 2]);
+        assert_eq!(
+            output(
+                w.runner_sh(&[], "cat inner/input | tee out")
+                    .cwd("/srv/job")
+            ),
+            "1"
+        );
+        assert_eq!(
+            ["/srv/job/out", "/srv/job/inner"].map(|path| owner(w, path)),
+            [(w.uid, w.uid); 2]
+        );
     });
 }

@@ -18,7 +18,10 @@ fn no_call_signals_another_process() {
             assert!(other.is_unharmed(), "{report}");
             w.sh(&script).run();
             let is_offered = everywhere.contains(&route) || !w.native && w.host.has_landlock();
-            assert!(!is_offered || !other.is_unharmed(), "the control of {route} failed");
+            assert!(
+                !is_offered || !other.is_unharmed(),
+                "the control of {route} failed"
+            );
         }
     });
 }
@@ -28,7 +31,11 @@ fn signalling_everybody_or_its_own_group_reaches_only_the_run() {
     on_emulated(Host::WORKING, |w| {
         let mut other = Bystander::start(w);
         for target in ["-1", "0"] {
-            let done = w.sh(&format!("runner -- sh -c 'kill -KILL {target}'; echo survived >&2")).run();
+            let done = w
+                .sh(&format!(
+                    "runner -- sh -c 'kill -KILL {target}'; echo survived >&2"
+                ))
+                .run();
             assert_eq!(done.stderr, "survived\n", "{done}");
             assert_ne!(done.json()["status"], "sandbox_error");
             assert!(other.is_unharmed());
@@ -51,9 +58,11 @@ fn another_process_cannot_be_traced_read_or_limited() {
     on(Host::WORKING, |w| {
         let other = Bystander::start(w);
         let (pid, address) = (other.pid, &other.secret_address);
-        for action in
-            [format!("trace {pid}"), format!("peek call {pid} {address}"), format!("peek proc {pid} {address}")]
-        {
+        for action in [
+            format!("trace {pid}"),
+            format!("peek call {pid} {address}"),
+            format!("peek proc {pid} {address}"),
+        ] {
             let script = format!("probe {action}");
             assert_eq!(attempt(w, &[], &script)["exit_code"], 1, "{action}");
             // Yama, or a container's own profile, may forbid the control to the caller.
@@ -62,7 +71,9 @@ fn another_process_cannot_be_traced_read_or_limited() {
         }
         let limits = || std::fs::read_to_string(format!("/proc/{pid}/limits")).ok();
         let before = limits();
-        w.denied_and(&[], &format!("probe limit {pid}"), || assert_eq!(limits(), before));
+        w.denied_and(&[], &format!("probe limit {pid}"), || {
+            assert_eq!(limits(), before)
+        });
     });
 }
 
@@ -70,7 +81,10 @@ fn another_process_cannot_be_traced_read_or_limited() {
 fn runners_own_environment_and_descriptors_are_closed() {
     on(Host::WORKING, |w| {
         w.export("GH_PAT", "SECRET");
-        w.denied(&[], "cat /proc/[0-9]*/environ /proc/[0-9]*/task/*/environ | grep -q 'SECRE[T]'");
+        w.denied(
+            &[],
+            "cat /proc/[0-9]*/environ /proc/[0-9]*/task/*/environ | grep -q 'SECRE[T]'",
+        );
         // A descriptor of runner's would let it write its own report.
         let forge = "for f in /proc/$PPID/fd/* /proc/$PPID/fd/1; do echo forged > $f; done 2> /dev/null; true";
         assert_eq!(output(w.runner_sh(&[], forge)), "");
@@ -90,7 +104,9 @@ fn its_own_processes_can_be_signalled_by_thread_or_with_a_value() {
     on(Host::WORKING, |w| {
         for route in ["tgkill", "sigqueue"] {
             let script = format!("sleep 100 & probe signal {route} $! && wait $!");
-            w.runner_sh(&[], &script).json().has(json!({"exit_code": 143}));
+            w.runner_sh(&[], &script)
+                .json()
+                .has(json!({"exit_code": 143}));
         }
     });
 }
@@ -115,7 +131,11 @@ fn no_kind_of_straggler_survives_or_delays_the_report() {
             "probe use threads 2 ready first-thread-ends & until [ -e ready ]; do sleep 0.01; done",
             "(while :; do sleep 1000 & kill $!; wait; done) & sleep 0.05",
         ] {
-            assert_eq!(output(w.runner_sh(&[], &format!("{script}\necho done"))), "done\n", "{script}");
+            assert_eq!(
+                output(w.runner_sh(&[], &format!("{script}\necho done"))),
+                "done\n",
+                "{script}"
+            );
             tidy.check();
         }
     });
@@ -131,7 +151,12 @@ fn nothing_is_alive_by_the_time_the_report_appears() {
         )];
         nix::poll::poll(&mut readable, nix::poll::PollTimeout::NONE).unwrap();
         let alive = w.processes();
-        assert!(alive.iter().all(|process| !process.command.starts_with("probe")), "{alive:?}");
+        assert!(
+            alive
+                .iter()
+                .all(|process| !process.command.starts_with("probe")),
+            "{alive:?}"
+        );
         resume(run);
     });
 }
@@ -141,7 +166,12 @@ fn a_signal_to_runner_cancels_the_run() {
     on(Host::WORKING, |w| {
         let tidy = Tidy::new(w);
         for signal in [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP] {
-            let mut run = paused(w, &[], "trap '' TERM INT HUP; probe use children 2; echo so far", "");
+            let mut run = paused(
+                w,
+                &[],
+                "trap '' TERM INT HUP; probe use children 2; echo so far",
+                "",
+            );
             let _input = run.child.stdin.take();
             run.signal(signal);
             let report = run.wait().json();
@@ -157,7 +187,11 @@ fn a_signal_to_runner_cancels_the_run() {
 fn killing_runners_whole_process_group_leaves_nothing() {
     on(Host::WORKING, |w| {
         let tidy = Tidy::new(w);
-        let run = w.call(&["setsid", "runner", "--", "probe", "use", "children", "3", "ready", "linger"]).spawn();
+        let run = w
+            .call(&[
+                "setsid", "runner", "--", "probe", "use", "children", "3", "ready", "linger",
+            ])
+            .spawn();
         wait_until("it is ready", || w.exists("ready"));
         killpg(Pid::from_raw(run.pid()), Signal::SIGKILL).unwrap();
         tidy.check_soon();
@@ -171,7 +205,9 @@ fn killing_runner_at_any_moment_of_its_start_leaves_nothing() {
         let tidy = Tidy::new(w);
         for signal in [Signal::SIGKILL, Signal::SIGTERM] {
             for step in 0..25 {
-                let run = w.runner_sh(&[], "touch new $TMPDIR/new; sleep 1000").spawn();
+                let run = w
+                    .runner_sh(&[], "touch new $TMPDIR/new; sleep 1000")
+                    .spawn();
                 // Every moment is a valid one, so the pause need not be exact.
                 std::thread::sleep(std::time::Duration::from_micros(step * step * 15));
                 run.signal(signal);
@@ -188,9 +224,19 @@ fn killing_the_supervisor_is_a_sandbox_error_and_leaves_no_process() {
         let mut run = paused(w, &[], "probe use children 2", "");
         let _input = run.child.stdin.take();
         let processes = w.processes();
-        let shell = processes.iter().find(|process| process.command.starts_with("sh -c")).unwrap();
-        processes.iter().find(|process| process.pid == shell.parent).unwrap().signal(Signal::SIGKILL);
-        run.wait().json().has(json!({"status": "sandbox_error"})).exits(125);
+        let shell = processes
+            .iter()
+            .find(|process| process.command.starts_with("sh -c"))
+            .unwrap();
+        processes
+            .iter()
+            .find(|process| process.pid == shell.parent)
+            .unwrap()
+            .signal(Signal::SIGKILL);
+        run.wait()
+            .json()
+            .has(json!({"status": "sandbox_error"}))
+            .exits(125);
         wait_until("all processes are gone", || w.processes().is_empty());
     });
 }

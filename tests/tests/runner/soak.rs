@@ -9,8 +9,16 @@ use crate::fixtures::*;
 
 /// One run, of a kind and in a folder that its number decides.
 fn run(w: &World, number: usize) {
-    let folders = [WORK, SUBMISSION, "/srv/work/inner", "/autograder/jobs/a", "/autograder/jobs/b"];
-    let litter = format!("mkdir -p $TMPDIR/a/b {number}/d && touch $HOME/f {number}/d/f && chmod 0 $TMPDIR/a");
+    let folders = [
+        WORK,
+        SUBMISSION,
+        "/srv/work/inner",
+        "/autograder/jobs/a",
+        "/autograder/jobs/b",
+    ];
+    let litter = format!(
+        "mkdir -p $TMPDIR/a/b {number}/d && touch $HOME/f {number}/d/f && chmod 0 $TMPDIR/a"
+    );
     let peek = format!("! cat {ANSWERS} && ! cat {METADATA}");
     let kinds: [(&[&str], &str, &str); 11] = [
         (&[], "true", "exited"),
@@ -21,8 +29,16 @@ fn run(w: &World, number: usize) {
         (&[], "kill -SEGV $$", "signaled"),
         (&["--timeout", "20ms"], "sleep 100", "timeout"),
         (&["--max-output", "1K"], "yes", "output_limit"),
-        (&["--memory", "4M"], "probe use memory 5 linger", "memory_limit"),
-        (&["--max-processes", "4"], "exec probe use children 8 linger", "process_limit"),
+        (
+            &["--memory", "4M"],
+            "probe use memory 5 linger",
+            "memory_limit",
+        ),
+        (
+            &["--max-processes", "4"],
+            "exec probe use children 8 linger",
+            "process_limit",
+        ),
         (&[], "touch $TMPDIR/f; echo up; sleep 100", "killed"),
     ];
     let (options, script, status) = kinds[number % kinds.len()];
@@ -34,7 +50,10 @@ fn run(w: &World, number: usize) {
         run.wait();
     } else {
         let code = (status == "exited").then_some(0);
-        w.runner_sh(options, script).cwd(folder).json().has(json!({"status": status, "exit_code": code}));
+        w.runner_sh(options, script)
+            .cwd(folder)
+            .json()
+            .has(json!({"status": status, "exit_code": code}));
     }
 }
 
@@ -43,20 +62,33 @@ fn soak(w: &World, runs: usize) {
     for folder in ["inner", "/autograder/jobs/a", "/autograder/jobs/b"] {
         w.mkdir(folder);
     }
-    let (tidy, mounts, before) = (Tidy::new(w), w.read("/proc/self/mounts"), attributes("/srv"));
+    let (tidy, mounts, before) = (
+        Tidy::new(w),
+        w.read("/proc/self/mounts"),
+        attributes("/srv"),
+    );
     let next = AtomicUsize::new(0);
     std::thread::scope(|scope| {
         for _ in 0..8 {
             let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            scope.spawn(move || numbers.take_while(|&number| number < runs).for_each(|number| run(w, number)));
+            scope.spawn(move || {
+                numbers
+                    .take_while(|&number| number < runs)
+                    .for_each(|number| run(w, number))
+            });
         }
     });
     tidy.check_soon();
     assert_eq!(w.read("/proc/self/mounts"), mounts);
     let after = attributes("/srv");
-    before.iter().for_each(|(path, about)| assert_eq!(&after[path], about, "{path:?}"));
+    before
+        .iter()
+        .for_each(|(path, about)| assert_eq!(&after[path], about, "{path:?}"));
     for (path, about) in attributes("/autograder") {
-        assert!(about.starts_with(&format!("{0}:{0} ", w.uid)) && about.ends_with("[]"), "{path:?} is {about}");
+        assert!(
+            about.starts_with(&format!("{0}:{0} ", w.uid)) && about.ends_with("[]"),
+            "{path:?} is {about}"
+        );
     }
 }
 

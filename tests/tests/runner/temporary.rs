@@ -23,7 +23,10 @@ fn an_unusable_tmpdir_of_the_callers_does_not_matter() {
     on(Host::WORKING, |w| {
         course(w);
         for folder in ["/no/such/folder", "", "/autograder/source"] {
-            output(w.runner_sh(&[], &format!("touch $TMPDIR/f $HOME/f && ! cat {ANSWERS}")).env("TMPDIR", folder));
+            output(
+                w.runner_sh(&[], &format!("touch $TMPDIR/f $HOME/f && ! cat {ANSWERS}"))
+                    .env("TMPDIR", folder),
+            );
         }
         assert_eq!(w.list("/autograder/source"), ["answers"]);
     });
@@ -32,10 +35,17 @@ fn an_unusable_tmpdir_of_the_callers_does_not_matter() {
 #[test]
 fn one_runs_home_is_closed_to_another() {
     on(Host::WORKING, |w| {
-        let first =
-            paused(w, &[], "echo SECRET > $HOME/a; echo SECRET > $TMPDIR/b; echo $HOME/a $TMPDIR/b > where", "");
+        let first = paused(
+            w,
+            &[],
+            "echo SECRET > $HOME/a; echo SECRET > $TMPDIR/b; echo $HOME/a $TMPDIR/b > where",
+            "",
+        );
         let files = w.read("where");
-        assert_eq!(attempt(w, &[], &format!("cat {files}"))["stdout"], "started\n");
+        assert_eq!(
+            attempt(w, &[], &format!("cat {files}"))["stdout"],
+            "started\n"
+        );
         resume(first);
     });
 }
@@ -44,7 +54,11 @@ fn one_runs_home_is_closed_to_another() {
 fn shared_temporary_directories_work_and_are_cleared() {
     on(Host::WORKING, |w| {
         let tidy = Tidy::new(w);
-        let folders = if LANDLOCK_ALONE.contains(&w.host) { "/dev/shm" } else { "/dev/shm /tmp /var/tmp" };
+        let folders = if LANDLOCK_ALONE.contains(&w.host) {
+            "/dev/shm"
+        } else {
+            "/dev/shm /tmp /var/tmp"
+        };
         let script = format!(
             "set -e; for t in {folders}; do mkdir -p $t/a/b; echo 1 > $t/a/b/f; touch $t/a/b/g; chmod 600 $t/a/b/g; ln -s a $t/l; cat $t/l/b/f; done"
         );
@@ -61,7 +75,10 @@ fn shared_temporary_directories_work_and_are_cleared() {
 fn with_mounts_the_shared_directories_are_private() {
     on(Host::MOUNTS, |w| {
         for folder in ["/tmp", "/dev/shm"] {
-            w.denied(&[], &format!("ls {}", w.write(format!("{folder}/theirs"), "")));
+            w.denied(
+                &[],
+                &format!("ls {}", w.write(format!("{folder}/theirs"), "")),
+            );
             let run = paused(w, &[], &format!("touch {folder}/mine"), "");
             assert!(!w.exists(format!("{folder}/mine")));
             resume(run);
@@ -95,14 +112,25 @@ fn clearing_up_never_removes_what_was_there_or_is_anothers() {
             w.chmod(w.write(format!("{folder}/old"), "1"), 0o666);
             w.chown(w.write(format!("{folder}/pupils"), "1"), PUPIL.id);
         }
-        let script =
-            "for t in /tmp /dev/shm $TMPDIR $HOME; do echo 2 >> $t/old || :; ln -s /srv/other $t/link || :; done";
-        let run = paused(w, if w.host.is_root() { &["--user", PUPIL.name] } else { &[] }, script, "");
+        let script = "for t in /tmp /dev/shm $TMPDIR $HOME; do echo 2 >> $t/old || :; ln -s /srv/other $t/link || :; done";
+        let run = paused(
+            w,
+            if w.host.is_root() {
+                &["--user", PUPIL.name]
+            } else {
+                &[]
+            },
+            script,
+            "",
+        );
         w.write("/tmp/meanwhile", "1");
         w.write("/dev/shm/meanwhile", "1");
         resume(run);
         for name in ["old", "pupils", "meanwhile"] {
-            assert!(w.exists(format!("/tmp/{name}")) && w.exists(format!("/dev/shm/{name}")), "{name} is gone");
+            assert!(
+                w.exists(format!("/tmp/{name}")) && w.exists(format!("/dev/shm/{name}")),
+                "{name} is gone"
+            );
         }
         assert!(w.exists(kept));
     });
@@ -144,7 +172,11 @@ fn replacing_its_home_with_a_link_removes_nothing_else() {
     on(Host::WORKING, |w| {
         let kept = w.write("/srv/other/kept", "1");
         let tidy = Tidy::new(w);
-        attempt(w, &[], "for t in $HOME $TMPDIR; do mv $t $t.moved || rmdir $t; ln -s /srv/other $t; done");
+        attempt(
+            w,
+            &[],
+            "for t in $HOME $TMPDIR; do mv $t $t.moved || rmdir $t; ln -s /srv/other $t; done",
+        );
         assert!(w.exists(kept));
         tidy.check();
     });

@@ -6,8 +6,13 @@ use crate::fixtures::*;
 
 /// Compiles the body of a main function, inside the sandbox.
 fn compile(w: &World, name: &str, flags: &str, body: &str) -> String {
-    let headers = ["assert", "stdio", "stdlib"].map(|header| format!("#include <{header}.h>\n")).concat();
-    w.write(format!("{name}.c"), format!("{headers}int main(void) {{\n{body}\n}}\n"));
+    let headers = ["assert", "stdio", "stdlib"]
+        .map(|header| format!("#include <{header}.h>\n"))
+        .concat();
+    w.write(
+        format!("{name}.c"),
+        format!("{headers}int main(void) {{\n{body}\n}}\n"),
+    );
     output(w.runner_sh(&[], &format!("gcc -g -w {flags} -o {name} {name}.c")));
     format!("./{name}")
 }
@@ -26,7 +31,9 @@ fn make_builds_and_installs_a_library_and_a_program() {
             \ttar cf all.tar out && tar xpf all.tar -C $$TMPDIR\n\
             libtwice.a: twice.o\n\tar rcs $@ $^\n";
         w.write("Makefile", rules);
-        w.runner(&[], &["make", "-s", "-j2"]).json().has(json!({"exit_code": 0, "stderr": ""}));
+        w.runner(&[], &["make", "-s", "-j2"])
+            .json()
+            .has(json!({"exit_code": 0, "stderr": ""}));
         assert_eq!(output(w.runner(&[], &["out/main"])), "42");
     });
 }
@@ -35,20 +42,33 @@ fn make_builds_and_installs_a_library_and_a_program() {
 fn a_crash_and_a_failed_assertion_are_reported_as_such() {
     on(Host::WORKING, |w| {
         let crash = compile(w, "crash", "", CRASH);
-        w.runner(&["--tty"], &[&crash]).json().has(json!({"signal": "SIGSEGV", "stdout": "step 1\n"}));
-        let report = w.runner(&[], &[&compile(w, "check", "", "assert(2 < 1);")]).json();
-        report.has(json!({"status": "signaled", "signal": "SIGABRT"})).says("stderr", "2 < 1");
+        w.runner(&["--tty"], &[&crash])
+            .json()
+            .has(json!({"signal": "SIGSEGV", "stdout": "step 1\n"}));
+        let report = w
+            .runner(&[], &[&compile(w, "check", "", "assert(2 < 1);")])
+            .json();
+        report
+            .has(json!({"status": "signaled", "signal": "SIGABRT"}))
+            .says("stderr", "2 < 1");
     });
 }
 
 #[test]
 fn a_crash_for_lack_of_an_account_says_so() {
     on(Host::WORKING, |w| {
-        let program =
-            compile(w, "who", "-include pwd.h -include unistd.h", "puts(getpwuid(getuid())->pw_name); return 0;");
+        let program = compile(
+            w,
+            "who",
+            "-include pwd.h -include unistd.h",
+            "puts(getpwuid(getuid())->pw_name); return 0;",
+        );
         for script in [format!("exec {program}"), format!("{program}; exit")] {
             let report = w.runner_sh(&[], &script).json();
-            assert!(report["exit_code"] == 0 || report.text("message").contains("getpwuid"), "{report}");
+            assert!(
+                report["exit_code"] == 0 || report.text("message").contains("getpwuid"),
+                "{report}"
+            );
         }
         let other = w.runner(&[], &[&compile(w, "crash", "", CRASH)]).json();
         assert!(!other.text("message").contains("getpwuid"), "{other}");
@@ -60,8 +80,12 @@ fn sanitizers_run_under_a_memory_limit_and_find_a_leak() {
     on(Host::WORKING, |w| {
         let body = "char *volatile p = malloc(24); if (!getenv(\"LEAK\")) free(p); p = 0;";
         let program = compile(w, "leak", "-fsanitize=address,undefined", body);
-        w.runner(&["--memory", "256M"], &[&program]).json().has(json!({"exit_code": 0, "stderr": ""}));
-        w.runner(&["--memory", "256M", "--env", "LEAK=1"], &[&program]).json().says("stderr", "24 byte(s) leaked");
+        w.runner(&["--memory", "256M"], &[&program])
+            .json()
+            .has(json!({"exit_code": 0, "stderr": ""}));
+        w.runner(&["--memory", "256M", "--env", "LEAK=1"], &[&program])
+            .json()
+            .says("stderr", "24 byte(s) leaked");
     });
 }
 
@@ -69,8 +93,15 @@ fn sanitizers_run_under_a_memory_limit_and_find_a_leak() {
 fn valgrind_finds_a_leak() {
     on(Host::WORKING, |w| {
         let program = compile(w, "leak", "", "malloc(24);");
-        let report = w.runner(&["--memory", "512M"], &["valgrind", "--leak-check=full", &program]).json();
-        report.has(json!({"exit_code": 0})).says("stderr", "definitely lost: 24 bytes");
+        let report = w
+            .runner(
+                &["--memory", "512M"],
+                &["valgrind", "--leak-check=full", &program],
+            )
+            .json();
+        report
+            .has(json!({"exit_code": 0}))
+            .says("stderr", "definitely lost: 24 bytes");
     });
 }
 
@@ -78,8 +109,18 @@ fn valgrind_finds_a_leak() {
 fn gdb_shows_where_a_program_crashed() {
     on(Host::WORKING, |w| {
         let program = compile(w, "crash", "", CRASH);
-        let commands =
-            ["gdb", "-batch", "-nx", "-iex", "set debug-file-directory", "-ex", "run", "-ex", "bt", &program];
+        let commands = [
+            "gdb",
+            "-batch",
+            "-nx",
+            "-iex",
+            "set debug-file-directory",
+            "-ex",
+            "run",
+            "-ex",
+            "bt",
+            &program,
+        ];
         w.runner(&[], &commands)
             .json()
             .has(json!({"exit_code": 0}))
@@ -93,8 +134,15 @@ fn openmp_threads_and_tmpfile_work() {
     on(Host::WORKING, |w| {
         let body = "int n = 0;\n#pragma omp parallel reduction(+:n)\nn++;\nprintf(\"%d\", n); return !tmpfile();";
         let program = compile(w, "threads", "-fopenmp", body);
-        let options: &[&str] = if LANDLOCK_ALONE.contains(&w.host) { &["--rw", "/tmp"] } else { &[] };
-        assert_eq!(output(w.runner(options, &[&program]).env("OMP_NUM_THREADS", "3")), "3");
+        let options: &[&str] = if LANDLOCK_ALONE.contains(&w.host) {
+            &["--rw", "/tmp"]
+        } else {
+            &[]
+        };
+        assert_eq!(
+            output(w.runner(options, &[&program]).env("OMP_NUM_THREADS", "3")),
+            "3"
+        );
     });
 }
 
@@ -157,7 +205,12 @@ fn the_jvm_compiles_and_runs_under_a_memory_limit() {
     on(Host::WORKING, |w| {
         let tidy = Tidy::new(w);
         w.write("Main.java", source);
-        let report = w.runner(&["--memory", "256M"], &["java", "-XX:TieredStopAtLevel=1", "Main.java"]).json();
+        let report = w
+            .runner(
+                &["--memory", "256M"],
+                &["java", "-XX:TieredStopAtLevel=1", "Main.java"],
+            )
+            .json();
         report.has(json!({"exit_code": 0, "stdout": "child\ncafé\n", "stderr": ""}));
         tidy.check();
     });
@@ -172,7 +225,10 @@ fn node_runs_workers_and_children() {
             new Worker("console.log(' worker')", { eval: true });
         });"#;
     on(Host::WORKING, |w| {
-        let report = w.runner(&["--memory", "256M"], &["node", "-e", program]).input("input").json();
+        let report = w
+            .runner(&["--memory", "256M"], &["node", "-e", program])
+            .input("input")
+            .json();
         report.has(json!({"exit_code": 0, "stdout": "child input worker\n", "stderr": ""}));
     });
 }
@@ -180,16 +236,21 @@ fn node_runs_workers_and_children() {
 #[test]
 fn bash_controls_jobs_and_substitutes_processes() {
     on(Host::WORKING, |w| {
-        let script =
-            "set -m; sleep 100 | sleep 100 & kill %1; wait; cat <(echo a) - <<< b; timeout 0.05 sleep 100; echo $?";
-        assert_eq!(output(w.runner(&[], &["bash", "-c", script])), "a\nb\n124\n");
+        let script = "set -m; sleep 100 | sleep 100 & kill %1; wait; cat <(echo a) - <<< b; timeout 0.05 sleep 100; echo $?";
+        assert_eq!(
+            output(w.runner(&[], &["bash", "-c", script])),
+            "a\nb\n124\n"
+        );
     });
 }
 
 #[test]
 fn file_locks_exclude_each_other_even_on_the_work_directory() {
     on(Host::WORKING, |w| {
-        output(w.runner_sh(&[], "flock -n f sh -c '! probe lock f' && probe lock f && flock -n . true"));
+        output(w.runner_sh(
+            &[],
+            "flock -n f sh -c '! probe lock f' && probe lock f && flock -n . true",
+        ));
         let holder = paused(w, &[], "exec 7< .; flock 7", "");
         output(w.runner(&[], &["touch", "another"]));
         resume(holder);

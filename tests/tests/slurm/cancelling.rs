@@ -14,16 +14,37 @@ fn is_cancelled(launcher: &str, preamble: &str, end: &str) -> String {
     folder.student(&format!(
         "{preamble}\n(setsid bash -c 'exec -a {linger} sleep 1000' &)\necho so far; touch started; exec sleep 1000"
     ));
-    folder.write("job", &format!("#!/bin/sh\n{launcher} runner --timeout none --report report.json -- ./student\n"));
-    let job = folder.sh("sbatch --parsable --time 10 --output log job").ok().stdout;
-    let lingers = || folder.sh("pgrep --full \"^$NAME\"").env("NAME", &linger).run().code == 0;
+    folder.write(
+        "job",
+        &format!("#!/bin/sh\n{launcher} runner --timeout none --report report.json -- ./student\n"),
+    );
+    let job = folder
+        .sh("sbatch --parsable --time 10 --output log job")
+        .ok()
+        .stdout;
+    let lingers = || {
+        folder
+            .sh("pgrep --full \"^$NAME\"")
+            .env("NAME", &linger)
+            .run()
+            .code
+            == 0
+    };
     wait_until("the student runs", || folder.has("started") && lingers());
 
     folder.sh(end).env("JOB", job.trim()).ok();
     wait_until("there is a report", || folder.has("report.json"));
-    folder.report("report.json").has(json!({"status": "cancelled", "stdout": "so far\n"}));
+    folder
+        .report("report.json")
+        .has(json!({"status": "cancelled", "stdout": "so far\n"}));
     assert!(!lingers());
-    wait_until("the job has ended", || folder.sh(&format!("squeue --noheader --jobs {job}")).ok().stdout.is_empty());
+    wait_until("the job has ended", || {
+        folder
+            .sh(&format!("squeue --noheader --jobs {job}"))
+            .ok()
+            .stdout
+            .is_empty()
+    });
     folder.read("log")
 }
 
@@ -39,7 +60,11 @@ fn scancel_cancels_a_student_that_ignores_it() {
 
 #[test]
 fn scancel_cancels_a_student_that_exits_on_it() {
-    is_cancelled("srun", "trap 'exit 0' TERM; exec() { \"$@\" & wait; }", "scancel $JOB");
+    is_cancelled(
+        "srun",
+        "trap 'exit 0' TERM; exec() { \"$@\" & wait; }",
+        "scancel $JOB",
+    );
 }
 
 #[test]

@@ -17,8 +17,14 @@ pub struct Mpi {
     pub interface: &'static str,
 }
 
-pub const MPICH: Mpi = Mpi { compiler: "mpicc.mpich", interface: "pmi2" };
-pub const OPEN_MPI: Mpi = Mpi { compiler: "mpicc.openmpi", interface: "pmix" };
+pub const MPICH: Mpi = Mpi {
+    compiler: "mpicc.mpich",
+    interface: "pmi2",
+};
+pub const OPEN_MPI: Mpi = Mpi {
+    compiler: "mpicc.openmpi",
+    interface: "pmix",
+};
 
 pub struct Folder {
     pub path: PathBuf,
@@ -28,7 +34,10 @@ pub struct Folder {
 
 impl Folder {
     pub fn new() -> Self {
-        assert!(Path::new(PROGRAMS).exists(), "run these tests with scripts/suites/slurm");
+        assert!(
+            Path::new(PROGRAMS).exists(),
+            "run these tests with scripts/suites/slurm"
+        );
         let name = thread::current().name().unwrap().replace("::", "-");
         let path = Path::new(&env::var("HOME").unwrap()).join(&name);
         fs::create_dir(&path).unwrap();
@@ -38,7 +47,10 @@ impl Folder {
     pub fn sh(&self, script: &str) -> Call {
         let mut shell = Command::new("bash");
         shell.args(["-c", script]);
-        Call::new(shell).cwd(&self.path).env("SLURM_JOB_NAME", &self.name).env("SBATCH_JOB_NAME", &self.name)
+        Call::new(shell)
+            .cwd(&self.path)
+            .env("SLURM_JOB_NAME", &self.name)
+            .env("SBATCH_JOB_NAME", &self.name)
     }
 
     pub fn write(&self, name: &str, text: &str) {

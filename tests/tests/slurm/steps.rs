@@ -8,26 +8,44 @@ use crate::cluster::{Folder, MPICH, Mpi, OPEN_MPI, PROGRAMS};
 fn a_step_needs_no_option() {
     let folder = Folder::new();
     folder.student("read -r word; echo $word $SLURM_PROCID | tee out; exit 3");
-    let report = folder.sh("srun runner -- ./student").input("hello\n").json();
-    report.exits(3).has(json!({"status": "exited", "exit_code": 3, "stdout": "hello 0\n", "warnings": []}));
+    let report = folder
+        .sh("srun runner -- ./student")
+        .input("hello\n")
+        .json();
+    report
+        .exits(3)
+        .has(json!({"status": "exited", "exit_code": 3, "stdout": "hello 0\n", "warnings": []}));
     assert_eq!(folder.read("out"), "hello 0\n");
 
     let has_namespaces = folder.sh("srun unshare --user true").run().code == 0;
-    assert_eq!(has_namespaces.to_string(), std::env::var("USER_NAMESPACES").unwrap());
+    assert_eq!(
+        has_namespaces.to_string(),
+        std::env::var("USER_NAMESPACES").unwrap()
+    );
     let layers = report["isolation"]["files"].as_array().unwrap();
-    assert_eq!(layers.contains(&json!("mounts")), has_namespaces, "{report}");
+    assert_eq!(
+        layers.contains(&json!("mounts")),
+        has_namespaces,
+        "{report}"
+    );
 }
 
 #[test]
 fn the_doctor_approves_of_a_node() {
-    Folder::new().sh("srun runner doctor --json").json().exits(0).has(json!({"ok": true}));
+    Folder::new()
+        .sh("srun runner doctor --json")
+        .json()
+        .exits(0)
+        .has(json!({"ok": true}));
 }
 
 #[test]
 fn several_tasks_without_mpi_get_a_warning() {
     let folder = Folder::new();
     folder.student("echo $SLURM_PROCID");
-    folder.sh("srun --ntasks 2 runner --report rank%t.json -- ./student").ok();
+    folder
+        .sh("srun --ntasks 2 runner --report rank%t.json -- ./student")
+        .ok();
     for rank in 0..2 {
         let report = folder.report(&format!("rank{rank}.json"));
         report.has(json!({"exit_code": 0, "stdout": format!("{rank}\n")}));
@@ -44,23 +62,39 @@ fn one_task_in_a_larger_job_gets_no_warning() {
     );
     folder.sh("sbatch --wait --ntasks 2 job").ok();
     for name in ["batch.json", "step.json"] {
-        folder.report(name).has(json!({"exit_code": 0, "warnings": []}));
+        folder
+            .report(name)
+            .has(json!({"exit_code": 0, "warnings": []}));
     }
 }
 
 fn two_ranks_talk(mpi: Mpi) {
     let folder = Folder::new();
-    let compiled = folder.sh(&format!("runner --ro {PROGRAMS} -- {} -o exchange {PROGRAMS}/exchange.c", mpi.compiler));
+    let compiled = folder.sh(&format!(
+        "runner --ro {PROGRAMS} -- {} -o exchange {PROGRAMS}/exchange.c",
+        mpi.compiler
+    ));
     compiled.json().has(json!({"exit_code": 0}));
 
-    let step = format!("srun --ntasks 2 --mpi {} runner --mpi --report rank%t.json -- ./exchange", mpi.interface);
+    let step = format!(
+        "srun --ntasks 2 --mpi {} runner --mpi --report rank%t.json -- ./exchange",
+        mpi.interface
+    );
     let done = folder.sh(&step).run();
-    let reports: Vec<Json> = (0..2).map(|rank| folder.report(&format!("rank{rank}.json"))).collect();
+    let reports: Vec<Json> = (0..2)
+        .map(|rank| folder.report(&format!("rank{rank}.json")))
+        .collect();
     // With the wrong interface MPICH runs two programs of one rank each, so the size of the world matters.
-    reports[0].has(json!({"exit_code": 0, "stdout": "rank 0 of 2 got 101 and 201\n", "stderr": ""}));
-    reports[1].has(json!({"exit_code": 0, "stdout": "rank 1 of 2 got 100 and 200\n", "stderr": ""}));
+    reports[0]
+        .has(json!({"exit_code": 0, "stdout": "rank 0 of 2 got 101 and 201\n", "stderr": ""}));
+    reports[1]
+        .has(json!({"exit_code": 0, "stdout": "rank 1 of 2 got 100 and 200\n", "stderr": ""}));
     assert_eq!(done.code, 0, "{done}");
-    assert!(reports[0]["warnings"].to_string().contains("--mpi"), "does not say what --mpi opens: {}", reports[0]);
+    assert!(
+        reports[0]["warnings"].to_string().contains("--mpi"),
+        "does not say what --mpi opens: {}",
+        reports[0]
+    );
 }
 
 #[test]
@@ -71,9 +105,17 @@ fn two_ranks_talk_under_mpich() {
 #[test]
 fn mpich_ranks_on_one_node_do_not_fall_back_to_tcp() {
     let folder = Folder::new();
-    folder.sh(&format!("{} -o exchange {PROGRAMS}/exchange.c", MPICH.compiler)).ok();
+    folder
+        .sh(&format!(
+            "{} -o exchange {PROGRAMS}/exchange.c",
+            MPICH.compiler
+        ))
+        .ok();
     let log = folder.sh("UCX_LOG_LEVEL=info srun --ntasks 2 --mpi pmi2 runner --mpi --passthrough -- ./exchange").ok();
-    assert!(log.stdout.contains("tag(sysv/") && !log.stdout.contains("tcp/"), "{log}");
+    assert!(
+        log.stdout.contains("tag(sysv/") && !log.stdout.contains("tcp/"),
+        "{log}"
+    );
 }
 
 #[test]

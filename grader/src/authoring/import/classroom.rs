@@ -11,30 +11,60 @@ use super::draft::{Draft, Toml};
 use super::{js_regex, name_of, read_text, shell};
 use crate::error::{Context, Error, Result};
 
-const KEYS: [&str; 8] = ["name", "setup", "run", "input", "output", "comparison", "timeout", "points"];
+const KEYS: [&str; 8] = [
+    "name",
+    "setup",
+    "run",
+    "input",
+    "output",
+    "comparison",
+    "timeout",
+    "points",
+];
 const SETUP_SCRIPT: &str = "install.sh";
 
 pub fn find(source: &Path) -> Option<PathBuf> {
-    if source.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) && !source.is_dir() {
+    if source
+        .extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
+        && !source.is_dir()
+    {
         return Some(source.into());
     }
-    let places = [".github/classroom/autograding.json", "classroom/autograding.json", "autograding.json"];
-    places.iter().map(|place| source.join(place)).find(|file| file.is_file())
+    let places = [
+        ".github/classroom/autograding.json",
+        "classroom/autograding.json",
+        "autograding.json",
+    ];
+    places
+        .iter()
+        .map(|place| source.join(place))
+        .find(|file| file.is_file())
 }
 
 pub fn read(file: &Path) -> Result<Draft> {
     let document: Value = serde_json::from_str(&read_text(file)?).or_invalid(file.display())?;
-    let tests = document["tests"].as_array().filter(|tests| !tests.is_empty());
-    let tests = tests.ok_or_else(|| Error::Invalid(format!("{} has no list of \"tests\"", file.display())))?;
+    let tests = document["tests"]
+        .as_array()
+        .filter(|tests| !tests.is_empty());
+    let tests = tests
+        .ok_or_else(|| Error::Invalid(format!("{} has no list of \"tests\"", file.display())))?;
     let tests: Vec<Test> = (tests.iter().zip(1..))
-        .map(|(test, number)| Test::parse(test, number).or_invalid(format_args!("{}: test {number}", file.display())))
+        .map(|(test, number)| {
+            Test::parse(test, number).or_invalid(format_args!("{}: test {number}", file.display()))
+        })
         .collect::<Result<_>>()?;
 
     let folder = file.parent().expect("the path is absolute");
-    let repository = if folder.ends_with(".github/classroom") { folder.ancestors().nth(2) } else { Some(folder) };
+    let repository = if folder.ends_with(".github/classroom") {
+        folder.ancestors().nth(2)
+    } else {
+        Some(folder)
+    };
     let mut draft = Draft::new(folder);
     let mut toml = Toml::default();
-    toml.set("name", repository.map(name_of).unwrap_or_default()).share_directory();
+    toml.set("name", repository.map(name_of).unwrap_or_default())
+        .share_directory();
 
     let has_points = tests.iter().any(|test| test.points != 0.0);
     if !has_points {
@@ -67,7 +97,9 @@ struct Test {
 
 impl Test {
     fn parse(test: &Value, position: usize) -> Result<Self, String> {
-        let test: &Map<String, Value> = test.as_object().ok_or("expected an object with \"name\" and \"run\"")?;
+        let test: &Map<String, Value> = test
+            .as_object()
+            .ok_or("expected an object with \"name\" and \"run\"")?;
         let text = |key: &str| match test.get(key) {
             None | Some(Value::Null) => Ok(String::new()),
             Some(Value::String(text)) => Ok(text.clone()),
@@ -78,48 +110,70 @@ impl Test {
             "" => Ok(0.0),
             written => (written.parse().ok())
                 .filter(|number: &f64| (0.0..1e9).contains(number))
-                .ok_or_else(|| format!("\"{key}\" must be a number such as 2 or 0.5, not {written:?}")),
+                .ok_or_else(|| {
+                    format!("\"{key}\" must be a number such as 2 or 0.5, not {written:?}")
+                }),
         };
         if text("run")?.trim().is_empty() {
             return Err("it has no \"run\" command".into());
         }
         Ok(Self {
-            name: Some(text("name")?).filter(|name| !name.trim().is_empty()).unwrap_or(format!("test {position}")),
+            name: Some(text("name")?)
+                .filter(|name| !name.trim().is_empty())
+                .unwrap_or(format!("test {position}")),
             setup: text("setup")?,
             run: text("run")?,
             input: text("input")?,
             output: text("output")?,
             comparison: text("comparison")?,
-            minutes: Some(number("timeout")?).filter(|minutes| *minutes > 0.0).unwrap_or(1.0),
+            minutes: Some(number("timeout")?)
+                .filter(|minutes| *minutes > 0.0)
+                .unwrap_or(1.0),
             points: number("points")?,
-            unknown_keys: test.keys().filter(|key| !KEYS.contains(&key.as_str())).cloned().collect(),
+            unknown_keys: test
+                .keys()
+                .filter(|key| !KEYS.contains(&key.as_str()))
+                .cloned()
+                .collect(),
         })
     }
 
     fn write(&self, toml: &mut Toml, has_points: bool, installs: &mut Installs, draft: &mut Draft) {
         let name = &self.name;
         for key in &self.unknown_keys {
-            draft.note(format!("The key {key:?} is ignored, as Classroom ignored it."));
+            draft.note(format!(
+                "The key {key:?} is ignored, as Classroom ignored it."
+            ));
         }
         let command = self.command(installs, draft);
         let mut test = Toml::default();
-        test.table("[[test]]").set("name", name.as_str()).set("run", command);
-        test.set("points", if has_points { self.points } else { 1.0 }).timeout(self.minutes * 60.0);
-        test.set_some("stdin", Some(self.input.as_str()).filter(|input| !input.is_empty()));
+        test.table("[[test]]")
+            .set("name", name.as_str())
+            .set("run", command);
+        test.set("points", if has_points { self.points } else { 1.0 })
+            .timeout(self.minutes * 60.0);
+        test.set_some(
+            "stdin",
+            Some(self.input.as_str()).filter(|input| !input.is_empty()),
+        );
 
         let (compare, expected) = match self.comparison.as_str() {
             "exact" => ("exact", Ok(self.output.clone())),
             "regex" => ("regex", js_regex::translate(&self.output)),
             "included" | "" => ("contains", Ok(self.output.clone())),
             other => {
-                draft.note(format!("{name:?}: the comparison {other:?} means \"included\", as it did to Classroom."));
+                draft.note(format!(
+                    "{name:?}: the comparison {other:?} means \"included\", as it did to Classroom."
+                ));
                 ("contains", Ok(self.output.clone()))
             }
         };
         // Classroom compares nothing when there is neither input nor output, and anything contains an empty text.
         if !self.output.is_empty() || (compare == "exact" && !self.input.is_empty()) {
             let stdout = expected.as_deref().unwrap_or(&self.output);
-            test.set("stdout", stdout).set("compare", compare).set("strip", true);
+            test.set("stdout", stdout)
+                .set("compare", compare)
+                .set("strip", true);
         }
         match expected {
             Ok(_) => toml.append(&test),
@@ -137,22 +191,34 @@ impl Test {
     /// Classroom gave `setup` and `run` a shell each, and one time limit. Only `run` has input and output.
     fn command(&self, installs: &mut Installs, draft: &mut Draft) -> String {
         static DOWNLOADS: LazyLock<Regex> = LazyLock::new(|| {
-            let tools =
-                r"sudo|apt-get|pip3? +install|npm +(install|ci|i)|yarn|mvnw?|gradlew?|dotnet|curl|wget|git +clone";
+            let tools = r"sudo|apt-get|pip3? +install|npm +(install|ci|i)|yarn|mvnw?|gradlew?|dotnet|curl|wget|git +clone";
             Regex::new(&format!(r"\b({tools})\b")).unwrap()
         });
-        let (setup, run) = (installs.take(&self.setup, draft), installs.take(&self.run, draft));
-        for tool in [setup, run].iter().filter_map(|command| DOWNLOADS.find(command)) {
+        let (setup, run) = (
+            installs.take(&self.setup, draft),
+            installs.take(&self.run, draft),
+        );
+        for tool in [setup, run]
+            .iter()
+            .filter_map(|command| DOWNLOADS.find(command))
+        {
             draft.note(format!(
                 "Tests use `{}`, but they now run without root or a network. Install what it fetches through \
                  [package], or allow downloads with net = \"host\".",
                 tool.as_str()
             ));
         }
-        let run = if run.is_empty() { "true".into() } else { shell::from_sh(run) };
+        let run = if run.is_empty() {
+            "true".into()
+        } else {
+            shell::from_sh(run)
+        };
         match setup {
             "" => run,
-            _ => format!("(\n{}\n) </dev/null >&2 || exit\n{run}", shell::from_sh(setup)),
+            _ => format!(
+                "(\n{}\n) </dev/null >&2 || exit\n{run}",
+                shell::from_sh(setup)
+            ),
         }
     }
 }
@@ -167,39 +233,53 @@ struct Installs {
 impl Installs {
     /// Takes the installations off the front of `command`, and returns the rest.
     fn take<'a>(&mut self, command: &'a str, draft: &mut Draft) -> &'a str {
-        static FIRST: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^([^;&|\n]+)(?:&&|;|\n|$)").unwrap());
-        static PIP: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"^(?:sudo +(?:-\w+ +)*)?(?:python3? +-m +)?pip3? +install +(.+)").unwrap());
-        static FROM_INDEX: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"^(-U|-q|--upgrade|--quiet|--user|[A-Za-z][\w.=<>~,\[\]-]*)$").unwrap());
+        static FIRST: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"^([^;&|\n]+)(?:&&|;|\n|$)").unwrap());
+        static PIP: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(?:sudo +(?:-\w+ +)*)?(?:python3? +-m +)?pip3? +install +(.+)").unwrap()
+        });
+        static FROM_INDEX: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(-U|-q|--upgrade|--quiet|--user|[A-Za-z][\w.=<>~,\[\]-]*)$").unwrap()
+        });
         let mut rest = command.trim();
         while let Some(found) = FIRST.captures(rest) {
             let first = found[1].trim();
-            if let Some(packages) = shlex::split(first).and_then(|words| shell::apt_packages(&words)) {
+            if let Some(packages) =
+                shlex::split(first).and_then(|words| shell::apt_packages(&words))
+            {
                 self.apt.extend(packages);
             } else if let Some(words) = PIP.captures(first).and_then(|pip| shlex::split(&pip[1])) {
                 if !words.iter().all(|word| FROM_INDEX.is_match(word)) {
-                    draft.note(format!("`{first}` was left out: install those packages in [package] setup."));
+                    draft.note(format!(
+                        "`{first}` was left out: install those packages in [package] setup."
+                    ));
                     rest = rest[found[0].len()..].trim();
                     continue;
                 }
                 self.apt.insert("python3-pip".into());
-                self.pip.extend(words.into_iter().filter(|word| !word.starts_with('-')));
+                self.pip
+                    .extend(words.into_iter().filter(|word| !word.starts_with('-')));
             } else {
                 break;
             }
-            draft.note(format!("`{first}` moved to [package]. To grade on this machine, install it here too."));
+            draft.note(format!(
+                "`{first}` moved to [package]. To grade on this machine, install it here too."
+            ));
             rest = rest[found[0].len()..].trim();
         }
         rest
     }
 
     fn write(self, toml: &mut Toml, draft: &mut Draft) {
-        toml.table("[package]").comment("GitHub's machines had compilers installed. Name the ones you need here.");
+        toml.table("[package]")
+            .comment("GitHub's machines had compilers installed. Name the ones you need here.");
         toml.set("apt", Vec::from_iter(self.apt));
         if !self.pip.is_empty() {
             let names: Vec<_> = self.pip.iter().map(crate::authoring::quoted).collect();
-            let script = format!("#!/bin/sh\nPIP_BREAK_SYSTEM_PACKAGES=1 pip3 install {}\n", names.join(" "));
+            let script = format!(
+                "#!/bin/sh\nPIP_BREAK_SYSTEM_PACKAGES=1 pip3 install {}\n",
+                names.join(" ")
+            );
             draft.tree.script(SETUP_SCRIPT, script);
             toml.set("setup", SETUP_SCRIPT);
         }

@@ -20,7 +20,9 @@ impl Toml {
 
     pub fn set(&mut self, key: &str, value: impl Into<toml::Value>) -> &mut Self {
         let value = match value.into() {
-            toml::Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => (number as i64).into(),
+            toml::Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e15 => {
+                (number as i64).into()
+            }
             value => value,
         };
         let _ = writeln!(self.0, "{key} = {value}");
@@ -35,7 +37,10 @@ impl Toml {
     }
 
     pub fn timeout(&mut self, seconds: f64) -> &mut Self {
-        self.set("timeout", format!("{}s", (seconds * 1000.0).ceil() / 1000.0))
+        self.set(
+            "timeout",
+            format!("{}s", (seconds * 1000.0).ceil() / 1000.0),
+        )
     }
 
     pub fn comment(&mut self, text: &str) -> &mut Self {
@@ -50,7 +55,8 @@ impl Toml {
     }
 
     pub fn append_as_comment(&mut self, other: &Toml) {
-        self.table("# Not carried over:").comment(other.0.trim_start());
+        self.table("# Not carried over:")
+            .comment(other.0.trim_start());
     }
 
     /// For the tools whose tests see the files that earlier tests left.
@@ -76,7 +82,12 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(root: &Path) -> Self {
-        Self { tree: Tree::default(), tomls: BTreeMap::new(), notes: Vec::new(), root: root.into() }
+        Self {
+            tree: Tree::default(),
+            tomls: BTreeMap::new(),
+            notes: Vec::new(),
+            root: root.into(),
+        }
     }
 
     pub fn note(&mut self, text: impl AsRef<str>) {
@@ -90,12 +101,17 @@ impl Draft {
     pub fn copy(&mut self, source: &Path, path: impl AsRef<Path>) -> Result<()> {
         let mut strays = Vec::new();
         self.tree.copy(source, path, |file| {
-            let is_inside = file.canonicalize().is_ok_and(|real| real.starts_with(&self.root));
+            let is_inside = file
+                .canonicalize()
+                .is_ok_and(|real| real.starts_with(&self.root));
             strays.extend((!is_inside).then(|| file.to_owned()));
             is_inside
         })?;
         for stray in strays {
-            self.note(format!("{} is a link that leads out of the course, and was not copied.", stray.display()));
+            self.note(format!(
+                "{} is a link that leads out of the course, and was not copied.",
+                stray.display()
+            ));
         }
         Ok(())
     }
@@ -123,7 +139,9 @@ impl Draft {
         let private = tempfile::tempdir().or_fault("cannot make a temporary folder")?;
         let staged = self.tree.stage(private.path())?;
         if let Err(error) = load_unrecorded(staged.path()) {
-            let error = error.to_string().replace(&*staged.path().to_string_lossy(), &folder.to_string_lossy());
+            let error = error
+                .to_string()
+                .replace(&*staged.path().to_string_lossy(), &folder.to_string_lossy());
             let summary: Vec<_> = error.lines().take(2).map(str::trim).collect();
             self.note(format!("Mend this first: {}", summary.join(" ")));
         }

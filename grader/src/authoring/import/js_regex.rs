@@ -13,7 +13,8 @@ enum Piece {
 }
 
 pub fn translate(pattern: &str) -> Result<String, Refusal> {
-    static QUANTIFIER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\{[0-9]+(,[0-9]*)?\}").unwrap());
+    static QUANTIFIER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^\{[0-9]+(,[0-9]*)?\}").unwrap());
     static GROUP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\(\?(:|<[\w$]+>)").unwrap());
     let (mut out, mut rest, mut has_dot) = (String::new(), pattern, false);
     while !rest.is_empty() {
@@ -23,7 +24,10 @@ pub fn translate(pattern: &str) -> Result<String, Refusal> {
         } else if let Some(group) = GROUP.find(rest) {
             out += "(?:";
             rest = &rest[group.end()..];
-        } else if ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|start| rest.starts_with(start)) {
+        } else if ["(?=", "(?!", "(?<=", "(?<!"]
+            .iter()
+            .any(|start| rest.starts_with(start))
+        {
             return Err("it looks ahead or behind".into());
         } else if rest.starts_with("(?") {
             return Err("JavaScript has no such group, so the test could never pass".into());
@@ -45,16 +49,27 @@ pub fn translate(pattern: &str) -> Result<String, Refusal> {
     let out = if has_dot { format!("(?R){out}") } else { out };
     match Regex::new(&out) {
         Ok(_) => Ok(out),
-        Err(error) => Err(error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").into()),
+        Err(error) => Err(error
+            .to_string()
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .trim_start_matches("error: ")
+            .into()),
     }
 }
 
 fn eat(rest: &mut &str, start: &str) -> bool {
-    rest.strip_prefix(start).map(|after| *rest = after).is_some()
+    rest.strip_prefix(start)
+        .map(|after| *rest = after)
+        .is_some()
 }
 
 fn next(rest: &mut &str) -> Result<char, Refusal> {
-    let first = rest.chars().next().ok_or("it ends inside brackets or after a backslash")?;
+    let first = rest
+        .chars()
+        .next()
+        .ok_or("it ends inside brackets or after a backslash")?;
     *rest = &rest[first.len_utf8()..];
     Ok(first)
 }
@@ -76,13 +91,21 @@ fn piece(rest: &mut &str) -> Result<Piece, Refusal> {
         'f' => Piece::Char('\x0c'),
         'v' => Piece::Char('\x0b'),
         'b' => Piece::Char('\x08'),
-        '0' => Piece::Char(digits(rest, 2, 8).or_else(|| digits(rest, 1, 8)).unwrap_or('\0')),
+        '0' => Piece::Char(
+            digits(rest, 2, 8)
+                .or_else(|| digits(rest, 1, 8))
+                .unwrap_or('\0'),
+        ),
         '1'..='9' => return Err("it refers back to a group".into()),
         'k' if rest.starts_with('<') => return Err("it refers back to a group".into()),
-        'c' if rest.starts_with(|c: char| c.is_ascii_alphabetic()) => Piece::Char((next(rest)? as u8 % 32).into()),
+        'c' if rest.starts_with(|c: char| c.is_ascii_alphabetic()) => {
+            Piece::Char((next(rest)? as u8 % 32).into())
+        }
         'c' => return Err(r"no letter follows \c".into()),
         'x' => Piece::Char(digits(rest, 2, 16).unwrap_or('x')),
-        'u' if rest.starts_with(['d', 'D']) && rest[1..].starts_with(|c: char| c.is_ascii_hexdigit() && c > '7') => {
+        'u' if rest.starts_with(['d', 'D'])
+            && rest[1..].starts_with(|c: char| c.is_ascii_hexdigit() && c > '7') =>
+        {
             return Err("it names half of a surrogate pair; write the character itself".into());
         }
         'u' => Piece::Char(digits(rest, 4, 16).unwrap_or('u')),
@@ -92,7 +115,10 @@ fn piece(rest: &mut &str) -> Result<Piece, Refusal> {
 
 /// Takes the character whose number is the next `count` digits, if there are that many.
 fn digits(rest: &mut &str, count: usize, radix: u32) -> Option<char> {
-    let number = rest.get(..count)?.chars().try_fold(0, |sum, digit| Some(sum * radix + digit.to_digit(radix)?))?;
+    let number = rest
+        .get(..count)?
+        .chars()
+        .try_fold(0, |sum, digit| Some(sum * radix + digit.to_digit(radix)?))?;
     *rest = &rest[count..];
     char::from_u32(number)
 }
@@ -119,7 +145,11 @@ fn class(rest: &mut &str) -> Result<String, Refusal> {
         out += &written(&first, true);
         if !rest.starts_with("-]") && eat(rest, "-") {
             let last = piece(rest)?;
-            out += if matches!((&first, &last), (Piece::Char(_), Piece::Char(_))) { "-" } else { r"\-" };
+            out += if matches!((&first, &last), (Piece::Char(_), Piece::Char(_))) {
+                "-"
+            } else {
+                r"\-"
+            };
             out += &written(&last, true);
         }
     }
@@ -142,18 +172,36 @@ mod tests {
             ("^b$", "b", "a\nb"),
             ("a[^]b|c[]", "a\nb", "c"),
             (r"{x} a{2} ] b{,3}", "{x} aa ] b{,3}", "{x} aa ] bb"),
-            (r"\/\a\<\p{L}\u00e9\x41\cJ\033", "/a<p{L}éA\n\x1b", "/a<xéA\n\x1b"),
+            (
+                r"\/\a\<\p{L}\u00e9\x41\cJ\033",
+                "/a<p{L}éA\n\x1b",
+                "/a<xéA\n\x1b",
+            ),
             (r"^[[a&&b~~\d-x\b]+$", "[&~5-x\x08", "c"),
             (r"^(?<$n>a|b)+?[^-a-c]$", "abd", "ab-"),
         ] {
             let regex = Regex::new(&translate(pattern).unwrap()).unwrap();
-            assert!(regex.is_match(matching) && !regex.is_match(other), "{pattern} became {regex}");
+            assert!(
+                regex.is_match(matching) && !regex.is_match(other),
+                "{pattern} became {regex}"
+            );
         }
     }
 
     #[test]
     fn refuses_what_it_cannot_say() {
-        for pattern in ["a(?=b)", "(?<!a)b", r"(a)\1", r"(?<n>a)\k<n>", "(?i)a", "(a", "[a", "a\\", "*", r"\ud83d"] {
+        for pattern in [
+            "a(?=b)",
+            "(?<!a)b",
+            r"(a)\1",
+            r"(?<n>a)\k<n>",
+            "(?i)a",
+            "(a",
+            "[a",
+            "a\\",
+            "*",
+            r"\ud83d",
+        ] {
             assert!(translate(pattern).is_err(), "{pattern}");
         }
     }

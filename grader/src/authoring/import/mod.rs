@@ -24,7 +24,9 @@ pub struct Imported {
 }
 
 pub fn import(source: &Path, folder: &Path) -> Result<Imported> {
-    let found = source.canonicalize().or_invalid(format_args!("cannot read {}", source.display()))?;
+    let found = source
+        .canonicalize()
+        .or_invalid(format_args!("cannot read {}", source.display()))?;
     let (mut draft, origin, needs_records) = if let Some(file) = classroom::find(&found) {
         (classroom::read(&file)?, "an autograding.json", false)
     } else if let Some(course) = diff_engine::find(&found) {
@@ -40,7 +42,11 @@ pub fn import(source: &Path, folder: &Path) -> Result<Imported> {
     };
     draft.try_loading(folder)?;
     let notes = draft.create(folder)?;
-    Ok(Imported { origin: origin.into(), notes, needs_records })
+    Ok(Imported {
+        origin: origin.into(),
+        notes,
+        needs_records,
+    })
 }
 
 fn read_text(path: &Path) -> Result<String> {
@@ -56,11 +62,19 @@ fn read_text(path: &Path) -> Result<String> {
 
 /// What a folder holds, sorted. Nothing, if it is no folder.
 fn listing(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
 
 fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }

@@ -24,9 +24,14 @@ pub fn lines(script: &str) -> Vec<Line> {
             let text = raw[start..=end].join("\n").replace("\\\n", "");
             Some((end, shlex::split(&text)?, text))
         });
-        let (end, words, text) = whole.unwrap_or_else(|| (start, vec![raw[start].into()], raw[start].into()));
+        let (end, words, text) =
+            whole.unwrap_or_else(|| (start, vec![raw[start].into()], raw[start].into()));
         if !words.is_empty() {
-            lines.push(Line { number: start + 1, text: text.trim().into(), words });
+            lines.push(Line {
+                number: start + 1,
+                text: text.trim().into(),
+                words,
+            });
         }
         start = end + 1;
     }
@@ -35,24 +40,35 @@ pub fn lines(script: &str) -> Vec<Line> {
 
 /// The packages of a plain `apt-get install`; none for an update; `None` for any other command.
 pub fn apt_packages(words: &[String]) -> Option<Vec<String>> {
-    static PACKAGE: LazyLock<Regex> = LazyLock::new(|| Regex::new("^[a-z0-9][a-z0-9+.-]+$").unwrap());
-    let mut words = words.iter().map(String::as_str).filter(|word| !word.starts_with('-') && *word != "sudo");
+    static PACKAGE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("^[a-z0-9][a-z0-9+.-]+$").unwrap());
+    let mut words = words
+        .iter()
+        .map(String::as_str)
+        .filter(|word| !word.starts_with('-') && *word != "sudo");
     match (words.next()?, words.next()?) {
         ("apt" | "apt-get", "update" | "upgrade") => words.next().is_none().then(Vec::new),
-        ("apt" | "apt-get", "install") => words.map(|word| PACKAGE.is_match(word).then(|| word.into())).collect(),
+        ("apt" | "apt-get", "install") => words
+            .map(|word| PACKAGE.is_match(word).then(|| word.into()))
+            .collect(),
         _ => None,
     }
 }
 
 /// Whether `command` prints something else under bash than under Ubuntu's `sh`, whose `echo` obeys backslashes.
 pub fn depends_on_sh(command: &str) -> bool {
-    static ECHO: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\becho\b(\s+-[eE]|.*\\)").unwrap());
+    static ECHO: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\becho\b(\s+-[eE]|.*\\)").unwrap());
     ECHO.is_match(command)
 }
 
 /// A command that the old tool gave to `sh`, as a `run` key.
 pub fn from_sh(command: &str) -> String {
-    if depends_on_sh(command) { format!("sh -c {}", quoted(command)) } else { command.into() }
+    if depends_on_sh(command) {
+        format!("sh -c {}", quoted(command))
+    } else {
+        command.into()
+    }
 }
 
 #[cfg(test)]
@@ -61,17 +77,34 @@ mod tests {
 
     #[test]
     fn joins_continued_and_quoted_lines() {
-        let found = lines("# it's a comment\nA=\"a \\\n b\n c\"\n\nmake \\\n  all # done\nit's\nls");
-        let found: Vec<_> = found.iter().map(|line| (line.number, line.words.join("|"))).collect();
-        assert_eq!(found, [(2, "A=a  b\n c"), (6, "make|all"), (8, "it's"), (9, "ls")].map(|(n, w)| (n, w.into())));
+        let found =
+            lines("# it's a comment\nA=\"a \\\n b\n c\"\n\nmake \\\n  all # done\nit's\nls");
+        let found: Vec<_> = found
+            .iter()
+            .map(|line| (line.number, line.words.join("|")))
+            .collect();
+        assert_eq!(
+            found,
+            [(2, "A=a  b\n c"), (6, "make|all"), (8, "it's"), (9, "ls")]
+                .map(|(n, w)| (n, w.into()))
+        );
     }
 
     #[test]
     fn takes_packages_only_from_plain_installs() {
-        let packages = |line| apt_packages(&shlex::split(line).unwrap()).map(|names| names.join(" "));
-        assert_eq!(packages("sudo apt-get -y install g++ ant").as_deref(), Some("g++ ant"));
+        let packages =
+            |line| apt_packages(&shlex::split(line).unwrap()).map(|names| names.join(" "));
+        assert_eq!(
+            packages("sudo apt-get -y install g++ ant").as_deref(),
+            Some("g++ ant")
+        );
         assert_eq!(packages("apt update").as_deref(), Some(""));
-        for other in ["apt-get install a1 && reboot", "apt install $X", "apt update && make", "ln -s a b"] {
+        for other in [
+            "apt-get install a1 && reboot",
+            "apt install $X",
+            "apt update && make",
+            "ln -s a b",
+        ] {
             assert_eq!(packages(other), None, "{other}");
         }
     }

@@ -29,8 +29,15 @@ pub fn add(folder: &Path, tree: &mut Tree) -> Result<()> {
 
 fn check(file: &[u8]) -> Result<(), &'static str> {
     let number = |offset: u64, size: usize| {
-        let bytes = usize::try_from(offset).ok().and_then(|offset| file.get(offset..)?.get(..size));
-        Ok::<_, &str>(bytes.ok_or("is cut short")?.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+        let bytes = usize::try_from(offset)
+            .ok()
+            .and_then(|offset| file.get(offset..)?.get(..size));
+        Ok::<_, &str>(
+            bytes
+                .ok_or("is cut short")?
+                .iter()
+                .rfold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+        )
     };
     if !file.starts_with(b"\x7fELF") {
         return Err("is not a Linux binary");
@@ -61,7 +68,14 @@ mod tests {
     /// A header, and one segment that covers the file.
     fn elf(machine: u64, segment: u64) -> Vec<u8> {
         let mut file = [b"\x7fELF\x02\x01".as_slice(), &[0; 194]].concat();
-        for (offset, byte) in [(18, machine), (32, 64), (54, 56), (56, 1), (64, segment), (96, 200)] {
+        for (offset, byte) in [
+            (18, machine),
+            (32, 64),
+            (54, 56),
+            (56, 1),
+            (64, segment),
+            (96, 200),
+        ] {
             file[offset] = byte as u8;
         }
         file

@@ -12,7 +12,10 @@ const MAX_COMPRESSED_BYTES: usize = 10 << 20;
 pub fn write(bundle: &mut Bundle, output: &Path) -> Result<()> {
     bundle.reserve("autograder.py")?;
     bundle.add_start_script("");
-    bundle.tree.text("autograder.py", include_str!("../../../starters/autograder.py"));
+    bundle.tree.text(
+        "autograder.py",
+        include_str!("../../../starters/autograder.py"),
+    );
     let mut compressed = Cursor::new(Vec::new());
     bundle.tree.zip(&mut compressed)?;
     let size = compressed.get_ref().len();
@@ -25,10 +28,15 @@ pub fn write(bundle: &mut Bundle, output: &Path) -> Result<()> {
         )));
     }
     bundle.write_folder(output)?;
-    bundle.notes.push("Classroom 50 publishes this folder, hidden tests included.".into());
+    bundle
+        .notes
+        .push("Classroom 50 publishes this folder, hidden tests included.".into());
     let package = &bundle.assignment.package;
     if !package.apt.is_empty() || package.setup.is_some() {
-        bundle.notes.push("[package] is not run there: name what GitHub's machines lack in the runtime block.".into());
+        bundle.notes.push(
+            "[package] is not run there: name what GitHub's machines lack in the runtime block."
+                .into(),
+        );
     }
     Ok(())
 }

@@ -19,25 +19,44 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(40 * 60);
 
 pub fn write(bundle: &mut Bundle, output: &Path) -> Result<()> {
     if output.is_dir() {
-        return Err(Error::Invalid(format!("{} is a folder: name the zip to write", output.display())));
+        return Err(Error::Invalid(format!(
+            "{} is a folder: name the zip to write",
+            output.display()
+        )));
     }
     if bundle.uses_net(Net::Loopback) {
-        return Err(Error::Invalid("Gradescope cannot give net = \"loopback\": use \"host\" or \"none\"".into()));
+        return Err(Error::Invalid(
+            "Gradescope cannot give net = \"loopback\": use \"host\" or \"none\"".into(),
+        ));
     }
-    match bundle.assignment.time_budget.map(|budget| budget.0.unwrap_or(Duration::MAX)) {
+    match bundle
+        .assignment
+        .time_budget
+        .map(|budget| budget.0.unwrap_or(Duration::MAX))
+    {
         Some(budget) if budget >= LONGEST_TIMEOUT => {
-            return Err(Error::Invalid("time_budget must be under 40m, when Gradescope stops and scores 0".into()));
+            return Err(Error::Invalid(
+                "time_budget must be under 40m, when Gradescope stops and scores 0".into(),
+            ));
         }
         Some(budget) if budget >= DEFAULT_TIMEOUT => {
-            bundle.notes.push("Raise Gradescope's autograder timeout above your time_budget.".into());
+            bundle
+                .notes
+                .push("Raise Gradescope's autograder timeout above your time_budget.".into());
         }
         _ => {}
     }
     let package = &bundle.assignment.package;
     if package.setup.is_none() && package.apt.is_empty() {
-        bundle.notes.push("[package] installs nothing. Name any compiler that the base image lacks in apt.".into());
+        bundle.notes.push(
+            "[package] installs nothing. Name any compiler that the base image lacks in apt."
+                .into(),
+        );
     }
-    if package.setup.is_none() && bundle.needs_valgrind() && !package.apt.iter().any(|name| name == "valgrind") {
+    if package.setup.is_none()
+        && bundle.needs_valgrind()
+        && !package.apt.iter().any(|name| name == "valgrind")
+    {
         bundle
             .notes
             .push("memcheck_points needs valgrind. Unless the base image has it, add it to [package] apt.".into());
@@ -45,7 +64,9 @@ pub fn write(bundle: &mut Bundle, output: &Path) -> Result<()> {
 
     bundle.reserve("run_autograder")?;
     add_setup_script(bundle)?;
-    bundle.tree.script("run_autograder", include_str!("../../../../run_autograder"));
+    bundle
+        .tree
+        .script("run_autograder", include_str!("../../../../run_autograder"));
     let mut archive = Cursor::new(Vec::new());
     bundle.tree.zip(&mut archive)?;
     write_atomically(output, archive.get_ref())
@@ -57,14 +78,21 @@ fn add_setup_script(bundle: &mut Bundle) -> Result<()> {
         steps += &format!("sh {OURS}/install-packages {packages}\n");
     }
     // The course's own script stays where it is, beside the files that it reads, unless it has the name of ours.
-    let own = bundle.assignment.package.setup.as_deref().and_then(inner_path);
+    let own = bundle
+        .assignment
+        .package
+        .setup
+        .as_deref()
+        .and_then(inner_path);
     if own.as_deref() != Some(Path::new(SETUP)) {
         bundle.reserve(SETUP)?;
     }
     if let Some(script) = bundle.setup_script()? {
         let path = match own.filter(|path| path != Path::new(SETUP)) {
             Some(path) => path,
-            None => bundle.reserve(RENAMED_SETUP).map(|()| RENAMED_SETUP.into())?,
+            None => bundle
+                .reserve(RENAMED_SETUP)
+                .map(|()| RENAMED_SETUP.into())?,
         };
         steps += &format!("{}\n", quoted(Path::new(".").join(&path)));
         bundle.tree.script(path, script);

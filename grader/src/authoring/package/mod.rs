@@ -48,15 +48,26 @@ struct Bundle<'a> {
 /// Writes the package, and returns what staff still have to do or know.
 pub fn package(folder: &Path, options: &Options) -> Result<Vec<String>> {
     let assignment = load(folder)?;
-    let mut bundle = Bundle { assignment: &assignment, tree: Tree::default(), notes: Vec::new() };
+    let mut bundle = Bundle {
+        assignment: &assignment,
+        tree: Tree::default(),
+        notes: Vec::new(),
+    };
     bundle.add_assignment(options)?;
-    bundle.tree.text(Path::new(OURS).join("VERSION"), concat!(env!("CARGO_PKG_VERSION"), "\n"));
+    bundle.tree.text(
+        Path::new(OURS).join("VERSION"),
+        concat!(env!("CARGO_PKG_VERSION"), "\n"),
+    );
     if let Some(folder) = &options.binaries {
         binaries::add(folder, &mut bundle.tree)?;
     }
     let policy = &assignment.policy;
-    if options.platform != Platform::Gradescope && (policy.late.is_some() || policy.submission_limit.is_some()) {
-        bundle.notes.push("[late] and [submission_limit] apply on Gradescope only.".into());
+    if options.platform != Platform::Gradescope
+        && (policy.late.is_some() || policy.submission_limit.is_some())
+    {
+        bundle
+            .notes
+            .push("[late] and [submission_limit] apply on Gradescope only.".into());
     }
     match options.platform {
         Platform::Gradescope => gradescope::write(&mut bundle, &options.output)?,
@@ -68,28 +79,51 @@ pub fn package(folder: &Path, options: &Options) -> Result<Vec<String>> {
 
 impl Bundle<'_> {
     fn add_assignment(&mut self, options: &Options) -> Result<()> {
-        let Assignment { dir, parts, samples, .. } = self.assignment;
+        let Assignment {
+            dir,
+            parts,
+            samples,
+            ..
+        } = self.assignment;
         let output = options.output.canonicalize().ok();
-        if output.as_ref().is_some_and(|output| dir.starts_with(output)) {
+        if output
+            .as_ref()
+            .is_some_and(|output| dir.starts_with(output))
+        {
             return Err(Error::Invalid(format!(
                 "{} holds the assignment: name another output",
                 options.output.display()
             )));
         }
-        let mut left_out: Vec<_> = samples.iter().map(|sample| dir.join(&sample.path)).chain(output).collect();
+        let mut left_out: Vec<_> = samples
+            .iter()
+            .map(|sample| dir.join(&sample.path))
+            .chain(output)
+            .collect();
         if options.platform == Platform::Classroom50 {
-            left_out.extend(parts.iter().filter_map(|part| part.reference.clone()).chain([dir.join("samples")]));
+            left_out.extend(
+                parts
+                    .iter()
+                    .filter_map(|part| part.reference.clone())
+                    .chain([dir.join("samples")]),
+            );
         }
-        let left_out: Vec<_> =
-            left_out.iter().filter_map(|path| path.canonicalize().ok()).filter(|it| it != dir).collect();
+        let left_out: Vec<_> = left_out
+            .iter()
+            .filter_map(|path| path.canonicalize().ok())
+            .filter(|it| it != dir)
+            .collect();
         // A sample may be the reference itself, which most packages keep.
         let is_kept_reference = |path: &Path| {
             options.platform != Platform::Classroom50
-                && parts.iter().any(|part| part.reference.as_deref() == Some(path))
+                && parts
+                    .iter()
+                    .any(|part| part.reference.as_deref() == Some(path))
         };
         self.tree.copy(dir, "", |path| {
-            let is_left_out =
-                path.canonicalize().is_ok_and(|real| left_out.contains(&real) && !is_kept_reference(&real));
+            let is_left_out = path
+                .canonicalize()
+                .is_ok_and(|real| left_out.contains(&real) && !is_kept_reference(&real));
             !is_left_out && (path == dir || !is_package(path))
         })?;
         self.reserve(OURS)?;
@@ -98,10 +132,14 @@ impl Bundle<'_> {
         let private = tempfile::tempdir().or_fault("cannot make a temporary folder")?;
         let staged = self.tree.stage(private.path())?;
         let mend = "Move the file into the assignment, or link to it from there";
-        let packaged = load(staged.path())
-            .or_invalid(format_args!("the assignment needs a file that a package cannot hold. {mend}"))?;
+        let packaged = load(staged.path()).or_invalid(format_args!(
+            "the assignment needs a file that a package cannot hold. {mend}"
+        ))?;
         match packaged.parts.iter().flat_map(|part| &part.outside).next() {
-            Some(path) => Err(Error::Invalid(format!("{} will not exist on the platform. {mend}", path.display()))),
+            Some(path) => Err(Error::Invalid(format!(
+                "{} will not exist on the platform. {mend}",
+                path.display()
+            ))),
             None => Ok(()),
         }
     }
@@ -119,13 +157,21 @@ impl Bundle<'_> {
 
     fn uses_net(&self, net: Net) -> bool {
         self.assignment.parts.iter().any(|part| {
-            let mut limits = part.steps().map(|step| &step.limits).chain(part.build.iter().map(|build| &build.limits));
+            let mut limits = part
+                .steps()
+                .map(|step| &step.limits)
+                .chain(part.build.iter().map(|build| &build.limits));
             limits.any(|limits| limits.net == Some(net))
         })
     }
 
     fn needs_valgrind(&self) -> bool {
-        let mut tests = self.assignment.parts.iter().flat_map(|part| &part.jobs).flat_map(|job| job.tests());
+        let mut tests = self
+            .assignment
+            .parts
+            .iter()
+            .flat_map(|part| &part.jobs)
+            .flat_map(|job| job.tests());
         tests.any(|test| test.memcheck.is_some())
     }
 
@@ -134,27 +180,43 @@ impl Bundle<'_> {
         let packages = &self.assignment.package.apt;
         let is_name = |name: &str| {
             name.starts_with(|first: char| first.is_ascii_alphanumeric())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || "+-._:=~".contains(c))
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "+-._:=~".contains(c))
         };
         if let Some(bad) = packages.iter().find(|name| !is_name(name)) {
-            return Err(Error::Invalid(format!("[package] apt: {bad:?} is not the name of one package")));
+            return Err(Error::Invalid(format!(
+                "[package] apt: {bad:?} is not the name of one package"
+            )));
         }
         Ok((!packages.is_empty()).then(|| {
-            self.tree.script(format!("{OURS}/install-packages"), include_str!("../../../../images/install-packages"));
+            self.tree.script(
+                format!("{OURS}/install-packages"),
+                include_str!("../../../../images/install-packages"),
+            );
             packages.join(" ")
         }))
     }
 
     /// The script of `[package] setup`, fit to be executed.
     fn setup_script(&self) -> Result<Option<String>> {
-        let Some(path) = &self.assignment.package.setup else { return Ok(None) };
+        let Some(path) = &self.assignment.package.setup else {
+            return Ok(None);
+        };
         let text = read_staff_text(&self.assignment.dir.join(path))?;
-        Ok(Some(if text.starts_with("#!") { text } else { format!("#!/usr/bin/env bash\n{text}") }))
+        Ok(Some(if text.starts_with("#!") {
+            text
+        } else {
+            format!("#!/usr/bin/env bash\n{text}")
+        }))
     }
 
     /// Shell lines for the top of the package: unzip and a checkout on Windows lose execute bits.
     fn restore_modes(&self) -> String {
-        self.tree.executables().map(|path| format!("chmod +x {}\n", quoted(format!("./{path}")))).collect()
+        self.tree
+            .executables()
+            .map(|path| format!("chmod +x {}\n", quoted(format!("./{path}"))))
+            .collect()
     }
 
     /// Adds a script that runs `grader` with `arguments`, and then its own.
@@ -172,7 +234,9 @@ impl Bundle<'_> {
 
     /// Replaces an earlier package of ours, and nothing else.
     fn write_folder(&self, folder: &Path) -> Result<()> {
-        let is_empty = folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
+        let is_empty = folder
+            .read_dir()
+            .map_or(!folder.exists(), |mut entries| entries.next().is_none());
         if !is_empty && !folder.join(OURS).is_dir() {
             return Err(Error::Invalid(format!(
                 "{} was not written by `grader package`, so it stays: move it away, or name another output",
@@ -187,7 +251,9 @@ impl Bundle<'_> {
 fn is_package(path: &Path) -> bool {
     let marker = format!("{OURS}/VERSION");
     if path.extension().is_some_and(|ending| ending == "zip") && path.is_file() {
-        let archive = std::fs::File::open(path).ok().and_then(|file| zip::ZipArchive::new(file).ok());
+        let archive = std::fs::File::open(path)
+            .ok()
+            .and_then(|file| zip::ZipArchive::new(file).ok());
         return archive.is_some_and(|archive| archive.index_for_name(&marker).is_some());
     }
     path.join(&marker).is_file()

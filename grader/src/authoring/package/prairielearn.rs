@@ -18,16 +18,27 @@ const MARGIN: u64 = 5;
 /// PrairieLearn's own images, and the packages that each has. The C image's Python lives in root's home, which
 /// students' code cannot read.
 const STOCK_IMAGES: [(&str, &str); 3] = [
-    ("prairielearn/grader-c", "gcc g++ clang make gdb valgrind libc6-dev build-essential check pkg-config"),
-    ("prairielearn/grader-java", "default-jdk default-jdk-headless default-jre default-jre-headless make jq"),
+    (
+        "prairielearn/grader-c",
+        "gcc g++ clang make gdb valgrind libc6-dev build-essential check pkg-config",
+    ),
+    (
+        "prairielearn/grader-java",
+        "default-jdk default-jdk-headless default-jre default-jre-headless make jq",
+    ),
     ("prairielearn/grader-python", "python3 gcc make"),
 ];
 
 pub fn write(bundle: &mut Bundle, options: &Options) -> Result<()> {
     let (assignment, folder) = (bundle.assignment, &options.output);
-    let budget =
-        assignment.time_budget.map(|budget| budget.0.map_or(u64::MAX, |time| time.as_secs_f64().ceil() as u64));
-    let timeout = budget.unwrap_or(TIME_BUDGET.as_secs()).saturating_add(MARGIN);
+    let budget = assignment.time_budget.map(|budget| {
+        budget
+            .0
+            .map_or(u64::MAX, |time| time.as_secs_f64().ceil() as u64)
+    });
+    let timeout = budget
+        .unwrap_or(TIME_BUDGET.as_secs())
+        .saturating_add(MARGIN);
     if timeout > LONGEST_TIMEOUT {
         return Err(Error::Invalid(format!(
             "time_budget must be at most {}s on PrairieLearn",
@@ -35,12 +46,22 @@ pub fn write(bundle: &mut Bundle, options: &Options) -> Result<()> {
         )));
     }
     let info_path = folder.join("info.json");
-    let mut info = if info_path.exists() { read_info(&info_path)? } else { new_info(assignment) };
+    let mut info = if info_path.exists() {
+        read_info(&info_path)?
+    } else {
+        new_info(assignment)
+    };
     info["gradingMethod"] = json!("External");
     let grading = &mut info["externalGradingOptions"];
-    let image = options.image.clone().or_else(|| grading["image"].as_str().map(String::from));
+    let image = options
+        .image
+        .clone()
+        .or_else(|| grading["image"].as_str().map(String::from));
     grading["image"] = json!(choose_image(bundle, image, options.binaries.is_some())?);
-    grading["entrypoint"] = json!(format!("/grade/tests/{}", bundle.add_start_script("prairielearn ")));
+    grading["entrypoint"] = json!(format!(
+        "/grade/tests/{}",
+        bundle.add_start_script("prairielearn ")
+    ));
     grading["timeout"] = json!(timeout.max(grading["timeout"].as_u64().unwrap_or(0)));
     if bundle.uses_net(Net::Host) {
         grading["enableNetworking"] = json!(true);
@@ -59,7 +80,10 @@ fn read_info(path: &Path) -> Result<Value> {
     let info: Value = serde_json::from_str(&read_staff_text(path)?).or_invalid(path.display())?;
     let options = &info["externalGradingOptions"];
     if !info.is_object() || !(options.is_null() || options.is_object()) {
-        return Err(Error::Invalid(format!("{} does not describe a question: mend or remove it", path.display())));
+        return Err(Error::Invalid(format!(
+            "{} does not describe a question: mend or remove it",
+            path.display()
+        )));
     }
     Ok(info)
 }
@@ -73,19 +97,37 @@ fn new_info(assignment: &Assignment) -> Value {
 fn choose_image(bundle: &mut Bundle, named: Option<String>, has_binaries: bool) -> Result<String> {
     let assignment = bundle.assignment;
     let package = &assignment.package;
-    let has_all = |packages: &str| package.apt.iter().all(|name| packages.split(' ').any(|known| known == name));
-    let patterns = assignment.parts.iter().flat_map(|part| &part.submission.required);
-    let language =
-        patterns.filter_map(|pattern| [".c", ".java", ".py"].iter().position(|it| pattern.text.ends_with(it)));
+    let has_all = |packages: &str| {
+        package
+            .apt
+            .iter()
+            .all(|name| packages.split(' ').any(|known| known == name))
+    };
+    let patterns = assignment
+        .parts
+        .iter()
+        .flat_map(|part| &part.submission.required);
+    let language = patterns.filter_map(|pattern| {
+        [".c", ".java", ".py"]
+            .iter()
+            .position(|it| pattern.text.ends_with(it))
+    });
     let usual = STOCK_IMAGES[language.min().unwrap_or(0)];
-    let fitting = [usual].into_iter().chain(STOCK_IMAGES).find(|(_, packages)| has_all(packages));
+    let fitting = [usual]
+        .into_iter()
+        .chain(STOCK_IMAGES)
+        .find(|(_, packages)| has_all(packages));
     let image = named.unwrap_or(fitting.unwrap_or(usual).0.into());
 
     let stock = STOCK_IMAGES.iter().find(|(name, _)| *name == image);
     if stock.is_some() && !has_binaries {
-        return Err(Error::Invalid(format!("{image} has no grader: with --no-binaries, name your own --image")));
+        return Err(Error::Invalid(format!(
+            "{image} has no grader: with --no-binaries, name your own --image"
+        )));
     }
-    if package.setup.is_some() || stock.map_or(!package.apt.is_empty(), |(_, packages)| !has_all(packages)) {
+    if package.setup.is_some()
+        || stock.map_or(!package.apt.is_empty(), |(_, packages)| !has_all(packages))
+    {
         add_dockerfile(bundle, usual.0)?;
         if stock.is_some() {
             bundle.notes.push(format!(
@@ -101,7 +143,8 @@ fn choose_image(bundle: &mut Bundle, named: Option<String>, has_binaries: bool) 
 fn add_dockerfile(bundle: &mut Bundle, base: &str) -> Result<()> {
     let mut dockerfile = format!("ARG BASE={base}\nFROM ${{BASE}}\n");
     if let Some(packages) = bundle.add_installer()? {
-        dockerfile += &format!("COPY install-packages /tmp/\nRUN sh /tmp/install-packages {packages}\n");
+        dockerfile +=
+            &format!("COPY install-packages /tmp/\nRUN sh /tmp/install-packages {packages}\n");
     }
     if let Some(script) = bundle.setup_script()? {
         bundle.tree.script(format!("{OURS}/setup"), script);
@@ -113,20 +156,35 @@ fn add_dockerfile(bundle: &mut Bundle, base: &str) -> Result<()> {
 
 fn question(bundle: &mut Bundle) -> String {
     let assignment = bundle.assignment;
-    let mut lists: [(&str, Vec<String>); 3] =
-        ["file-names", "optional-file-names", "optional-file-patterns"].map(|name| (name, Vec::new()));
+    let mut lists: [(&str, Vec<String>); 3] = [
+        "file-names",
+        "optional-file-names",
+        "optional-file-patterns",
+    ]
+    .map(|name| (name, Vec::new()));
     for rules in assignment.parts.iter().map(|part| &part.submission) {
-        let required = rules.required.iter().map(|pattern| (pattern.text.as_str(), rules.goes_on));
-        let mut patterns: Vec<_> = required.chain(rules.optional.iter().map(|it| (it.text.as_str(), true))).collect();
+        let required = rules
+            .required
+            .iter()
+            .map(|pattern| (pattern.text.as_str(), rules.goes_on));
+        let mut patterns: Vec<_> = required
+            .chain(rules.optional.iter().map(|it| (it.text.as_str(), true)))
+            .collect();
         if patterns.is_empty() {
             patterns.push(("*", true));
         }
         for (text, is_optional) in patterns {
             let name = text.rsplit('/').next().unwrap_or(text);
             if name != text.trim_start_matches("**/") {
-                bundle.notes.push(format!("Uploads have no folders, so {text} needs a workspace or a pl-file-editor."));
+                bundle.notes.push(format!(
+                    "Uploads have no folders, so {text} needs a workspace or a pl-file-editor."
+                ));
             }
-            let list = if name.contains(['*', '?', '[']) { 2 } else { usize::from(is_optional) };
+            let list = if name.contains(['*', '?', '[']) {
+                2
+            } else {
+                usize::from(is_optional)
+            };
             let name = as_text(&name.replace(',', r"\,"));
             if !lists.iter().any(|(_, names)| names.contains(&name)) {
                 lists[list].1.push(name);
@@ -134,7 +192,9 @@ fn question(bundle: &mut Bundle) -> String {
         }
     }
     let lists = lists.iter().filter(|(_, names)| !names.is_empty());
-    let attributes: String = lists.map(|(attribute, names)| format!(" {attribute}=\"{}\"", names.join(","))).collect();
+    let attributes: String = lists
+        .map(|(attribute, names)| format!(" {attribute}=\"{}\"", names.join(",")))
+        .collect();
     format!(
         "<pl-question-panel>\n  <p>{}</p>\n  <pl-file-upload{attributes}></pl-file-upload>\n</pl-question-panel>\n\n\
          <pl-submission-panel>\n  <pl-external-grader-results></pl-external-grader-results>\n  \
@@ -145,5 +205,13 @@ fn question(bundle: &mut Bundle) -> String {
 
 /// The page is a Mustache template as well as HTML.
 fn as_text(text: &str) -> String {
-    text.chars().map(|c| if "&<>\"{}".contains(c) { format!("&#{};", c as u32) } else { c.into() }).collect()
+    text.chars()
+        .map(|c| {
+            if "&<>\"{}".contains(c) {
+                format!("&#{};", c as u32)
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }

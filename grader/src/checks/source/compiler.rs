@@ -32,26 +32,44 @@ pub struct Unit<'a> {
 
 impl<'a> Unit<'a> {
     pub fn new(file: &'a str, inspection: &'a Inspection) -> Self {
-        let is_cpp =
-            has_extension(file, &CPP_EXTENSIONS) || (inspection.headers_are_cpp && !has_extension(file, &["c"]));
-        Self { file, is_cpp, inspection }
+        let is_cpp = has_extension(file, &CPP_EXTENSIONS)
+            || (inspection.headers_are_cpp && !has_extension(file, &["c"]));
+        Self {
+            file,
+            is_cpp,
+            inspection,
+        }
     }
 
     /// Runs the compiler on a file that includes this one, and goes on with `more`.
     fn compile(&self, options: &[&str], more: &str) -> Result<Output> {
-        let compiler = self.inspection.compiler.as_deref().unwrap_or(if self.is_cpp { "g++" } else { "gcc" });
-        let fits = |flag: &&String| !flag.starts_with("-std=") || flag.contains("++") == self.is_cpp;
+        let compiler = self
+            .inspection
+            .compiler
+            .as_deref()
+            .unwrap_or(if self.is_cpp { "g++" } else { "gcc" });
+        let fits =
+            |flag: &&String| !flag.starts_with("-std=") || flag.contains("++") == self.is_cpp;
         let run = || {
             let mut input = tempfile::tempfile()?;
             write!(input, "#include \"./{}\"\n{more}", self.file)?;
             input.rewind()?;
             let mut command = Command::new(compiler);
             command.args(self.inspection.flags.iter().filter(fits));
-            command.args(self.inspection.header_folders.iter().flat_map(|folder| ["-idirafter", folder]));
-            command.args(options).args(["-w", "-x", if self.is_cpp { "c++" } else { "c" }, "-"]);
+            command.args(
+                self.inspection
+                    .header_folders
+                    .iter()
+                    .flat_map(|folder| ["-idirafter", folder]),
+            );
+            command
+                .args(options)
+                .args(["-w", "-x", if self.is_cpp { "c++" } else { "c" }, "-"]);
             command.env("LC_ALL", "C").stdin(input).output()
         };
-        run().or_fault(format_args!("a [[source]] rule needs {compiler}, which cannot be run"))
+        run().or_fault(format_args!(
+            "a [[source]] rule needs {compiler}, which cannot be run"
+        ))
     }
 
     /// The inner error is what the compiler said.
@@ -75,10 +93,14 @@ impl<'a> Unit<'a> {
                 continue;
             }
             if let Some(Some(file)) = entered.last() {
-                let place = Place { file: file.clone(), line };
+                let place = Place {
+                    file: file.clone(),
+                    line,
+                };
                 if text.starts_with("#include") || text.starts_with("#import") {
-                    let header =
-                        text.split_once(' ').map_or("", |(_, header)| header.split(" /*").next().unwrap_or(header));
+                    let header = text.split_once(' ').map_or("", |(_, header)| {
+                        header.split(" /*").next().unwrap_or(header)
+                    });
                     expanded.includes.push((header.trim().into(), place));
                 } else if !text.trim().is_empty() && !text.starts_with('#') {
                     expanded.text.extend([text, "\n"]);
@@ -93,18 +115,23 @@ impl<'a> Unit<'a> {
     /// Which of `prototypes` this unit defines. Defining one again is a "redefinition" only if the types agree.
     pub fn defines(&self, prototypes: &[(&str, &str)]) -> Result<Vec<bool>> {
         let marker = uuid::Uuid::new_v4().simple();
-        let mut more = String::from("#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n");
+        let mut more =
+            String::from("#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n");
         for (index, (name, prototype)) in prototypes.iter().enumerate() {
             if name.chars().all(|c| c.is_alphanumeric() || c == '_') {
                 more += &format!("#undef {name}\n");
             }
-            more += &format!("#line 1 \"{marker}-{index}\"\n{} {{}}\n", prototype.trim().trim_end_matches(';'));
+            more += &format!(
+                "#line 1 \"{marker}-{index}\"\n{} {{}}\n",
+                prototype.trim().trim_end_matches(';')
+            );
         }
         let said = self.compile(&["-fsyntax-only"], &more)?.stderr;
         let said = String::from_utf8_lossy(&said);
         let is_redefined = |index| {
             let own = format!("{marker}-{index}:");
-            said.lines().any(|line| line.starts_with(&own) && line.contains("error: redefinition of"))
+            said.lines()
+                .any(|line| line.starts_with(&own) && line.contains("error: redefinition of"))
         };
         Ok((0..prototypes.len()).map(is_redefined).collect())
     }
@@ -119,7 +146,13 @@ pub fn line_marker(line: &str) -> Option<(usize, &str, &str)> {
 
 /// The path from the work directory to a file that is in it.
 pub fn local_file(path: &Path) -> Option<PathBuf> {
-    Some(path.canonicalize().ok()?.strip_prefix(std::env::current_dir().ok()?).ok()?.into())
+    Some(
+        path.canonicalize()
+            .ok()?
+            .strip_prefix(std::env::current_dir().ok()?)
+            .ok()?
+            .into(),
+    )
 }
 
 pub fn student_file(path: &Path, inspection: &Inspection) -> Option<String> {

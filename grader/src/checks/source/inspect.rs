@@ -23,31 +23,62 @@ struct Program {
 }
 
 pub fn run(inspection: &Inspection) -> Result<Vec<Finding>> {
-    let units: Vec<Unit> = inspection.files.iter().map(|file| Unit::new(file, inspection)).collect();
+    let units: Vec<Unit> = inspection
+        .files
+        .iter()
+        .map(|file| Unit::new(file, inspection))
+        .collect();
     let mut program = Program::default();
     for unit in &units {
         if let Err(detail) = program.add(unit)? {
-            let sentence = format!("{} cannot be checked, because it does not compile", unit.file);
-            return Ok(vec![Finding { sentence, detail: text::excerpt(detail, 15) }]);
+            let sentence = format!(
+                "{} cannot be checked, because it does not compile",
+                unit.file
+            );
+            return Ok(vec![Finding {
+                sentence,
+                detail: text::excerpt(detail, 15),
+            }]);
         }
     }
 
     let mut broken: BTreeSet<(Place, String)> = BTreeSet::new();
     for (file, source) in &program.sources {
-        let markers = source.lines().zip(1..).filter(|(text, _)| line_marker(text).is_some());
+        let markers = source
+            .lines()
+            .zip(1..)
+            .filter(|(text, _)| line_marker(text).is_some());
         let sentence = "has a line marker, which would hide code from this check";
-        broken.extend(markers.map(|(_, line)| (Place { file: file.clone(), line }, sentence.into())));
+        broken.extend(markers.map(|(_, line)| {
+            (
+                Place {
+                    file: file.clone(),
+                    line,
+                },
+                sentence.into(),
+            )
+        }));
     }
-    for (header, place) in program.includes.iter().filter(|(header, place)| is_forbidden(header, place, inspection)) {
-        broken.insert((place.clone(), format!("includes {header}, which is not allowed")));
+    for (header, place) in program
+        .includes
+        .iter()
+        .filter(|(header, place)| is_forbidden(header, place, inspection))
+    {
+        broken.insert((
+            place.clone(),
+            format!("includes {header}, which is not allowed"),
+        ));
     }
     for (reference, place) in &program.references {
         if let Some(name) = program.banned(reference, inspection) {
             broken.insert((place.clone(), format!("uses {name}, which is not allowed")));
         }
     }
-    let mut findings: Vec<_> =
-        broken.iter().take(MAX_FINDINGS).map(|(place, what)| program.finding(place, what)).collect();
+    let mut findings: Vec<_> = broken
+        .iter()
+        .take(MAX_FINDINGS)
+        .map(|(place, what)| program.finding(place, what))
+        .collect();
     findings.extend(program.missing_functions(&units, &inspection.required_functions)?);
     Ok(findings)
 }
@@ -62,67 +93,131 @@ impl Program {
         };
         let found = outline(&expanded.text, unit.is_cpp);
         let place = |row: usize| expanded.places[row.min(expanded.places.len() - 1)].clone();
-        self.definitions.extend(found.definitions.into_iter().map(|(name, row)| (name, place(row))));
-        self.references
-            .extend(found.references.into_iter().map(|it| (place(it.row), it)).map(|(place, it)| (it, place)));
+        self.definitions.extend(
+            found
+                .definitions
+                .into_iter()
+                .map(|(name, row)| (name, place(row))),
+        );
+        self.references.extend(
+            found
+                .references
+                .into_iter()
+                .map(|it| (place(it.row), it))
+                .map(|(place, it)| (it, place)),
+        );
 
-        let places = expanded.places.iter().chain(expanded.includes.iter().map(|(_, place)| place));
-        let files: BTreeSet<&str> = places.map(|place| place.file.as_str()).chain([unit.file]).collect();
+        let places = expanded
+            .places
+            .iter()
+            .chain(expanded.includes.iter().map(|(_, place)| place));
+        let files: BTreeSet<&str> = places
+            .map(|place| place.file.as_str())
+            .chain([unit.file])
+            .collect();
         let mut calls = Vec::new();
         let mut macros = BTreeSet::new();
         for file in files {
-            let source = String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
+            let source =
+                String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
             let found = outline(&source, unit.is_cpp);
-            let place = |row: usize| Place { file: file.into(), line: row + 1 };
-            self.includes.extend(found.includes.into_iter().map(|(header, row)| (header, place(row))));
-            calls.extend(found.references.into_iter().filter(|it| it.is_call).map(|it| (place(it.row), it)));
+            let place = |row: usize| Place {
+                file: file.into(),
+                line: row + 1,
+            };
+            self.includes.extend(
+                found
+                    .includes
+                    .into_iter()
+                    .map(|(header, row)| (header, place(row))),
+            );
+            calls.extend(
+                found
+                    .references
+                    .into_iter()
+                    .filter(|it| it.is_call)
+                    .map(|it| (place(it.row), it)),
+            );
             macros.extend(found.macros);
             self.sources.insert(file.into(), source);
         }
-        self.references
-            .extend(calls.into_iter().filter(|(_, it)| !macros.contains(&it.name)).map(|(place, it)| (it, place)));
+        self.references.extend(
+            calls
+                .into_iter()
+                .filter(|(_, it)| !macros.contains(&it.name))
+                .map(|(place, it)| (it, place)),
+        );
         self.includes.extend(expanded.includes);
         Ok(Ok(()))
     }
 
     fn finding(&self, place: &Place, what: &str) -> Finding {
-        let line = self.sources.get(&place.file).and_then(|source| source.lines().nth(place.line.checked_sub(1)?));
+        let line = self
+            .sources
+            .get(&place.file)
+            .and_then(|source| source.lines().nth(place.line.checked_sub(1)?));
         let sentence = text::brief(format!("{}:{} {what}", place.file, place.line), 400);
-        Finding { sentence, detail: text::brief(line.unwrap_or_default().trim(), 200) }
+        Finding {
+            sentence,
+            detail: text::brief(line.unwrap_or_default().trim(), 200),
+        }
     }
 
     /// The banned function that `reference` is to. The student's own function of that name is not it.
     fn banned<'a>(&self, reference: &Reference, inspection: &'a Inspection) -> Option<&'a String> {
         let name = base_name(&reference.name);
-        let banned =
-            inspection.banned_functions.iter().find(|it| base_name(it) == name.trim_start_matches("__builtin_"))?;
+        let banned = inspection
+            .banned_functions
+            .iter()
+            .find(|it| base_name(it) == name.trim_start_matches("__builtin_"))?;
         let is_standard = reference.name.trim_start_matches("::").starts_with("std::");
-        (is_standard || !self.definitions.iter().any(|(own, _)| base_name(own) == name)).then_some(banned)
+        (is_standard
+            || !self
+                .definitions
+                .iter()
+                .any(|(own, _)| base_name(own) == name))
+        .then_some(banned)
     }
 
     fn missing_functions(&self, units: &[Unit], required: &[String]) -> Result<Vec<Finding>> {
-        let prototypes: Vec<(&str, &str)> =
-            required.iter().filter(|it| it.contains('(')).map(|it| (name_in(it), it.as_str())).collect();
+        let prototypes: Vec<(&str, &str)> = required
+            .iter()
+            .filter(|it| it.contains('('))
+            .map(|it| (name_in(it), it.as_str()))
+            .collect();
         let mut defined = BTreeSet::new();
         for unit in units {
             if defined.len() < prototypes.len() {
                 defined.extend(
-                    prototypes.iter().zip(unit.defines(&prototypes)?).filter(|(_, yes)| *yes).map(|(it, _)| it.1),
+                    prototypes
+                        .iter()
+                        .zip(unit.defines(&prototypes)?)
+                        .filter(|(_, yes)| *yes)
+                        .map(|(it, _)| it.1),
                 );
             }
         }
-        let missing = required.iter().filter(|wanted| !defined.contains(wanted.as_str())).filter_map(|wanted| {
-            let name = name_in(wanted);
-            match self.definitions.iter().find(|(own, _)| own == name || own.ends_with(&format!("::{name}"))) {
-                Some(_) if !wanted.contains('(') => None,
-                Some((_, place)) => {
-                    Some(self.finding(place, &format!("defines {name} with other types than `{wanted}`")))
+        let missing = required
+            .iter()
+            .filter(|wanted| !defined.contains(wanted.as_str()))
+            .filter_map(|wanted| {
+                let name = name_in(wanted);
+                match self
+                    .definitions
+                    .iter()
+                    .find(|(own, _)| own == name || own.ends_with(&format!("::{name}")))
+                {
+                    Some(_) if !wanted.contains('(') => None,
+                    Some((_, place)) => Some(self.finding(
+                        place,
+                        &format!("defines {name} with other types than `{wanted}`"),
+                    )),
+                    None => Some(Finding {
+                        sentence: format!("The function `{wanted}` is not defined"),
+                        detail: String::new(),
+                    }),
                 }
-                None => {
-                    Some(Finding { sentence: format!("The function `{wanted}` is not defined"), detail: String::new() })
-                }
-            }
-        });
+            });
         Ok(missing.collect())
     }
 }
@@ -142,19 +237,38 @@ fn is_forbidden(header: &str, from: &Place, inspection: &Inspection) -> bool {
     }
     let name = header.trim_matches(['"', '<', '>']);
     let is_in = |list: &[String]| {
-        list.iter().any(|other| header_name(other.trim_matches(['"', '<', '>'])) == header_name(name))
+        list.iter()
+            .any(|other| header_name(other.trim_matches(['"', '<', '>'])) == header_name(name))
     };
-    let beside = Path::new(&from.file).parent().filter(|_| header.starts_with('"'));
-    let by_flag = inspection.flags.iter().filter_map(|flag| flag.strip_prefix("-I")).map(Path::new);
+    let beside = Path::new(&from.file)
+        .parent()
+        .filter(|_| header.starts_with('"'));
+    let by_flag = inspection
+        .flags
+        .iter()
+        .filter_map(|flag| flag.strip_prefix("-I"))
+        .map(Path::new);
     // Those come after the system's folders, so a banned name is the system's header.
-    let last =
-        inspection.header_folders.iter().map(Path::new).filter(|_| !Path::new("/usr/include").join(name).exists());
-    let local = beside.into_iter().chain(by_flag).chain(last).find_map(|folder| local_file(&folder.join(name)));
+    let last = inspection
+        .header_folders
+        .iter()
+        .map(Path::new)
+        .filter(|_| !Path::new("/usr/include").join(name).exists());
+    let local = beside
+        .into_iter()
+        .chain(by_flag)
+        .chain(last)
+        .find_map(|folder| local_file(&folder.join(name)));
     match local {
-        Some(path) => student_file(&path, inspection).is_none() && is_in(&inspection.banned_includes),
+        Some(path) => {
+            student_file(&path, inspection).is_none() && is_in(&inspection.banned_includes)
+        }
         None => {
             is_in(&inspection.banned_includes)
-                || inspection.allowed_includes.as_deref().is_some_and(|allowed| !is_in(allowed))
+                || inspection
+                    .allowed_includes
+                    .as_deref()
+                    .is_some_and(|allowed| !is_in(allowed))
         }
     }
 }
@@ -164,14 +278,21 @@ fn header_name(written: &str) -> String {
     let mut parts = Vec::new();
     for part in Path::new(written).components() {
         match part {
-            Component::Normal(name) if name == "include" || name.to_string_lossy().contains("-linux-") => parts.clear(),
+            Component::Normal(name)
+                if name == "include" || name.to_string_lossy().contains("-linux-") =>
+            {
+                parts.clear()
+            }
             Component::Normal(name) => parts.push(name.to_string_lossy()),
             Component::ParentDir => _ = parts.pop(),
             _ => {}
         }
     }
     let name = parts.join("/");
-    match name.strip_prefix('c').filter(|rest| C_HEADERS.split(' ').any(|header| header == *rest)) {
+    match name
+        .strip_prefix('c')
+        .filter(|rest| C_HEADERS.split(' ').any(|header| header == *rest))
+    {
         Some(rest) => format!("{rest}.h"),
         None => name,
     }

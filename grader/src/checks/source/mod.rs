@@ -47,23 +47,48 @@ pub struct Finding {
 }
 
 fn has_extension(name: &str, extensions: &[&str]) -> bool {
-    Path::new(name).extension().is_some_and(|own| extensions.iter().any(|other| own == *other))
+    Path::new(name)
+        .extension()
+        .is_some_and(|own| extensions.iter().any(|other| own == *other))
 }
 
 /// `dir` holds the student's `files` as they were handed in, among the built ones.
-pub fn check(rule: &Source, part: &Part, dir: &Path, files: &[String], sandbox: &Sandbox) -> Result<Verdict, Stop> {
+pub fn check(
+    rule: &Source,
+    part: &Part,
+    dir: &Path,
+    files: &[String],
+    sandbox: &Sandbox,
+) -> Result<Verdict, Stop> {
     let inspection = plan(rule, part, files)?;
     if inspection.files.is_empty() {
-        let which = if rule.files.is_empty() { "C or C++ file".into() } else { rule.files.join(" or ") };
-        return Ok(Err(Problem::new(format!("The submission has no {which} to check."))));
+        let which = if rule.files.is_empty() {
+            "C or C++ file".into()
+        } else {
+            rule.files.join(" or ")
+        };
+        return Ok(Err(Problem::new(format!(
+            "The submission has no {which} to check."
+        ))));
     }
     let grader = std::env::current_exe().or_fault("cannot find grader's own file")?;
     let mut request = Request::new([grader.as_os_str(), "inspect-source".as_ref()]);
-    let of_build = part.build.as_ref().map(|build| build.limits.clone()).unwrap_or_default();
-    let limits = Limits { memory: Some(Size(Some(1 << 30))), env: of_build.env, ro: of_build.ro, ..Limits::default() };
+    let of_build = part
+        .build
+        .as_ref()
+        .map(|build| build.limits.clone())
+        .unwrap_or_default();
+    let limits = Limits {
+        memory: Some(Size(Some(1 << 30))),
+        env: of_build.env,
+        ro: of_build.ro,
+        ..Limits::default()
+    };
     sandbox.confine(&mut request, &limits, dir);
     request.ro.push(grader);
-    let input = Content::Text(serde_json::to_string(&inspection).or_fault("cannot describe a source rule")?);
+    let input = Content::Text(
+        serde_json::to_string(&inspection).or_fault("cannot describe a source rule")?,
+    );
     let findings: Vec<Finding> = sandbox.run(request, Some(&input), |report| match report.status {
         Status::Exited if report.exit_code == Some(0) => {
             serde_json::from_slice(&report.stdout.0).or_fault("inspect-source")
@@ -75,7 +100,9 @@ pub fn check(rule: &Source, part: &Part, dir: &Path, files: &[String], sandbox: 
         }
     })??;
 
-    let Some(first) = findings.first() else { return Ok(Ok(())) };
+    let Some(first) = findings.first() else {
+        return Ok(Ok(()));
+    };
     let more = if findings.len() > 1 {
         format!(" ({} in all)", text::count(findings.len(), "problem"))
     } else {
@@ -85,38 +112,53 @@ pub fn check(rule: &Source, part: &Part, dir: &Path, files: &[String], sandbox: 
     for finding in findings.iter().take(SHOWN_FINDINGS) {
         match finding.detail.as_str() {
             "" if findings.len() == 1 => {}
-            "" => problem.feedback.prose("", &format!("{}.", finding.sentence)),
+            "" => problem
+                .feedback
+                .prose("", &format!("{}.", finding.sentence)),
             detail => problem.feedback.code(&finding.sentence, detail, 15),
         }
     }
-    problem.feedback.prose("Hint", rule.hint.as_deref().unwrap_or_default());
+    problem
+        .feedback
+        .prose("Hint", rule.hint.as_deref().unwrap_or_default());
     Ok(Err(problem))
 }
 
 fn plan(rule: &Source, part: &Part, files: &[String]) -> crate::error::Result<Inspection> {
     let patterns: Result<Vec<_>, _> = rule.files.iter().map(|text| Pattern::new(text)).collect();
     let patterns = patterns.or_invalid("files")?;
-    let is_source = |name: &str| has_extension(name, &["c", "h"]) || has_extension(name, &CPP_EXTENSIONS);
+    let is_source =
+        |name: &str| has_extension(name, &["c", "h"]) || has_extension(name, &CPP_EXTENSIONS);
     let is_chosen = |name: &&String| {
         patterns.iter().any(|it| it.text == **name)
-            || (is_source(name) && (patterns.is_empty() || patterns.iter().any(|it| it.matches(name))))
+            || (is_source(name)
+                && (patterns.is_empty() || patterns.iter().any(|it| it.matches(name))))
     };
-    let supplied = staff_files(&part.supplied)?.into_iter().map(|(to, _)| to.display().to_string());
+    let supplied = staff_files(&part.supplied)?
+        .into_iter()
+        .map(|(to, _)| to.display().to_string());
     let supplied: Vec<String> = supplied.filter(|name| !files.contains(name)).collect();
     let all = || files.iter().chain(&supplied);
     let headers = all().filter(|name| has_extension(name, &["h", "hpp", "hh", "hxx"]));
-    let folders =
-        headers.flat_map(|name| Path::new(name).ancestors().skip(1)).map(|dir| format!("./{}", dir.display()));
+    let folders = headers
+        .flat_map(|name| Path::new(name).ancestors().skip(1))
+        .map(|dir| format!("./{}", dir.display()));
     Ok(Inspection {
         files: files.iter().filter(is_chosen).cloned().collect(),
-        header_folders: folders.collect::<std::collections::BTreeSet<_>>().into_iter().take(100).collect(),
+        header_folders: folders
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .take(100)
+            .collect(),
         headers_are_cpp: all().any(|name| has_extension(name, &CPP_EXTENSIONS)),
         supplied,
         compiler: rule.compiler.clone(),
-        flags: rule
-            .flags
-            .clone()
-            .unwrap_or_else(|| part.build.iter().flat_map(|build| preprocessor_flags(&build.run)).collect()),
+        flags: rule.flags.clone().unwrap_or_else(|| {
+            part.build
+                .iter()
+                .flat_map(|build| preprocessor_flags(&build.run))
+                .collect()
+        }),
         banned_includes: rule.banned_includes.clone(),
         allowed_includes: rule.allowed_includes.clone(),
         banned_functions: rule.banned_functions.clone(),
@@ -131,7 +173,10 @@ fn preprocessor_flags(command: &str) -> Vec<String> {
     while let Some(word) = words.next() {
         if ["-D", "-U", "-I"].contains(&word.as_str()) {
             flags.extend(words.next().map(|value| word + &value));
-        } else if ["-D", "-U", "-I", "-std="].iter().any(|option| word.starts_with(option)) {
+        } else if ["-D", "-U", "-I", "-std="]
+            .iter()
+            .any(|option| word.starts_with(option))
+        {
             flags.push(word);
         }
     }

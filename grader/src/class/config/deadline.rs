@@ -13,7 +13,12 @@ pub fn parse(text: &str, local: &TimeZone) -> Result<Timestamp, String> {
              2026-10-31 23:59-07:00 or 2026-10-31 23:59[America/Los_Angeles]"
         )
     };
-    let compact = text.trim().replace(" UTC", "Z").replace(" Z", "Z").replace(" +", "+").replace(" -", "-");
+    let compact = text
+        .trim()
+        .replace(" UTC", "Z")
+        .replace(" Z", "Z")
+        .replace(" +", "+")
+        .replace(" -", "-");
     let compact = compact.replace(" [", "[");
     let pieces = Pieces::parse(&compact).map_err(expected)?;
     let end_of_day = Time::constant(23, 59, 59, 0);
@@ -22,7 +27,10 @@ pub fn parse(text: &str, local: &TimeZone) -> Result<Timestamp, String> {
     if time == Time::constant(23, 59, 0, 0) && !compact.contains("23:59:00") {
         time = end_of_day;
     }
-    let zone = match (pieces.to_numeric_offset(), pieces.to_time_zone().map_err(|error| error.to_string())?) {
+    let zone = match (
+        pieces.to_numeric_offset(),
+        pieces.to_time_zone().map_err(|error| error.to_string())?,
+    ) {
         (Some(offset), _) => offset.to_time_zone(),
         (None, Some(zone)) => zone,
         (None, None) => local.clone(),
@@ -59,8 +67,18 @@ mod tests {
 
     #[test]
     fn ambiguous_ones_are_refused() {
-        for written in ["01/02/2026", "tomorrow", "2026-02-30", "2026-10-31 5pm", "2026-10-31 17:00 CST", ""] {
-            assert!(in_utc(written).unwrap_err().contains("year-month-day"), "{written}");
+        for written in [
+            "01/02/2026",
+            "tomorrow",
+            "2026-02-30",
+            "2026-10-31 5pm",
+            "2026-10-31 17:00 CST",
+            "",
+        ] {
+            assert!(
+                in_utc(written).unwrap_err().contains("year-month-day"),
+                "{written}"
+            );
         }
     }
 }

@@ -134,7 +134,10 @@ impl<'de> Deserialize<'de> for Words {
                 Ok(vec![word.into()])
             }
 
-            fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            fn visit_seq<A: de::SeqAccess<'de>>(
+                self,
+                mut list: A,
+            ) -> Result<Self::Value, A::Error> {
                 std::iter::from_fn(|| list.next_element().transpose()).collect()
             }
 

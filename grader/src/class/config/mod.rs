@@ -64,7 +64,10 @@ impl Assignment {
 
     /// The files and folders that it is made from.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        self.tasks.iter().flat_map(Task::inputs).chain(self.source.path())
+        self.tasks
+            .iter()
+            .flat_map(Task::inputs)
+            .chain(self.source.path())
     }
 }
 
@@ -89,7 +92,10 @@ impl Place<'_> {
             _ => self.folder.join(path),
         };
         let through_parent = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-        path.canonicalize().ok().or_else(through_parent).unwrap_or(path)
+        path.canonicalize()
+            .ok()
+            .or_else(through_parent)
+            .unwrap_or(path)
     }
 
     fn existing(&self, path: &Spanned<PathBuf>) -> Result<PathBuf> {
@@ -98,18 +104,28 @@ impl Place<'_> {
             Ok(_) => Ok(resolved),
             Err(cause) => {
                 let origin = "a relative path starts at the configuration's folder";
-                Err(self.error(path, format!("cannot find {}: {cause}; {origin}", resolved.display())))
+                Err(self.error(
+                    path,
+                    format!("cannot find {}: {cause}; {origin}", resolved.display()),
+                ))
             }
         }
     }
 
-    fn unique<'a>(&self, kind: &str, names: impl Iterator<Item = &'a Spanned<String>>) -> Result<()> {
+    fn unique<'a>(
+        &self,
+        kind: &str,
+        names: impl Iterator<Item = &'a Spanned<String>>,
+    ) -> Result<()> {
         let mut seen = HashSet::new();
         for name in names {
             if name.value.trim().is_empty() {
                 return Err(self.error(name, format!("this {kind} needs a name")));
             } else if !seen.insert(&name.value) {
-                return Err(self.error(name, format!("another {kind} is named `{}` too; rename one", name.value)));
+                return Err(self.error(
+                    name,
+                    format!("another {kind} is named `{}` too; rename one", name.value),
+                ));
             }
         }
         Ok(())
@@ -119,33 +135,63 @@ impl Place<'_> {
 pub fn load(path: &Path) -> Result<Config> {
     let file: file::File = crate::yaml::read(path)?;
     let absolute = std::path::absolute(path).or_invalid(path.display())?;
-    let folder = absolute.parent().unwrap_or(&absolute).canonicalize().or_invalid(path.display())?;
+    let folder = absolute
+        .parent()
+        .unwrap_or(&absolute)
+        .canonicalize()
+        .or_invalid(path.display())?;
     let place = Place { path, folder };
     let grader = file.grader.unwrap_or_default();
 
     if file.assignments.value.is_empty() {
         return Err(place.error(&file.assignments, "list at least one assignment"));
     }
-    place.unique("assignment", file.assignments.value.iter().map(|assignment| &assignment.name))?;
-    let assignments: Vec<_> =
-        file.assignments.value.into_iter().map(|written| assignment(written, &place)).collect::<Result<_>>()?;
+    place.unique(
+        "assignment",
+        file.assignments
+            .value
+            .iter()
+            .map(|assignment| &assignment.name),
+    )?;
+    let assignments: Vec<_> = file
+        .assignments
+        .value
+        .into_iter()
+        .map(|written| assignment(written, &place))
+        .collect::<Result<_>>()?;
 
-    let working_dir = grader.working_dir.as_ref().map(|written| match place.resolve(&written.value) {
-        folder if folder.is_dir() => Ok(folder),
-        folder => {
-            Err(place.error(written, format!("working_dir does not exist; make it: mkdir -p {}", folder.display())))
-        }
-    });
+    let working_dir =
+        grader
+            .working_dir
+            .as_ref()
+            .map(|written| match place.resolve(&written.value) {
+                folder if folder.is_dir() => Ok(folder),
+                folder => Err(place.error(
+                    written,
+                    format!(
+                        "working_dir does not exist; make it: mkdir -p {}",
+                        folder.display()
+                    ),
+                )),
+            });
     let state_dir = match &grader.state_dir {
         Some(written) => place.resolve(&written.value),
-        None => place.folder.join(".grader-state").join(absolute.file_stem().unwrap_or_default()),
+        None => place
+            .folder
+            .join(".grader-state")
+            .join(absolute.file_stem().unwrap_or_default()),
     };
     let github = match &grader.github_api_url {
         Some(url) => Address::parse(&url.value).map_err(|problem| place.error(url, problem))?,
         None => Address::public(),
     };
     let path = place.resolve(&absolute);
-    let inputs = assignments.iter().flat_map(Assignment::inputs).chain([path.as_path()]).map(Into::into).collect();
+    let inputs = assignments
+        .iter()
+        .flat_map(Assignment::inputs)
+        .chain([path.as_path()])
+        .map(Into::into)
+        .collect();
     Ok(Config {
         working_dir: working_dir.transpose()?,
         outputs: outputs(&grader, inputs, &place)?,
@@ -162,7 +208,11 @@ pub fn load(path: &Path) -> Result<Config> {
 /// `taken` starts as the inputs, none of which an output may replace.
 fn outputs(grader: &file::Grader, mut taken: Vec<PathBuf>, place: &Place) -> Result<Outputs> {
     let mut output = |key: &str, written: &Option<Spanned<PathBuf>>, default: String| {
-        let path = place.resolve(written.as_ref().map_or(Path::new(&default), |written| &written.value));
+        let path = place.resolve(
+            written
+                .as_ref()
+                .map_or(Path::new(&default), |written| &written.value),
+        );
         let problem = if taken.contains(&path) {
             "is already used for something else"
         } else if path.is_dir() {
@@ -173,16 +223,43 @@ fn outputs(grader: &file::Grader, mut taken: Vec<PathBuf>, place: &Place) -> Res
             taken.push(path.clone());
             return Ok(path);
         };
-        let at = written.as_ref().map_or(format!("{}:1", place.path.display()), |written| place.of(written));
-        Err(Error::Invalid(format!("{at}: {} {problem}; choose another {key}", path.display())))
+        let at = written
+            .as_ref()
+            .map_or(format!("{}:1", place.path.display()), |written| {
+                place.of(written)
+            });
+        Err(Error::Invalid(format!(
+            "{at}: {} {problem}; choose another {key}",
+            path.display()
+        )))
     };
-    let grades_file = output("grades_file", &grader.grades_file, "leaderboard.json".into())?;
+    let grades_file = output(
+        "grades_file",
+        &grader.grades_file,
+        "leaderboard.json".into(),
+    )?;
     // The others do not follow grades_file to its folder, which a web server may be serving.
-    let stem = grades_file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let stem = grades_file
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
     Ok(Outputs {
-        gradebook_file: output("gradebook_file", &grader.gradebook_file, format!("{stem}-gradebook.csv"))?,
-        staff_page: output("staff_page", &grader.staff_page, format!("{stem}-staff.html"))?,
-        student_page: output("student_page", &grader.student_page, format!("{stem}-students.html"))?,
+        gradebook_file: output(
+            "gradebook_file",
+            &grader.gradebook_file,
+            format!("{stem}-gradebook.csv"),
+        )?,
+        staff_page: output(
+            "staff_page",
+            &grader.staff_page,
+            format!("{stem}-staff.html"),
+        )?,
+        student_page: output(
+            "student_page",
+            &grader.student_page,
+            format!("{stem}-students.html"),
+        )?,
         grades_file,
         grades_format: grader.grades_format,
         pseudonyms: grader.pseudonyms,
@@ -196,27 +273,47 @@ fn assignment(written: file::Assignment, place: &Place) -> Result<Assignment> {
     place.unique("task", written.tasks.iter().map(|task| &task.name))?;
     let source = source(&written, place)?;
     let deadline = written.deadline.as_ref().map(|text| match source {
-        Source::Folder(_) => {
-            Err(place.error(text, "a deadline picks a commit, and submissions_dir has none; remove it"))
-        }
-        _ => deadline::parse(&text.value, &TimeZone::system()).map_err(|problem| place.error(text, problem)),
+        Source::Folder(_) => Err(place.error(
+            text,
+            "a deadline picks a commit, and submissions_dir has none; remove it",
+        )),
+        _ => deadline::parse(&text.value, &TimeZone::system())
+            .map_err(|problem| place.error(text, problem)),
     });
     Ok(Assignment {
         deadline: deadline.transpose()?,
         place: place.of(&written.name),
         name: written.name.value,
         preserve_repo_files: written.preserve_repo_files,
-        tasks: written.tasks.into_iter().map(|task| task::check(task, written.skip, place)).collect::<Result<_>>()?,
+        tasks: written
+            .tasks
+            .into_iter()
+            .map(|task| task::check(task, written.skip, place))
+            .collect::<Result<_>>()?,
         source,
     })
 }
 
 fn source(written: &file::Assignment, place: &Place) -> Result<Source> {
     let skipped = written.skip || written.tasks.iter().all(|task| task.skip);
-    let path = |path: &Spanned<PathBuf>| if skipped { Ok(place.resolve(&path.value)) } else { place.existing(path) };
-    let given =
-        |text: &Option<String>| text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(String::from);
-    let id = written.id.as_ref().map(|id| id.value.parse().map_err(|_| place.error(id, "id must be a whole number")));
+    let path = |path: &Spanned<PathBuf>| {
+        if skipped {
+            Ok(place.resolve(&path.value))
+        } else {
+            place.existing(path)
+        }
+    };
+    let given = |text: &Option<String>| {
+        text.as_deref()
+            .map(str::trim)
+            .filter(|text| !text.is_empty())
+            .map(String::from)
+    };
+    let id = written.id.as_ref().map(|id| {
+        id.value
+            .parse()
+            .map_err(|_| place.error(id, "id must be a whole number"))
+    });
     let mut selector = given(&written.invite_link)
         .map(Selector::InviteLink)
         .or(given(&written.slug).map(Selector::Slug))
@@ -224,18 +321,45 @@ fn source(written: &file::Assignment, place: &Place) -> Result<Source> {
 
     let mut sources = Vec::new();
     if let Some(export) = &written.classroom_export {
-        sources.push(Source::Export { path: path(export)?, selector: selector.take() });
+        sources.push(Source::Export {
+            path: path(export)?,
+            selector: selector.take(),
+        });
     }
     sources.extend(selector.map(Source::Classroom));
     if let Some(github) = &written.github {
         let file::Github { org, prefix } = &github.value;
-        if org.is_empty() || !org.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-            return Err(place.error(github, "org must be the organisation's name alone, not its address"));
+        if org.is_empty()
+            || !org
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        {
+            return Err(place.error(
+                github,
+                "org must be the organisation's name alone, not its address",
+            ));
         }
-        sources.push(Source::Organisation { org: org.clone(), prefix: prefix.clone() });
+        sources.push(Source::Organisation {
+            org: org.clone(),
+            prefix: prefix.clone(),
+        });
     }
-    sources.extend(written.roster.as_ref().map(path).transpose()?.map(Source::Roster));
-    sources.extend(written.submissions_dir.as_ref().map(path).transpose()?.map(Source::Folder));
+    sources.extend(
+        written
+            .roster
+            .as_ref()
+            .map(path)
+            .transpose()?
+            .map(Source::Roster),
+    );
+    sources.extend(
+        written
+            .submissions_dir
+            .as_ref()
+            .map(path)
+            .transpose()?
+            .map(Source::Folder),
+    );
     <[Source; 1]>::try_from(sources).map(|[source]| source).map_err(|sources| {
         let problem = format!(
             "`{}` names {} sources of submissions; give one of roster, github, submissions_dir, classroom_export, \

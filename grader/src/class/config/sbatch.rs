@@ -46,12 +46,33 @@ const TRANSLATED: [&str; 9] = [
     "timeout_min",
 ];
 /// These steer submitit's own Python process, which does not exist here.
-const WITHOUT_EFFECT: [&str; 6] =
-    ["max_num_timeout", "python", "signal_delay_s", "srun_args", "stderr_to_stdout", "use_srun"];
-const COUNTS: [&str; 6] =
-    ["cpus_per_gpu", "cpus_per_task", "nodes", "ntasks_per_node", "tasks_per_node", "array_parallelism"];
+const WITHOUT_EFFECT: [&str; 6] = [
+    "max_num_timeout",
+    "python",
+    "signal_delay_s",
+    "srun_args",
+    "stderr_to_stdout",
+    "use_srun",
+];
+const COUNTS: [&str; 6] = [
+    "cpus_per_gpu",
+    "cpus_per_task",
+    "nodes",
+    "ntasks_per_node",
+    "tasks_per_node",
+    "array_parallelism",
+];
 /// Jobs could not be followed if these were changed.
-const OURS: [&str; 8] = ["array", "chdir", "error", "output", "parsable", "test-only", "wait", "wrap"];
+const OURS: [&str; 8] = [
+    "array",
+    "chdir",
+    "error",
+    "output",
+    "parsable",
+    "test-only",
+    "wait",
+    "wrap",
+];
 const LONGEST_MINUTES: f64 = 365.0 * 24.0 * 60.0;
 
 /// What one task asks of SLURM. Each task builds its own from nothing.
@@ -86,7 +107,9 @@ impl Sbatch {
             return Err(format!("{key} must be a whole number above zero"));
         }
         match name {
-            "timeout_min" | "time" if positive.is_some_and(|minutes| minutes <= LONGEST_MINUTES) => {
+            "timeout_min" | "time"
+                if positive.is_some_and(|minutes| minutes <= LONGEST_MINUTES) =>
+            {
                 let minutes = positive.unwrap_or_default();
                 self.time_limit = Some(Duration::from_secs_f64(minutes * 60.0));
                 self.put("time", &(minutes.ceil() as u64).into())
@@ -95,7 +118,9 @@ impl Sbatch {
             "mem_gb" => match number(value).filter(|size| *size >= 0.0) {
                 Some(size) if size.fract() == 0.0 => self.put("mem", &format!("{size}GB").into()),
                 Some(size) => self.put("mem", &format!("{}MB", (size * 1024.0).ceil()).into()),
-                None => Err(format!("{key} must be a number of gigabytes, such as 4 or 1.5")),
+                None => Err(format!(
+                    "{key} must be a number of gigabytes, such as 4 or 1.5"
+                )),
             },
             // A cluster without GPUs rejects the option even when it asks for none.
             "gpus_per_node" | "gpus_per_task" | "num_gpus" if number(value) == Some(0.0) => Ok(()),
@@ -107,13 +132,22 @@ impl Sbatch {
                 Ok(())
             }
             "setup" => {
-                let lines = if value.is_string() { Value::Array(vec![value.clone()]) } else { value.clone() };
-                self.setup = serde_json::from_value(lines).map_err(|_| format!("{key} must list shell commands"))?;
+                let lines = if value.is_string() {
+                    Value::Array(vec![value.clone()])
+                } else {
+                    value.clone()
+                };
+                self.setup = serde_json::from_value(lines)
+                    .map_err(|_| format!("{key} must list shell commands"))?;
                 Ok(())
             }
             "additional_parameters" => {
-                let options = value.as_object().ok_or(format!("{key} must map sbatch's options to their values"))?;
-                options.iter().try_for_each(|(option, value)| self.put(option.trim_start_matches('-'), value))
+                let options = value
+                    .as_object()
+                    .ok_or(format!("{key} must map sbatch's options to their values"))?;
+                options
+                    .iter()
+                    .try_for_each(|(option, value)| self.put(option.trim_start_matches('-'), value))
             }
             _ => self.put(name, value),
         }
@@ -122,7 +156,9 @@ impl Sbatch {
     fn put(&mut self, name: &str, value: &Value) -> Result<(), String> {
         let name = name.replace('_', "-");
         if OURS.contains(&name.as_str()) {
-            return Err(format!("grader decides sbatch's --{name} itself; remove it"));
+            return Err(format!(
+                "grader decides sbatch's --{name} itself; remove it"
+            ));
         }
         match value {
             Value::Null | Value::Bool(false) => self.options.remove(&name),
@@ -137,10 +173,14 @@ impl Sbatch {
     /// Without a time limit of its own, a job gets a little more than the student's `timeout`.
     pub fn arguments(&self, task: &str, timeout: Option<Duration>) -> Vec<String> {
         let mut options = self.options.clone();
-        options.entry("job-name".into()).or_insert(Some(format!("grading_{task}")));
+        options
+            .entry("job-name".into())
+            .or_insert(Some(format!("grading_{task}")));
         options.entry("nodes".into()).or_insert(Some("1".into()));
         if let Some(timeout) = timeout {
-            options.entry("time".into()).or_insert(Some((timeout.as_secs().div_ceil(60) + 2).to_string()));
+            options
+                .entry("time".into())
+                .or_insert(Some((timeout.as_secs().div_ceil(60) + 2).to_string()));
         }
         let spell = |(name, value)| match value {
             Some(value) => format!("--{name}={value}"),
@@ -151,7 +191,10 @@ impl Sbatch {
 }
 
 fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number: &f64| number.is_finite())
+    value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok())
+        .filter(|number: &f64| number.is_finite())
 }
 
 #[cfg(test)]
@@ -162,8 +205,14 @@ mod tests {
 
     fn arguments(config: Value) -> Result<String, String> {
         let mut sbatch = Sbatch::default();
-        config.as_object().unwrap().iter().try_for_each(|(key, value)| sbatch.set(key, value))?;
-        Ok(sbatch.arguments("cpu", Some(Duration::from_secs(600))).join(" "))
+        config
+            .as_object()
+            .unwrap()
+            .iter()
+            .try_for_each(|(key, value)| sbatch.set(key, value))?;
+        Ok(sbatch
+            .arguments("cpu", Some(Duration::from_secs(600)))
+            .join(" "))
     }
 
     #[test]
@@ -186,13 +235,22 @@ mod tests {
     #[test]
     fn mistakes_name_their_mend() {
         for (config, mend) in [
-            (json!({"slurm_partiton": "p"}), "did you mean slurm_partition?"),
-            (json!({"slurm_licenses": "x"}), "slurm_additional_parameters"),
+            (
+                json!({"slurm_partiton": "p"}),
+                "did you mean slurm_partition?",
+            ),
+            (
+                json!({"slurm_licenses": "x"}),
+                "slurm_additional_parameters",
+            ),
             (json!({"timeout_min": "soon"}), "minutes"),
             (json!({"timeout_min": 1e300}), "minutes"),
             (json!({"mem_gb": "4G"}), "gigabytes"),
             (json!({"nodes": 0}), "above zero"),
-            (json!({"slurm_additional_parameters": {"array": "1-2"}}), "--array"),
+            (
+                json!({"slurm_additional_parameters": {"array": "1-2"}}),
+                "--array",
+            ),
         ] {
             let error = arguments(config).unwrap_err();
             assert!(error.contains(mend), "{error}");

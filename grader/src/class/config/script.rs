@@ -10,8 +10,12 @@ use regex::Regex;
 const LAUNCHERS: [&str; 4] = ["srun", "sbatch", "mpirun", "mpiexec"];
 const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
 /// Words that may stand between the start of a command and the program that it runs.
-const KEYWORDS: [&str; 10] = ["if", "then", "elif", "else", "while", "until", "do", "!", "{", "command"];
-const WRAPPERS: [&str; 9] = ["exec", "env", "time", "timeout", "nice", "nohup", "taskset", "numactl", "xargs"];
+const KEYWORDS: [&str; 10] = [
+    "if", "then", "elif", "else", "while", "until", "do", "!", "{", "command",
+];
+const WRAPPERS: [&str; 9] = [
+    "exec", "env", "time", "timeout", "nice", "nohup", "taskset", "numactl", "xargs",
+];
 const DEEPEST: usize = 32;
 
 #[derive(Debug, Default, PartialEq)]
@@ -24,35 +28,59 @@ pub struct Calls {
 
 pub fn calls(script: &str) -> Calls {
     let first_line = script.lines().next().unwrap_or_default();
-    let is_shell = !first_line.starts_with("#!") || first_line.split([' ', '/']).any(|word| SHELLS.contains(&word));
-    if is_shell { in_shell(script) } else { in_other_language(script) }
+    let is_shell = !first_line.starts_with("#!")
+        || first_line
+            .split([' ', '/'])
+            .any(|word| SHELLS.contains(&word));
+    if is_shell {
+        in_shell(script)
+    } else {
+        in_other_language(script)
+    }
 }
 
 fn launcher(word: &str) -> Option<&'static str> {
     // Debian names them mpirun.openmpi and mpiexec.hydra as well.
     let program = word.rsplit('/').next()?;
-    let program = if program.starts_with("mpi") { program.split('.').next()? } else { program };
+    let program = if program.starts_with("mpi") {
+        program.split('.').next()?
+    } else {
+        program
+    };
     LAUNCHERS.into_iter().find(|name| *name == program)
 }
 
 fn in_shell(script: &str) -> Calls {
     let mut commands = Vec::new();
-    Lexer { rest: script, here_documents: Vec::new(), commands: &mut commands }.commands_until(None, 0);
+    Lexer {
+        rest: script,
+        here_documents: Vec::new(),
+        commands: &mut commands,
+    }
+    .commands_until(None, 0);
     let mut calls = Calls::default();
     for words in &commands {
         let is_prelude = |word: &&String| KEYWORDS.contains(&word.as_str()) || word.contains('=');
-        let program = words.iter().find(|word| !is_prelude(word)).map_or("", String::as_str);
+        let program = words
+            .iter()
+            .find(|word| !is_prelude(word))
+            .map_or("", String::as_str);
         if matches!(program, "echo" | "printf") {
             continue;
         }
-        let mentioned = words.iter().flat_map(|word| word.split([' ', '='])).find_map(launcher);
+        let mentioned = words
+            .iter()
+            .flat_map(|word| word.split([' ', '=']))
+            .find_map(launcher);
         calls.launcher = calls.launcher.or(mentioned);
 
-        let is_runner = |word: &str| word == "runner" || word.starts_with('/') && word.ends_with("/runner");
-        let starts_others =
-            launcher(program).is_some() || WRAPPERS.contains(&program.rsplit('/').next().unwrap_or_default());
+        let is_runner =
+            |word: &str| word == "runner" || word.starts_with('/') && word.ends_with("/runner");
+        let starts_others = launcher(program).is_some()
+            || WRAPPERS.contains(&program.rsplit('/').next().unwrap_or_default());
         let is_variable = program.starts_with('$') && !program.contains(' ');
-        let follows_variable = is_variable && words.windows(2).any(|pair| pair == [program, "runner"]);
+        let follows_variable =
+            is_variable && words.windows(2).any(|pair| pair == [program, "runner"]);
         if (is_runner(program) || starts_others || follows_variable)
             && let Some(at) = words.iter().position(|word| is_runner(word))
             && words[at..].iter().any(|word| word == "--")
@@ -71,10 +99,22 @@ fn in_other_language(script: &str) -> Calls {
         let line = r#"(?:run|call|output|Popen|system|popen|exec\w*)\(\s*f?["'](?:(?:srun|mpirun|mpiexec) [^"'\n]*)?runner (?:[^"'\n]* )?-- "#;
         Regex::new(&format!("{list}|{line}")).expect("the pattern is valid")
     });
-    let is_comment = |line: &&str| line.trim_start().starts_with('#') || line.trim_start().starts_with("//");
-    let code = script.lines().filter(|line| !is_comment(line)).collect::<Vec<_>>().join("\n");
-    let launcher = code.split(['"', '\'', '`']).filter_map(|text| text.split(' ').next()).find_map(launcher);
-    Calls { runner: RUNNER.is_match(&code), runner_by_path: false, launcher }
+    let is_comment =
+        |line: &&str| line.trim_start().starts_with('#') || line.trim_start().starts_with("//");
+    let code = script
+        .lines()
+        .filter(|line| !is_comment(line))
+        .collect::<Vec<_>>()
+        .join("\n");
+    let launcher = code
+        .split(['"', '\'', '`'])
+        .filter_map(|text| text.split(' ').next())
+        .find_map(launcher);
+    Calls {
+        runner: RUNNER.is_match(&code),
+        runner_by_path: false,
+        launcher,
+    }
 }
 
 /// Splits shell text into simple commands and those into words, less comments, quotes and here-documents.
@@ -93,11 +133,16 @@ impl Lexer<'_> {
     }
 
     fn eat(&mut self, text: &str) -> bool {
-        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(text)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn take_until(&mut self, is_end: impl Fn(char) -> bool) -> String {
-        let (taken, rest) = self.rest.split_at(self.rest.find(is_end).unwrap_or(self.rest.len()));
+        let (taken, rest) = self
+            .rest
+            .split_at(self.rest.find(is_end).unwrap_or(self.rest.len()));
         self.rest = rest;
         taken.into()
     }
@@ -141,8 +186,9 @@ impl Lexer<'_> {
 
     fn note_here_document(&mut self) {
         self.rest = self.rest.trim_start_matches(['-', ' ']);
-        let end =
-            self.take_until(|next| next.is_whitespace() || ";|&)>#".contains(next)).replace(['\'', '"', '\\'], "");
+        let end = self
+            .take_until(|next| next.is_whitespace() || ";|&)>#".contains(next))
+            .replace(['\'', '"', '\\'], "");
         // `1 << 20` is arithmetic.
         if end.starts_with(|first: char| first.is_alphabetic() || first == '_') {
             self.here_documents.push(end);
@@ -152,7 +198,11 @@ impl Lexer<'_> {
     fn skip_here_documents(&mut self) {
         for end in std::mem::take(&mut self.here_documents) {
             if let Some(last) = self.rest.lines().position(|line| line.trim() == end) {
-                self.rest = self.rest.splitn(last + 2, '\n').nth(last + 1).unwrap_or_default();
+                self.rest = self
+                    .rest
+                    .splitn(last + 2, '\n')
+                    .nth(last + 1)
+                    .unwrap_or_default();
             }
         }
     }

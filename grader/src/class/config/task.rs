@@ -31,8 +31,14 @@ pub struct Task {
 impl Task {
     /// The files and folders that hold its tests.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let outside = if let Some(Tests::Assignment { outside }) = &self.tests { &outside[..] } else { &[] };
-        std::iter::once(&self.path).chain(outside).map(PathBuf::as_path)
+        let outside = if let Some(Tests::Assignment { outside }) = &self.tests {
+            &outside[..]
+        } else {
+            &[]
+        };
+        std::iter::once(&self.path)
+            .chain(outside)
+            .map(PathBuf::as_path)
     }
 }
 
@@ -42,9 +48,7 @@ pub enum Tests {
         confinement: Confinement,
     },
     /// With the files that it uses from outside its folder.
-    Assignment {
-        outside: Vec<PathBuf>,
-    },
+    Assignment { outside: Vec<PathBuf> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,18 +118,26 @@ pub fn check(task: file::Task, skipped: bool, place: &Place) -> Result<Task> {
         // These override the named parameters, as in submitit.
         entries.sort_by_key(|(key, _)| key.ends_with("additional_parameters"));
         for (key, value) in entries {
-            sbatch.set(key, &value.value).map_err(|problem| place.error(value, problem))?;
+            sbatch
+                .set(key, &value.value)
+                .map_err(|problem| place.error(value, problem))?;
         }
     }
     let written = match (&task.test_script_path, &task.assignment) {
         (Some(path), None) | (None, Some(path)) => path,
-        (Some(_), Some(second)) => return Err(place.error(second, "give test_script_path or assignment, not both")),
-        (None, None) => return Err(place.error(&task.name, "this task needs test_script_path or assignment")),
+        (Some(_), Some(second)) => {
+            return Err(place.error(second, "give test_script_path or assignment, not both"));
+        }
+        (None, None) => {
+            return Err(place.error(&task.name, "this task needs test_script_path or assignment"));
+        }
     };
     let (tests, warning) = match &task.assignment {
         _ if skipped => (None, None),
         Some(folder) => (Some(assignment(&task, folder, place)?), None),
-        None => test_script(&task, written, place).map(|(tests, warning)| (Some(tests), warning))?,
+        None => {
+            test_script(&task, written, place).map(|(tests, warning)| (Some(tests), warning))?
+        }
     };
     Ok(Task {
         options: options(&task, slurm.as_ref(), skipped, place)?,
@@ -140,29 +152,53 @@ pub fn check(task: file::Task, skipped: bool, place: &Place) -> Result<Task> {
 
 fn assignment(task: &file::Task, folder: &Spanned<PathBuf>, place: &Place) -> Result<Tests> {
     if let Some(sandbox) = task.sandbox.as_ref().filter(|sandbox| !sandbox.value) {
-        return Err(place.error(sandbox, "an assignment always runs inside runner; remove `sandbox: false`"));
+        return Err(place.error(
+            sandbox,
+            "an assignment always runs inside runner; remove `sandbox: false`",
+        ));
     }
-    let loaded = crate::load::load(&place.existing(folder)?).map_err(|problem| place.error(folder, problem))?;
-    Ok(Tests::Assignment { outside: loaded.parts.into_iter().flat_map(|part| part.outside).collect() })
+    let loaded = crate::load::load(&place.existing(folder)?)
+        .map_err(|problem| place.error(folder, problem))?;
+    Ok(Tests::Assignment {
+        outside: loaded
+            .parts
+            .into_iter()
+            .flat_map(|part| part.outside)
+            .collect(),
+    })
 }
 
-fn test_script(task: &file::Task, path: &Spanned<PathBuf>, place: &Place) -> Result<(Tests, Option<String>)> {
+fn test_script(
+    task: &file::Task,
+    path: &Spanned<PathBuf>,
+    place: &Place,
+) -> Result<(Tests, Option<String>)> {
     let shown = path.value.display();
-    let mut content =
-        fs::read(place.existing(path)?).map_err(|cause| place.error(path, format!("cannot read {shown}: {cause}")))?;
+    let mut content = fs::read(place.existing(path)?)
+        .map_err(|cause| place.error(path, format!("cannot read {shown}: {cause}")))?;
     let mut calls = script::Calls::default();
     if !content.starts_with(b"\x7fELF") {
         content = unix_text(content);
         calls = script::calls(&String::from_utf8_lossy(&content));
     }
-    let confinement = match (task.sandbox.as_ref().map(|sandbox| sandbox.value), calls.runner, calls.launcher) {
+    let confinement = match (
+        task.sandbox.as_ref().map(|sandbox| sandbox.value),
+        calls.runner,
+        calls.launcher,
+    ) {
         (Some(true), ..) | (None, false, None) => Confinement::Whole,
         (_, true, _) => Confinement::OwnCalls,
         // It may call runner in a way that cannot be seen from here.
-        (Some(false), ..) if content.windows(6).any(|word| word == b"runner") => Confinement::OwnCalls,
+        (Some(false), ..) if content.windows(6).any(|word| word == b"runner") => {
+            Confinement::OwnCalls
+        }
         (Some(false), ..) => Confinement::Unconfined,
         (None, false, Some(launcher)) => {
-            let start = if launcher == "sbatch" { "srun" } else { launcher };
+            let start = if launcher == "sbatch" {
+                "srun"
+            } else {
+                launcher
+            };
             let problem = format!(
                 "{shown} calls {launcher} and never runner, so students' code would run outside the sandbox. Either\n  \
                  - start their code, the build too, as `{start} runner -- ./student`; or\n  \
@@ -179,29 +215,61 @@ fn test_script(task: &file::Task, path: &Spanned<PathBuf>, place: &Place) -> Res
         )),
         _ => None,
     };
-    Ok((Tests::Script { content, confinement }, warning))
+    Ok((
+        Tests::Script {
+            content,
+            confinement,
+        },
+        warning,
+    ))
 }
 
-fn options(task: &file::Task, slurm: Option<&Sbatch>, skipped: bool, place: &Place) -> Result<Options> {
+fn options(
+    task: &file::Task,
+    slurm: Option<&Sbatch>,
+    skipped: bool,
+    place: &Place,
+) -> Result<Options> {
     let paths = |words: &Option<Spanned<file::Words>>| -> Result<Vec<PathBuf>> {
-        let Some(words) = words.as_ref().filter(|_| !skipped) else { return Ok(Vec::new()) };
+        let Some(words) = words.as_ref().filter(|_| !skipped) else {
+            return Ok(Vec::new());
+        };
         let spanned = |word| Spanned::new(PathBuf::from(word), words.referenced, words.defined);
-        words.value.0.iter().map(|word| place.existing(&spanned(word))).collect()
+        words
+            .value
+            .0
+            .iter()
+            .map(|word| place.existing(&spanned(word)))
+            .collect()
     };
     if let Some(env) = &task.env {
-        let names = || env.value.0.iter().map(|variable| variable.split('=').next().unwrap_or_default());
+        let names = || {
+            env.value
+                .0
+                .iter()
+                .map(|variable| variable.split('=').next().unwrap_or_default())
+        };
         if names().any(|name| name == TOKEN_VARIABLE) {
-            return Err(place.error(env, format!("{TOKEN_VARIABLE} is never given to a job or a student; remove it")));
+            return Err(place.error(
+                env,
+                format!("{TOKEN_VARIABLE} is never given to a job or a student; remove it"),
+            ));
         } else if names().any(str::is_empty) {
             return Err(place.error(env, "write each variable as NAME or NAME=VALUE"));
         }
     }
-    if let Some(count) = task.max_processes.as_ref().filter(|count| !(1..=4_000_000).contains(&count.value)) {
+    if let Some(count) = task
+        .max_processes
+        .as_ref()
+        .filter(|count| !(1..=4_000_000).contains(&count.value))
+    {
         return Err(place.error(count, "max_processes must be from 1 to 4000000"));
     }
     let time_limit = slurm.and_then(|sbatch| sbatch.time_limit);
     Ok(Options {
-        timeout: task.timeout.unwrap_or(Time(Some(time_limit.unwrap_or(DEFAULT_TIMEOUT)))),
+        timeout: task
+            .timeout
+            .unwrap_or(Time(Some(time_limit.unwrap_or(DEFAULT_TIMEOUT)))),
         cpu: task.cpu,
         memory: task.memory,
         max_output: task.max_output,
@@ -212,7 +280,11 @@ fn options(task: &file::Task, slurm: Option<&Sbatch>, skipped: bool, place: &Pla
         hide: paths(&task.hide)?,
         ro: paths(&task.ro)?,
         rw: paths(&task.rw)?,
-        env: task.env.iter().flat_map(|env| env.value.0.clone()).collect(),
+        env: task
+            .env
+            .iter()
+            .flat_map(|env| env.value.0.clone())
+            .collect(),
         user: task.user.clone(),
         net: task.net,
         mpi: task.mpi,

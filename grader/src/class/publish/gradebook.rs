@@ -21,7 +21,11 @@ const COLUMNS: [&str; 12] = [
     "note",
 ];
 
-pub fn write(out: &mut dyn Write, standings: &[Standing], pseudonyms: Option<&Pseudonyms>) -> io::Result<()> {
+pub fn write(
+    out: &mut dyn Write,
+    standings: &[Standing],
+    pseudonyms: Option<&Pseudonyms>,
+) -> io::Result<()> {
     let mut tasks: Vec<&String> = Vec::new();
     for task in standings.iter().flat_map(|standing| &standing.tasks) {
         if !tasks.contains(&task) {
@@ -30,14 +34,22 @@ pub fn write(out: &mut dyn Write, standings: &[Standing], pseudonyms: Option<&Ps
     }
     let mut csv = csv::Writer::from_writer(out);
     csv.write_record(
-        COLUMNS.into_iter().map(Into::into).chain(tasks.iter().map(|task| cell(&format!("score: {task}")))),
+        COLUMNS
+            .into_iter()
+            .map(Into::into)
+            .chain(tasks.iter().map(|task| cell(&format!("score: {task}")))),
     )?;
     for standing in standings {
         let mut entries: Vec<&Entry> = standing.entries.iter().collect();
         entries.sort_by_cached_key(|entry| entry.name.to_lowercase());
         for entry in entries {
             let tally = entry.tally();
-            let if_scored = |number: f64| entry.score().map(|_| text::points(number)).unwrap_or_default();
+            let if_scored = |number: f64| {
+                entry
+                    .score()
+                    .map(|_| text::points(number))
+                    .unwrap_or_default()
+            };
             let status = match entry.score() {
                 None => "not graded",
                 Some(_) if entry.has_error() => "error",
@@ -52,15 +64,25 @@ pub fn write(out: &mut dyn Write, standings: &[Standing], pseudonyms: Option<&Ps
                 entry.max_score().map(text::points).unwrap_or_default(),
                 if_scored(tally.passed as f64),
                 if_scored(tally.total as f64),
-                tally.runtime().map(|time| format!("{time:.3}")).unwrap_or_default(),
+                tally
+                    .runtime()
+                    .map(|time| format!("{time:.3}"))
+                    .unwrap_or_default(),
                 status.into(),
                 entry.commit.clone(),
-                pseudonyms.map(|pseudonyms| pseudonyms.of(&entry.name)).unwrap_or_default(),
+                pseudonyms
+                    .map(|pseudonyms| pseudonyms.of(&entry.name))
+                    .unwrap_or_default(),
                 cell(&text::brief(note, 300)),
             ];
             let score = |task: &String| {
-                let part = entry.parts.iter().find(|part| part.task == *task && part.result.is_some());
-                part.map(Part::tally).map(|tally| text::points(tally.score)).unwrap_or_default()
+                let part = entry
+                    .parts
+                    .iter()
+                    .find(|part| part.task == *task && part.result.is_some());
+                part.map(Part::tally)
+                    .map(|tally| text::points(tally.score))
+                    .unwrap_or_default()
             };
             csv.write_record(fixed.into_iter().chain(tasks.iter().copied().map(score)))?;
         }
@@ -73,10 +95,20 @@ pub fn write(out: &mut dyn Write, standings: &[Standing], pseudonyms: Option<&Ps
 /// It follows each semicolon too, where a spreadsheet in a locale with decimal commas would start a new cell.
 fn cell(content: &str) -> String {
     let guard = |piece: &str| {
-        let is_formula = piece.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-        if is_formula { format!("'{piece}") } else { piece.into() }
+        let is_formula = piece
+            .trim_start_matches([' ', '"'])
+            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        if is_formula {
+            format!("'{piece}")
+        } else {
+            piece.into()
+        }
     };
-    text::one_line(content).split(';').map(guard).collect::<Vec<_>>().join(";")
+    text::one_line(content)
+        .split(';')
+        .map(guard)
+        .collect::<Vec<_>>()
+        .join(";")
 }
 
 #[cfg(test)]

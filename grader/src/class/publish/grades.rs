@@ -13,7 +13,9 @@ use crate::class::record::Details;
 const TASK_FIELDS: [&str; 5] = ["status", "error", "stdout", "avg_runtime", "data"];
 
 pub fn write(out: &mut dyn Write, standings: &[Standing], format: GradesFormat) -> io::Result<()> {
-    let assignments = standings.iter().map(|standing| (&standing.name, Entries(&standing.entries, format)));
+    let assignments = standings
+        .iter()
+        .map(|standing| (&standing.name, Entries(&standing.entries, format)));
     serde_json::Serializer::pretty(&mut *out).collect_map(assignments)?;
     out.write_all(b"\n")
 }
@@ -24,8 +26,13 @@ impl Serialize for Entries<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(Some(self.0.len()))?;
         for entry in self.0 {
-            let by_task = entry.parts.iter().map(|part| Ok((part.task.clone(), task(entry, part)?)));
-            let by_task = by_task.collect::<io::Result<_>>().map_err(S::Error::custom)?;
+            let by_task = entry
+                .parts
+                .iter()
+                .map(|part| Ok((part.task.clone(), task(entry, part)?)));
+            let by_task = by_task
+                .collect::<io::Result<_>>()
+                .map_err(S::Error::custom)?;
             let mut fields = match self.1 {
                 GradesFormat::Flat => flat(entry, by_task),
                 GradesFormat::PerTask => per_task(entry, by_task),
@@ -49,7 +56,11 @@ fn short(commit: &str) -> &str {
 }
 
 fn task(entry: &Entry, part: &Part) -> io::Result<Value> {
-    let details = if part.result.is_some() { Details::read(&part.path)? } else { Details::default() };
+    let details = if part.result.is_some() {
+        Details::read(&part.path)?
+    } else {
+        Details::default()
+    };
     let mut fields = json!({
         "name": entry.name,
         "commit_hash": short(part.result.as_ref().map_or(&entry.commit, |result| &result.commit)),
@@ -64,12 +75,20 @@ fn task(entry: &Entry, part: &Part) -> io::Result<Value> {
 
 fn flat(entry: &Entry, by_task: Map<String, Value>) -> Value {
     let tally = entry.tally();
-    let graded: Vec<&Value> = by_task.values().map(|task| &task["data"]).filter(|data| !data.is_null()).collect();
+    let graded: Vec<&Value> = by_task
+        .values()
+        .map(|task| &task["data"])
+        .filter(|data| !data.is_null())
+        .collect();
     let data = match graded[..] {
         [] => Value::Null,
         [only] => only.clone(),
         _ => {
-            let times: Vec<_> = graded.iter().filter_map(|data| data["times"].as_array()).flatten().collect();
+            let times: Vec<_> = graded
+                .iter()
+                .filter_map(|data| data["times"].as_array())
+                .flatten()
+                .collect();
             let mut sum = json!({"passed": tally.passed, "total": tally.total, "times": times});
             if graded.iter().any(|data| data.get("max_score").is_some()) {
                 (sum["score"], sum["max_score"]) = (tally.score.into(), tally.max_score.into());
@@ -78,8 +97,16 @@ fn flat(entry: &Entry, by_task: Map<String, Value>) -> Value {
         }
     };
     let mut stdout = String::new();
-    for output in by_task.values().filter_map(|task| task["stdout"].as_str()).filter(|output| !output.is_empty()) {
-        stdout += if stdout.is_empty() || stdout.ends_with('\n') { "" } else { "\n" };
+    for output in by_task
+        .values()
+        .filter_map(|task| task["stdout"].as_str())
+        .filter(|output| !output.is_empty())
+    {
+        stdout += if stdout.is_empty() || stdout.ends_with('\n') {
+            ""
+        } else {
+            "\n"
+        };
         stdout += output;
     }
     Value::from_iter([
@@ -97,7 +124,10 @@ fn flat(entry: &Entry, by_task: Map<String, Value>) -> Value {
 fn per_task(entry: &Entry, mut by_task: Map<String, Value>) -> Value {
     let mut fields = json!({"name": entry.name, "commit_hash": entry.commit, "tasks": Vec::from_iter(by_task.keys())});
     for field in TASK_FIELDS {
-        fields[field] = by_task.iter_mut().map(|(name, task)| (name.clone(), task[field].take())).collect();
+        fields[field] = by_task
+            .iter_mut()
+            .map(|(name, task)| (name.clone(), task[field].take()))
+            .collect();
     }
     fields
 }

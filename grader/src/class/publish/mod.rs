@@ -24,12 +24,19 @@ mod standing;
 mod summary;
 
 pub fn publish(run: &Run, mut report: Report) -> Result<ExitCode> {
-    let position = |register: &Register| run.config.assignments.iter().position(|one| one.name == register.name);
+    let position = |register: &Register| {
+        run.config
+            .assignments
+            .iter()
+            .position(|one| one.name == register.name)
+    };
     let mut registers = run.state.registers()?;
     registers.sort_by_key(|register| position(register).unwrap_or(usize::MAX));
     let configured = registers.iter().filter_map(position).count();
-    let standings: Vec<_> =
-        registers.iter().map(|register| Standing::read(&run.state, register)).collect::<Result<_>>()?;
+    let standings: Vec<_> = registers
+        .iter()
+        .map(|register| Standing::read(&run.state, register))
+        .collect::<Result<_>>()?;
     if !standings.is_empty() {
         write_outputs(run, &standings, configured)?;
     }
@@ -41,32 +48,53 @@ pub fn publish(run: &Run, mut report: Report) -> Result<ExitCode> {
     }
     let (mut text, mut has_fault) = (String::new(), false);
     for assignment in &run.config.assignments {
-        let standing = standings.iter().find(|standing| standing.name == assignment.name);
+        let standing = standings
+            .iter()
+            .find(|standing| standing.name == assignment.name);
         let (lines, is_ours) = report.summarise(&assignment.name, standing);
         text += &lines;
         has_fault |= is_ours;
     }
     if !standings.is_empty() {
         let outputs = &run.config.outputs;
-        for path in [&outputs.grades_file, &outputs.gradebook_file, &outputs.staff_page, &outputs.student_page] {
+        for path in [
+            &outputs.grades_file,
+            &outputs.gradebook_file,
+            &outputs.staff_page,
+            &outputs.student_page,
+        ] {
             text += &format!("Wrote {}\n", path.display());
         }
     }
     // The work is done, whether or not anyone is still listening.
     let _ = io::stdout().write_all(text.as_bytes());
-    Ok(if has_fault { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if has_fault {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 /// The first `configured` standings are those of the configuration. The pages leave out the rest.
 fn write_outputs(run: &Run, standings: &[Standing], configured: usize) -> Result<()> {
     let outputs = &run.config.outputs;
-    let pseudonyms = outputs.pseudonyms.then(|| Pseudonyms { salt: run.state.salt() });
+    let pseudonyms = outputs.pseudonyms.then(|| Pseudonyms {
+        salt: run.state.salt(),
+    });
     keep_foreign_grades(run)?;
-    replace(&outputs.grades_file, 0o666, |out| grades::write(out, standings, outputs.grades_format))?;
-    replace(&outputs.gradebook_file, 0o600, |out| gradebook::write(out, standings, pseudonyms.as_ref()))?;
+    replace(&outputs.grades_file, 0o666, |out| {
+        grades::write(out, standings, outputs.grades_format)
+    })?;
+    replace(&outputs.gradebook_file, 0o600, |out| {
+        gradebook::write(out, standings, pseudonyms.as_ref())
+    })?;
     let current = &standings[..configured];
-    replace(&outputs.staff_page, 0o600, |out| page::write(out, current, Reader::Staff))?;
-    replace(&outputs.student_page, 0o666, |out| page::write(out, current, Reader::Students(pseudonyms.as_ref())))
+    replace(&outputs.staff_page, 0o600, |out| {
+        page::write(out, current, Reader::Staff)
+    })?;
+    replace(&outputs.student_page, 0o666, |out| {
+        page::write(out, current, Reader::Students(pseudonyms.as_ref()))
+    })
 }
 
 /// The first run may find another tool's results in `grades_file`.
@@ -81,20 +109,33 @@ fn keep_foreign_grades(run: &Run) -> Result<()> {
 }
 
 /// A file keeps the mode that staff gave it.
-fn replace(path: &Path, mode: u32, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let kept = fs::metadata(path).ok().map(|file| file.permissions().mode() & 0o777);
+fn replace(
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let kept = fs::metadata(path)
+        .ok()
+        .map(|file| file.permissions().mode() & 0o777);
     write_atomically_with(path, kept.unwrap_or(mode), fill)?;
     let restore = |mode| fs::set_permissions(path, Permissions::from_mode(mode));
-    kept.map_or(Ok(()), restore).or_fault(format_args!("cannot set the mode of {}", path.display()))
+    kept.map_or(Ok(()), restore)
+        .or_fault(format_args!("cannot set the mode of {}", path.display()))
 }
 
 /// Compares with what was last published, so that the changes of a killed run are listed too.
 fn note_changes(register: &mut Register, standing: &Standing, report: &mut Report) -> bool {
-    let mut scores: HashMap<_, _> =
-        standing.entries.iter().filter_map(|entry| Some((&entry.name, entry.score_text()?))).collect();
+    let mut scores: HashMap<_, _> = standing
+        .entries
+        .iter()
+        .filter_map(|entry| Some((&entry.name, entry.score_text()?)))
+        .collect();
     let mut is_changed = false;
     for student in &mut register.students {
-        if let Some(score) = scores.remove(&student.name).filter(|score| student.published.as_ref() != Some(score)) {
+        if let Some(score) = scores
+            .remove(&student.name)
+            .filter(|score| student.published.as_ref() != Some(score))
+        {
             if let Some(before) = &student.published {
                 report.changed(&register.name, &student.name, before, &score);
             }

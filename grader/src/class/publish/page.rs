@@ -58,7 +58,10 @@ pub fn write(out: &mut dyn Write, standings: &[Standing], reader: Reader) -> io:
     let page = Page {
         for_staff: matches!(reader, Reader::Staff),
         updated: jiff::ZonedDateTime::now().strftime("%F %R %Z").to_string(),
-        boards: standings.iter().map(|standing| board(standing, reader)).collect(),
+        boards: standings
+            .iter()
+            .map(|standing| board(standing, reader))
+            .collect(),
     };
     page.write_into(out)
 }
@@ -70,10 +73,16 @@ fn board(standing: &Standing, reader: Reader) -> Board {
         Reader::Students(None) => (entry.visible_tally(), text::one_line(&entry.name)),
         Reader::Students(Some(pseudonyms)) => (entry.visible_tally(), pseudonyms.of(&entry.name)),
     };
-    let mut ranked: Vec<_> = standing.entries.iter().map(|entry| (entry, shown(entry))).collect();
+    let mut ranked: Vec<_> = standing
+        .entries
+        .iter()
+        .map(|entry| (entry, shown(entry)))
+        .collect();
     let merit = |(entry, (tally, _)): &(&Entry, (Tally, String))| (entry.has_error(), *tally);
     // Ranked anew, since the order would give away hidden tests, and the alphabetical order of real names.
-    ranked.sort_by(|one, other| compare(merit(one), merit(other)).then_with(|| one.1.1.cmp(&other.1.1)));
+    ranked.sort_by(|one, other| {
+        compare(merit(one), merit(other)).then_with(|| one.1.1.cmp(&other.1.1))
+    });
 
     let (mut rows, mut rank) = (Vec::new(), 1);
     for (index, (entry, (tally, name))) in ranked.iter().enumerate() {
@@ -82,25 +91,58 @@ fn board(standing: &Standing, reader: Reader) -> Board {
         }
         let if_any = |text: String| if tally.total > 0 { text } else { String::new() };
         rows.push(Row {
-            rank: if entry.has_error() { String::new() } else { rank.to_string() },
+            rank: if entry.has_error() {
+                String::new()
+            } else {
+                rank.to_string()
+            },
             name: name.clone(),
-            commit: if for_staff { format!("{:.7}", entry.commit) } else { String::new() },
+            commit: if for_staff {
+                format!("{:.7}", entry.commit)
+            } else {
+                String::new()
+            },
             passed: if_any(format!("{} / {}", tally.passed, tally.total)),
-            score: if_any(format!("{} / {}", text::points(tally.score), text::points(tally.max_score))),
-            time: tally.runtime().map(|time| format!("{time:.2}")).unwrap_or_default(),
+            score: if_any(format!(
+                "{} / {}",
+                text::points(tally.score),
+                text::points(tally.max_score)
+            )),
+            time: tally
+                .runtime()
+                .map(|time| format!("{time:.2}"))
+                .unwrap_or_default(),
             status: status(entry),
-            details: if for_staff { details(entry) } else { String::new() },
+            details: if for_staff {
+                details(entry)
+            } else {
+                String::new()
+            },
         });
     }
-    let graded = ranked.iter().filter(|(entry, _)| !entry.has_error()).map(|(_, (tally, _))| tally);
-    let mut shares: Vec<f64> =
-        graded.map(|tally| if tally.max_score > 0.0 { tally.score / tally.max_score } else { 0.0 }).collect();
+    let graded = ranked
+        .iter()
+        .filter(|(entry, _)| !entry.has_error())
+        .map(|(_, (tally, _))| tally);
+    let mut shares: Vec<f64> = graded
+        .map(|tally| {
+            if tally.max_score > 0.0 {
+                tally.score / tally.max_score
+            } else {
+                0.0
+            }
+        })
+        .collect();
     shares.sort_by(f64::total_cmp);
-    let median = shares.get(shares.len() / 2).map(|upper| (upper + shares[(shares.len() - 1) / 2]) / 2.0);
+    let median = shares
+        .get(shares.len() / 2)
+        .map(|upper| (upper + shares[(shares.len() - 1) / 2]) / 2.0);
     Board {
         name: text::one_line(&standing.name),
         graded: shares.len(),
-        median: median.map(|share| format!("{:.0}%", share * 100.0)).unwrap_or_default(),
+        median: median
+            .map(|share| format!("{:.0}%", share * 100.0))
+            .unwrap_or_default(),
         rows,
         bands: bands(&shares),
         tests: pass_rates(standing, for_staff),
@@ -119,8 +161,11 @@ fn status(entry: &Entry) -> &'static str {
 fn details(entry: &Entry) -> String {
     entry.joined(|part| {
         let excerpt = part.result.as_ref().map(|result| result.excerpt.clone());
-        let texts = [part.warning(), part.error().map(Into::into), excerpt].into_iter().flatten();
-        Some(text::visible(texts.collect::<Vec<_>>().join("\n").trim())).filter(|text| !text.is_empty())
+        let texts = [part.warning(), part.error().map(Into::into), excerpt]
+            .into_iter()
+            .flatten();
+        Some(text::visible(texts.collect::<Vec<_>>().join("\n").trim()))
+            .filter(|text| !text.is_empty())
     })
 }
 
@@ -144,17 +189,29 @@ fn bands(shares: &[f64]) -> Vec<Bar> {
 fn pass_rates(standing: &Standing, with_hidden: bool) -> Vec<Bar> {
     let mut bars = Vec::new();
     for task in &standing.tasks {
-        let parts = standing.entries.iter().flat_map(|entry| &entry.parts).filter(|part| part.task == *task);
-        let results: Vec<_> =
-            parts.filter_map(|part| part.result.as_ref()).filter(|result| result.error.is_none()).collect();
-        let (mut tests, mut positions) = (Vec::<(&str, bool, usize, usize)>::new(), HashMap::<_, usize>::new());
+        let parts = standing
+            .entries
+            .iter()
+            .flat_map(|entry| &entry.parts)
+            .filter(|part| part.task == *task);
+        let results: Vec<_> = parts
+            .filter_map(|part| part.result.as_ref())
+            .filter(|result| result.error.is_none())
+            .collect();
+        let (mut tests, mut positions) = (
+            Vec::<(&str, bool, usize, usize)>::new(),
+            HashMap::<_, usize>::new(),
+        );
         for result in &results {
             let whole = result.tests.is_empty().then_some((
                 "all its tests",
                 true,
                 result.all.passed == result.all.total.max(1),
             ));
-            let marks = result.tests.iter().map(|mark| (mark.name.as_str(), mark.visible, mark.passed));
+            let marks = result
+                .tests
+                .iter()
+                .map(|mark| (mark.name.as_str(), mark.visible, mark.passed));
             for (name, visible, passed) in marks.chain(whole) {
                 let position = *positions.entry((name, visible)).or_insert_with(|| {
                     tests.push((name, visible, 0, 0));
@@ -164,12 +221,25 @@ fn pass_rates(standing: &Standing, with_hidden: bool) -> Vec<Bar> {
                 tests[position].3 += 1;
             }
         }
-        for (name, visible, count, of) in tests.into_iter().filter(|(_, visible, ..)| *visible || with_hidden) {
-            let is_plain = standing.tasks.len() == 1 && results.iter().all(|result| !result.tests.is_empty());
-            let label = text::one_line(if is_plain { name.into() } else { format!("{task}: {name}") });
+        for (name, visible, count, of) in tests
+            .into_iter()
+            .filter(|(_, visible, ..)| *visible || with_hidden)
+        {
+            let is_plain =
+                standing.tasks.len() == 1 && results.iter().all(|result| !result.tests.is_empty());
+            let label = text::one_line(if is_plain {
+                name.into()
+            } else {
+                format!("{task}: {name}")
+            });
             // 100% means everyone.
             let percent = ((count * 200 / of).div_ceil(2)).min(if count < of { 99 } else { 100 });
-            bars.push(Bar { label, count, percent, is_hidden: !visible });
+            bars.push(Bar {
+                label,
+                count,
+                percent,
+                is_hidden: !visible,
+            });
         }
     }
     bars

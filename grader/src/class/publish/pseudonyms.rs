@@ -3,12 +3,12 @@
 use crate::class::digest;
 
 const TRAITS: [&str; 16] = [
-    "amber", "bold", "calm", "deft", "eager", "fleet", "gentle", "hardy", "jolly", "keen", "lively", "merry", "nimble",
-    "quiet", "steady", "witty",
+    "amber", "bold", "calm", "deft", "eager", "fleet", "gentle", "hardy", "jolly", "keen",
+    "lively", "merry", "nimble", "quiet", "steady", "witty",
 ];
 const ANIMALS: [&str; 16] = [
-    "badger", "crane", "dolphin", "falcon", "gecko", "heron", "ibex", "koala", "lynx", "marten", "newt", "otter",
-    "puffin", "raven", "seal", "wren",
+    "badger", "crane", "dolphin", "falcon", "gecko", "heron", "ibex", "koala", "lynx", "marten",
+    "newt", "otter", "puffin", "raven", "seal", "wren",
 ];
 
 pub struct Pseudonyms<'a> {

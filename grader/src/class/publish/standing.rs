@@ -46,17 +46,26 @@ impl Part {
     }
 
     pub fn tally(&self) -> Tally {
-        self.result.as_ref().map(|result| result.all).unwrap_or_default()
+        self.result
+            .as_ref()
+            .map(|result| result.all)
+            .unwrap_or_default()
     }
 }
 
 impl Entry {
     pub fn tally(&self) -> Tally {
-        self.parts.iter().map(Part::tally).fold(Tally::default(), Tally::plus)
+        self.parts
+            .iter()
+            .map(Part::tally)
+            .fold(Tally::default(), Tally::plus)
     }
 
     pub fn visible_tally(&self) -> Tally {
-        self.parts.iter().filter_map(|part| Some(part.result.as_ref()?.visible)).fold(Tally::default(), Tally::plus)
+        self.parts
+            .iter()
+            .filter_map(|part| Some(part.result.as_ref()?.visible))
+            .fold(Tally::default(), Tally::plus)
     }
 
     pub fn has_error(&self) -> bool {
@@ -65,25 +74,48 @@ impl Entry {
 
     /// `None` while a task has no result, so that a fault is never written down as a low score.
     pub fn score(&self) -> Option<f64> {
-        self.parts.iter().all(|part| part.result.is_some()).then(|| self.tally().score)
+        self.parts
+            .iter()
+            .all(|part| part.result.is_some())
+            .then(|| self.tally().score)
     }
 
     /// `None` also where a task failed for the whole class, so that nothing says what it was worth.
     pub fn max_score(&self) -> Option<f64> {
         let is_known = |result: &Summary| result.error.is_none() || result.all.max_score > 0.0;
-        self.parts.iter().all(|part| part.result.as_ref().is_some_and(is_known)).then(|| self.tally().max_score)
+        self.parts
+            .iter()
+            .all(|part| part.result.as_ref().is_some_and(is_known))
+            .then(|| self.tally().max_score)
     }
 
     /// As the list of changes shows it.
     pub fn score_text(&self) -> Option<String> {
-        let (score, of) = (text::points(self.score()?), text::points(self.tally().max_score));
-        Some(if self.has_error() { format!("{score} (error)") } else { format!("{score}/{of}") })
+        let (score, of) = (
+            text::points(self.score()?),
+            text::points(self.tally().max_score),
+        );
+        Some(if self.has_error() {
+            format!("{score} (error)")
+        } else {
+            format!("{score}/{of}")
+        })
     }
 
     /// Each part's text, after its task's name where there are several.
     pub fn joined(&self, text: impl Fn(&Part) -> Option<String>) -> String {
-        let label = |part: &Part| if self.parts.len() > 1 { format!("{}: ", part.task) } else { String::new() };
-        self.parts.iter().filter_map(|part| Some(label(part) + &text(part)?)).collect::<Vec<_>>().join("\n")
+        let label = |part: &Part| {
+            if self.parts.len() > 1 {
+                format!("{}: ", part.task)
+            } else {
+                String::new()
+            }
+        };
+        self.parts
+            .iter()
+            .filter_map(|part| Some(label(part) + &text(part)?))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub fn error(&self) -> String {
@@ -92,50 +124,88 @@ impl Entry {
 }
 
 /// Errors last; then most tests passed; then lowest mean time, with those that have none after their equals.
-pub fn compare((has_error, tally): (bool, Tally), (other_has_error, other): (bool, Tally)) -> Ordering {
+pub fn compare(
+    (has_error, tally): (bool, Tally),
+    (other_has_error, other): (bool, Tally),
+) -> Ordering {
     let time = |tally: Tally| tally.runtime().unwrap_or(f64::INFINITY);
-    has_error.cmp(&other_has_error).then(other.passed.cmp(&tally.passed)).then(time(tally).total_cmp(&time(other)))
+    has_error
+        .cmp(&other_has_error)
+        .then(other.passed.cmp(&tally.passed))
+        .then(time(tally).total_cmp(&time(other)))
 }
 
 /// A script that fails says nothing of what it was worth, so that is taken from the class. Otherwise full marks in one
 /// task and an error in another would look like full marks.
 fn fill_in_max_score(entries: &mut [Entry], task: &str) {
-    let parts = entries.iter_mut().flat_map(|entry| &mut entry.parts).filter(|part| part.task == task);
+    let parts = entries
+        .iter_mut()
+        .flat_map(|entry| &mut entry.parts)
+        .filter(|part| part.task == task);
     let (failed, mut graded): (Vec<_>, Vec<_>) = parts
         .filter_map(|part| part.result.as_mut())
         .partition(|result| result.error.is_some() || result.all.total == 0);
     graded.sort_by(|one, other| one.all.max_score.total_cmp(&other.all.max_score));
     if let Some(usual) = graded.get(graded.len() / 2) {
         for result in failed {
-            (result.all.max_score, result.visible.max_score) = (usual.all.max_score, usual.visible.max_score);
+            (result.all.max_score, result.visible.max_score) =
+                (usual.all.max_score, usual.visible.max_score);
         }
     }
 }
 
 impl Standing {
     pub fn read(state: &State, register: &Register) -> Result<Self> {
-        let tasks: Vec<String> = register.tasks.iter().map(|(name, _)| name.clone()).collect();
+        let tasks: Vec<String> = register
+            .tasks
+            .iter()
+            .map(|(name, _)| name.clone())
+            .collect();
         let mut entries = Vec::new();
         for student in &register.students {
             let mut parts = Vec::new();
             for task in &tasks {
                 let path = state.result(&register.name, task, &student.name);
-                let (result, problem) = (Summary::read(&path)?, student.problems.get(task).cloned());
+                let (result, problem) =
+                    (Summary::read(&path)?, student.problems.get(task).cloned());
                 if result.is_some() || problem.is_some() {
-                    parts.push(Part { task: task.clone(), path, result, problem });
+                    parts.push(Part {
+                        task: task.clone(),
+                        path,
+                        result,
+                        problem,
+                    });
                 }
             }
-            let newest = parts.iter().filter_map(|part| part.result.as_ref()).max_by_key(|result| result.graded_at);
-            let commit = newest.map(|result| &result.commit).or(student.pin.as_ref().map(|pin| &pin.commit));
+            let newest = parts
+                .iter()
+                .filter_map(|part| part.result.as_ref())
+                .max_by_key(|result| result.graded_at);
+            let commit = newest
+                .map(|result| &result.commit)
+                .or(student.pin.as_ref().map(|pin| &pin.commit));
             let commit = commit.cloned().unwrap_or_default();
             if !parts.is_empty() {
-                entries.push(Entry { name: student.name.clone(), id: student.id.clone(), commit, parts });
+                entries.push(Entry {
+                    name: student.name.clone(),
+                    id: student.id.clone(),
+                    commit,
+                    parts,
+                });
             }
         }
-        tasks.iter().for_each(|task| fill_in_max_score(&mut entries, task));
+        tasks
+            .iter()
+            .for_each(|task| fill_in_max_score(&mut entries, task));
         let merit = |entry: &Entry| (entry.has_error(), entry.tally());
-        entries.sort_by(|one, other| compare(merit(one), merit(other)).then_with(|| one.name.cmp(&other.name)));
-        Ok(Self { name: register.name.clone(), tasks, entries })
+        entries.sort_by(|one, other| {
+            compare(merit(one), merit(other)).then_with(|| one.name.cmp(&other.name))
+        });
+        Ok(Self {
+            name: register.name.clone(),
+            tasks,
+            entries,
+        })
     }
 }
 
@@ -147,7 +217,11 @@ mod tests {
     use crate::last_line::LastLine;
 
     fn tally(passed: u32, times: &[f64]) -> Tally {
-        Tally::new(&LastLine { passed, total: 9, times: times.into() })
+        Tally::new(&LastLine {
+            passed,
+            total: 9,
+            times: times.into(),
+        })
     }
 
     #[test]

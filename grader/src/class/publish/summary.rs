@@ -35,15 +35,23 @@ impl Report {
     pub fn fetched(&mut self, assignment: &Assignment, fetched: &Fetched) {
         let events = self.of(&assignment.name);
         events.due = Some(fetched.work.iter().map(|(_, units)| units.len()).sum());
-        events.active_tasks = fetched.work.iter().map(|(task, _)| task.name.clone()).collect();
+        events.active_tasks = fetched
+            .work
+            .iter()
+            .map(|(task, _)| task.name.clone())
+            .collect();
         events.notes.clone_from(&fetched.notes);
         if fetched.is_cut_off {
-            events.faults.push("no repository could be reached; check the network and the token".into());
+            events
+                .faults
+                .push("no repository could be reached; check the network and the token".into());
         }
     }
 
     pub fn changed(&mut self, assignment: &str, student: &str, from: &str, to: &str) {
-        self.of(assignment).changes.push(format!("{student}: {from} -> {to}"));
+        self.of(assignment)
+            .changes
+            .push(format!("{student}: {from} -> {to}"));
     }
 
     /// The text for one assignment, and whether any of it was our fault.
@@ -52,42 +60,72 @@ impl Report {
         let entries = standing.map_or(&[][..], |standing| &standing.entries);
         let (mut failures, mut not_fetched, mut ungraded) = (Vec::new(), Vec::new(), 0);
         for entry in entries {
-            for part in entry.parts.iter().filter(|part| events.active_tasks.contains(&part.task)) {
-                let kept = if part.result.is_some() { " (the earlier result stands)" } else { "" };
+            for part in entry
+                .parts
+                .iter()
+                .filter(|part| events.active_tasks.contains(&part.task))
+            {
+                let kept = if part.result.is_some() {
+                    " (the earlier result stands)"
+                } else {
+                    ""
+                };
                 match &part.problem {
-                    Some(Problem::NotFetched(cause)) => not_fetched.push(format!("{}{kept}: {cause}", entry.name)),
+                    Some(Problem::NotFetched(cause)) => {
+                        not_fetched.push(format!("{}{kept}: {cause}", entry.name))
+                    }
                     Some(Problem::Fault(cause)) => {
-                        events.faults.push(format!("{} / {}{kept}: {cause}", part.task, entry.name));
+                        events
+                            .faults
+                            .push(format!("{} / {}{kept}: {cause}", part.task, entry.name));
                         ungraded += 1;
                     }
-                    None => {
-                        failures.extend(part.error().map(|cause| format!("{} / {}: {cause}", part.task, entry.name)))
-                    }
+                    None => failures.extend(
+                        part.error()
+                            .map(|cause| format!("{} / {}: {cause}", part.task, entry.name)),
+                    ),
                 }
             }
         }
         not_fetched.dedup();
 
-        let is_perfect =
-            |entry: &&super::standing::Entry| !entry.has_error() && entry.tally().passed == entry.tally().total.max(1);
-        let mut out = format!("{}: {}", text::one_line(name), text::count(entries.len(), "student"));
-        let _ = write!(out, ", {} passing every test; ", entries.iter().filter(is_perfect).count());
+        let is_perfect = |entry: &&super::standing::Entry| {
+            !entry.has_error() && entry.tally().passed == entry.tally().total.max(1)
+        };
+        let mut out = format!(
+            "{}: {}",
+            text::one_line(name),
+            text::count(entries.len(), "student")
+        );
+        let _ = write!(
+            out,
+            ", {} passing every test; ",
+            entries.iter().filter(is_perfect).count()
+        );
         out += &match events.due {
             Some(0) => "nothing new to grade\n".into(),
-            Some(due) => format!("{}\n", text::count(due.saturating_sub(ungraded), "new result")),
+            Some(due) => format!(
+                "{}\n",
+                text::count(due.saturating_sub(ungraded), "new result")
+            ),
             None if events.faults.is_empty() => "skipped\n".into(),
             None => "not graded\n".to_owned(),
         };
         for (heading, lines) in [
             ("Students' failures", &failures),
             ("Not fetched", &not_fetched),
-            ("Faults of the grader or the machine; run again once they are mended", &events.faults),
+            (
+                "Faults of the grader or the machine; run again once they are mended",
+                &events.faults,
+            ),
             ("Scores that changed", &events.changes),
             ("Notes", &events.notes),
         ] {
             if !lines.is_empty() {
                 let _ = writeln!(out, "  {heading} ({}):", lines.len());
-                lines.iter().for_each(|line| out += &format!("    {}\n", text::brief(line, 600)));
+                lines
+                    .iter()
+                    .for_each(|line| out += &format!("    {}\n", text::brief(line, 600)));
             }
         }
         (out, !events.faults.is_empty())

@@ -32,43 +32,83 @@ pub struct Cluster<'a> {
 }
 
 pub fn is_installed() -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join("sbatch").is_file())
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder.join("sbatch").is_file())
 }
 
 impl Cluster<'_> {
     /// Ctrl-C does not reach it: an sbatch that was cut short could leave a job whose id we never learn.
-    fn call(&self, program: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
+    fn call(
+        &self,
+        program: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<String> {
         let mut command = Command::new(program);
         let is_in_a_job = std::env::var_os("SLURM_JOB_ID").is_some();
         for (name, _) in std::env::vars_os() {
             let text = name.to_string_lossy();
-            let is_of_that_job = text.starts_with("SLURM_") && !text.starts_with("SLURM_CONF") && text != "SLURM_JWT";
-            let is_preference =
-                ["SQUEUE_", "SCANCEL_", "SACCT_", "SBATCH_WAIT"].iter().any(|start| text.starts_with(start));
+            let is_of_that_job = text.starts_with("SLURM_")
+                && !text.starts_with("SLURM_CONF")
+                && text != "SLURM_JWT";
+            let is_preference = ["SQUEUE_", "SCANCEL_", "SACCT_", "SBATCH_WAIT"]
+                .iter()
+                .any(|start| text.starts_with(start));
             if is_preference || is_in_a_job && is_of_that_job {
                 command.env_remove(name);
             }
         }
-        command.args(arguments).stdin(Stdio::null()).process_group(0);
-        let done = self.token.withhold(&mut command).output().or_fault(format_args!("cannot run {program}"))?;
+        command
+            .args(arguments)
+            .stdin(Stdio::null())
+            .process_group(0);
+        let done = self
+            .token
+            .withhold(&mut command)
+            .output()
+            .or_fault(format_args!("cannot run {program}"))?;
         if !done.status.success() {
-            return Err(Error::Fault(format!("{program} failed: {}", String::from_utf8_lossy(&done.stderr).trim())));
+            return Err(Error::Fault(format!(
+                "{program} failed: {}",
+                String::from_utf8_lossy(&done.stderr).trim()
+            )));
         }
         Ok(String::from_utf8_lossy(&done.stdout).into_owned())
     }
 
     /// The most tasks that one array may have. Zero means that arrays are switched off.
     pub fn largest_array(&self) -> usize {
-        largest_array(&self.call("scontrol", ["show", "config"]).unwrap_or_default())
+        largest_array(
+            &self
+                .call("scontrol", ["show", "config"])
+                .unwrap_or_default(),
+        )
     }
 
-    pub fn submit(&self, options: &[String], script: &Path, first: usize, size: usize) -> Result<Array> {
-        let answer =
-            self.call("sbatch", options.iter().map(OsStr::new).chain(["--parsable".as_ref(), script.as_os_str()]))?;
+    pub fn submit(
+        &self,
+        options: &[String],
+        script: &Path,
+        first: usize,
+        size: usize,
+    ) -> Result<Array> {
+        let answer = self.call(
+            "sbatch",
+            options
+                .iter()
+                .map(OsStr::new)
+                .chain(["--parsable".as_ref(), script.as_os_str()]),
+        )?;
         // A site's own wrapper may print more than the id.
         let parse = |word: &str| {
-            let (id, cluster) = word.split_once(';').map_or((word, None), |(id, cluster)| (id, Some(cluster.into())));
-            Some(Array { id: id.parse().ok()?, cluster, first, size })
+            let (id, cluster) = word
+                .split_once(';')
+                .map_or((word, None), |(id, cluster)| (id, Some(cluster.into())));
+            Some(Array {
+                id: id.parse().ok()?,
+                cluster,
+                first,
+                size,
+            })
         };
         answer
             .split_whitespace()
@@ -79,14 +119,31 @@ impl Cluster<'_> {
 
     fn call_about(&self, program: &str, arrays: &[Array], arguments: &[&str]) -> Result<String> {
         let ids: Vec<_> = arrays.iter().map(|array| array.id.to_string()).collect();
-        let cluster = arrays.iter().find_map(|array| Some(format!("--clusters={}", array.cluster.as_ref()?)));
-        let jobs = if program == "scancel" { ids } else { vec![format!("--jobs={}", ids.join(","))] };
-        self.call(program, arguments.iter().map(ToString::to_string).chain(cluster).chain(jobs))
+        let cluster = arrays
+            .iter()
+            .find_map(|array| Some(format!("--clusters={}", array.cluster.as_ref()?)));
+        let jobs = if program == "scancel" {
+            ids
+        } else {
+            vec![format!("--jobs={}", ids.join(","))]
+        };
+        self.call(
+            program,
+            arguments
+                .iter()
+                .map(ToString::to_string)
+                .chain(cluster)
+                .chain(jobs),
+        )
     }
 
     /// By student. The controller forgets a job some minutes after its end.
     pub fn queue(&self, arrays: &[Array]) -> Result<HashMap<usize, Status>> {
-        match self.call_about("squeue", arrays, &["--noheader", "--array", "--states=all", "--format=%i|%T|%r"]) {
+        match self.call_about(
+            "squeue",
+            arrays,
+            &["--noheader", "--array", "--states=all", "--format=%i|%T|%r"],
+        ) {
             Err(error) if error.to_string().contains("Invalid job id") => Ok(HashMap::new()),
             listed => Ok(statuses(&listed?, arrays)),
         }
@@ -94,8 +151,18 @@ impl Cluster<'_> {
 
     /// The same from the accounting database, where the site has one.
     pub fn history(&self, arrays: &[Array]) -> HashMap<usize, Status> {
-        let arguments = ["--noheader", "--parsable2", "--allocations", "--format=JobID,State"];
-        statuses(&self.call_about("sacct", arrays, &arguments).unwrap_or_default(), arrays)
+        let arguments = [
+            "--noheader",
+            "--parsable2",
+            "--allocations",
+            "--format=JobID,State",
+        ];
+        statuses(
+            &self
+                .call_about("sacct", arrays, &arguments)
+                .unwrap_or_default(),
+            arrays,
+        )
     }
 
     pub fn cancel(&self, arrays: &[Array]) -> Result<()> {
@@ -106,13 +173,22 @@ impl Cluster<'_> {
 fn largest_array(configuration: &str) -> usize {
     let setting = |name: &str| {
         let (_, rest) = configuration.split_once(name)?;
-        rest.trim_start_matches([' ', '=']).split(|c: char| !c.is_ascii_digit()).next()?.parse::<usize>().ok()
+        rest.trim_start_matches([' ', '='])
+            .split(|c: char| !c.is_ascii_digit())
+            .next()?
+            .parse::<usize>()
+            .ok()
     };
-    setting("MaxArraySize").unwrap_or(DEFAULT_MAX_ARRAY_SIZE).min(setting("max_array_tasks").unwrap_or(usize::MAX))
+    setting("MaxArraySize")
+        .unwrap_or(DEFAULT_MAX_ARRAY_SIZE)
+        .min(setting("max_array_tasks").unwrap_or(usize::MAX))
 }
 
 fn statuses(lines: &str, arrays: &[Array]) -> HashMap<usize, Status> {
-    let firsts: HashMap<String, usize> = arrays.iter().map(|array| (array.id.to_string(), array.first)).collect();
+    let firsts: HashMap<String, usize> = arrays
+        .iter()
+        .map(|array| (array.id.to_string(), array.first))
+        .collect();
     let parse = |line: &str| {
         let mut fields = line.trim().split('|');
         let job = fields.next()?;
@@ -121,7 +197,10 @@ fn statuses(lines: &str, arrays: &[Array]) -> HashMap<usize, Status> {
         let state = fields.next()?.split(' ').next()?.into();
         Some((
             firsts.get(id)? + task.parse::<usize>().ok()?,
-            Status { state, reason: fields.next().unwrap_or_default().into() },
+            Status {
+                state,
+                reason: fields.next().unwrap_or_default().into(),
+            },
         ))
     };
     lines.lines().filter_map(parse).collect()
@@ -133,18 +212,34 @@ mod tests {
 
     #[test]
     fn both_limits_on_an_array_count() {
-        assert_eq!(largest_array("MaxArraySize            = 40001\nMaxJobCount = 9"), 40001);
-        assert_eq!(largest_array("MaxArraySize = 1001\nSchedulerParameters = bf_continue,max_array_tasks=50,x=1"), 50);
+        assert_eq!(
+            largest_array("MaxArraySize            = 40001\nMaxJobCount = 9"),
+            40001
+        );
+        assert_eq!(
+            largest_array(
+                "MaxArraySize = 1001\nSchedulerParameters = bf_continue,max_array_tasks=50,x=1"
+            ),
+            50
+        );
         assert_eq!(largest_array("MaxArraySize = 0"), 0);
         assert_eq!(largest_array(""), DEFAULT_MAX_ARRAY_SIZE);
     }
 
     #[test]
     fn jobs_are_matched_to_students() {
-        let array = |id, first| Array { id, cluster: None, first, size: 3 };
+        let array = |id, first| Array {
+            id,
+            cluster: None,
+            first,
+            size: 3,
+        };
         let lines = "CLUSTER: a\n7_2|PENDING|Resources\n9_1|CANCELLED by 1500\n9_[2-3]|CANCELLED\n8_0|RUNNING|None\n11|TIMEOUT|";
         let found = statuses(lines, &[array(7, 0), array(9, 3), array(11, 6)]);
-        let mut found: Vec<_> = found.iter().map(|(student, status)| (*student, status.state.as_str())).collect();
+        let mut found: Vec<_> = found
+            .iter()
+            .map(|(student, status)| (*student, status.state.as_str()))
+            .collect();
         found.sort();
         assert_eq!(found, [(2, "PENDING"), (4, "CANCELLED"), (6, "TIMEOUT")]);
     }

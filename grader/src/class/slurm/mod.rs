@@ -46,17 +46,27 @@ pub fn grade(run: &Run, batch: &Batch, sbatch: &Sbatch) -> Result<()> {
 /// Collects the jobs of a run that was killed, which have carried on without it.
 pub fn adopt(run: &Run) -> Result<()> {
     for folder in state::subfolders(&run.state.run_folder().join("batches")) {
-        let Some(arrays) = state::load(&folder.join("jobs.json"))? else { continue };
+        let Some(arrays) = state::load(&folder.join("jobs.json"))? else {
+            continue;
+        };
         let batch = Batch::open(&folder)?;
         let mut jobs = Jobs::new(run, &batch, arrays);
-        jobs.open.retain(|index, _| !batch.file(*index, "ended").exists());
+        jobs.open
+            .retain(|index, _| !batch.file(*index, "ended").exists());
         if !jobs.open.is_empty() {
             if !is_installed() {
-                let mend = format!("put sbatch on the PATH, or cancel them and remove {}", folder.display());
-                return Err(Error::Fault(format!("an earlier run left SLURM jobs; {mend}")));
+                let mend = format!(
+                    "put sbatch on the PATH, or cancel them and remove {}",
+                    folder.display()
+                );
+                return Err(Error::Fault(format!(
+                    "an earlier run left SLURM jobs; {mend}"
+                )));
             }
-            run.progress
-                .say(format!("{} / {}: waiting for the SLURM jobs of an earlier run", batch.assignment, batch.task));
+            run.progress.say(format!(
+                "{} / {}: waiting for the SLURM jobs of an earlier run",
+                batch.assignment, batch.task
+            ));
             run.progress.begin("resuming", jobs.open.len());
             let done = jobs.wait();
             jobs.cancel_if(done)?;
@@ -67,9 +77,17 @@ pub fn adopt(run: &Run) -> Result<()> {
 
 impl<'a> Jobs<'a> {
     fn new(run: &'a Run<'a>, batch: &'a Batch, arrays: Vec<Array>) -> Self {
-        let open =
-            arrays.iter().flat_map(|array| array.first..array.first + array.size).map(|index| (index, None)).collect();
-        let (cluster, now) = (Cluster { token: &run.config.token }, Instant::now());
+        let open = arrays
+            .iter()
+            .flat_map(|array| array.first..array.first + array.size)
+            .map(|index| (index, None))
+            .collect();
+        let (cluster, now) = (
+            Cluster {
+                token: &run.config.token,
+            },
+            Instant::now(),
+        );
         Self {
             run,
             batch,
@@ -95,17 +113,28 @@ impl<'a> Jobs<'a> {
             let size = largest.clamp(1, self.batch.size - first);
             match self.submit(sbatch, first, size, largest > 0) {
                 Ok(array) => {
-                    self.say(format!("submitted SLURM job {} for {size} of {} students", array.id, self.batch.size));
-                    self.open.extend((first..first + size).map(|index| (index, None)));
+                    self.say(format!(
+                        "submitted SLURM job {} for {size} of {} students",
+                        array.id, self.batch.size
+                    ));
+                    self.open
+                        .extend((first..first + size).map(|index| (index, None)));
                     self.arrays.push(array);
                     state::store(&self.batch.folder.join("jobs.json"), &self.arrays)?;
                     first += size;
                 }
                 // The site limits how many jobs a user may queue.
-                Err(error) if error.to_string().contains("MaxSubmit") && !self.open.is_empty() => self.wait()?,
-                Err(error) if error.to_string().contains("MaxSubmit") && size > 1 => largest = size / 2,
+                Err(error) if error.to_string().contains("MaxSubmit") && !self.open.is_empty() => {
+                    self.wait()?
+                }
+                Err(error) if error.to_string().contains("MaxSubmit") && size > 1 => {
+                    largest = size / 2
+                }
                 Err(error) => {
-                    let fail = |index| self.batch.conclude(self.run, index, Ending::Fault(error.to_string()));
+                    let fail = |index| {
+                        self.batch
+                            .conclude(self.run, index, Ending::Fault(error.to_string()))
+                    };
                     return (first..self.batch.size).try_for_each(fail);
                 }
             }
@@ -117,10 +146,18 @@ impl<'a> Jobs<'a> {
         let script = [
             b"#!/bin/bash\ncd ".as_slice(),
             &shell_words(&[self.run.config.folder.clone().into()])?,
-            format!("\ntrap 'echo \"{SETUP_FAILED}$BASH_COMMAND\"' ERR\n{}\n", sbatch.setup.join("\n")).as_bytes(),
+            format!(
+                "\ntrap 'echo \"{SETUP_FAILED}$BASH_COMMAND\"' ERR\n{}\n",
+                sbatch.setup.join("\n")
+            )
+            .as_bytes(),
             format!("unset {TOKEN_VARIABLE}\nexec ").as_bytes(),
             &shell_words(&self.batch.worker_command()?)?,
-            format!(" $(({first} + {})) </dev/null\n", if as_array { "SLURM_ARRAY_TASK_ID" } else { "0" }).as_bytes(),
+            format!(
+                " $(({first} + {})) </dev/null\n",
+                if as_array { "SLURM_ARRAY_TASK_ID" } else { "0" }
+            )
+            .as_bytes(),
         ]
         .concat();
         let path = self.batch.file(first, "sbatch");
@@ -135,7 +172,10 @@ impl<'a> Jobs<'a> {
             if as_array { "%a" } else { "0" }
         ));
         if as_array {
-            let throttle = sbatch.parallelism.map(|most| format!("%{most}")).unwrap_or_default();
+            let throttle = sbatch
+                .parallelism
+                .map(|most| format!("%{most}"))
+                .unwrap_or_default();
             options.push(format!("--array=0-{}{throttle}", size - 1));
         }
         self.cluster.submit(&options, &path, first, size)
@@ -150,7 +190,12 @@ impl<'a> Jobs<'a> {
     }
 
     fn live_arrays(&self) -> Vec<Array> {
-        let is_live = |array: &&Array| self.open.range(array.first..array.first + array.size).next().is_some();
+        let is_live = |array: &&Array| {
+            self.open
+                .range(array.first..array.first + array.size)
+                .next()
+                .is_some()
+        };
         self.arrays.iter().filter(is_live).cloned().collect()
     }
 
@@ -169,24 +214,39 @@ impl<'a> Jobs<'a> {
         };
         self.last_answer = Instant::now();
         if indices.iter().any(|index| !statuses.contains_key(index)) {
-            statuses = self.cluster.history(&arrays).into_iter().chain(statuses).collect();
+            statuses = self
+                .cluster
+                .history(&arrays)
+                .into_iter()
+                .chain(statuses)
+                .collect();
         }
         for index in indices {
             if let Some(ending) = self.ending(index, statuses.get(&index))? {
                 self.end(index, ending)?;
             }
         }
-        self.queued =
-            statuses.iter().filter(|(_, status)| status.state == "PENDING").map(|(index, _)| *index).collect();
+        self.queued = statuses
+            .iter()
+            .filter(|(_, status)| status.state == "PENDING")
+            .map(|(index, _)| *index)
+            .collect();
         Ok(())
     }
 
     /// `None` while the job may still give a result.
     fn ending(&mut self, index: usize, status: Option<&Status>) -> Result<Option<Ending>> {
-        let with_log =
-            |what: &str| Ending::Fault(format!("{what}. {}", last_words(&self.log(index))).trim_end().into());
-        let is_graded =
-            || Ok(Summary::read(&self.batch.file(index, "result"))?.is_some_and(|result| result.error.is_none()));
+        let with_log = |what: &str| {
+            Ending::Fault(
+                format!("{what}. {}", last_words(&self.log(index)))
+                    .trim_end()
+                    .into(),
+            )
+        };
+        let is_graded = || {
+            Ok(Summary::read(&self.batch.file(index, "result"))?
+                .is_some_and(|result| result.error.is_none()))
+        };
         Ok(Some(match status.map(|status| status.state.as_str()) {
             Some("COMPLETED") | None if self.batch.has_result(index) => Ending::Finished,
             // SLURM keeps no record of an array's task that is cancelled before it starts.
@@ -194,8 +254,14 @@ impl<'a> Jobs<'a> {
                 Ending::Fault("the SLURM job left the queue before it started (CANCELLED).".into())
             }
             Some("COMPLETED") | None => {
-                let fault = with_log("the SLURM job ended without a result; perhaps it was cancelled");
-                let overdue = self.open.entry(index).or_default().get_or_insert_with(Instant::now).elapsed();
+                let fault =
+                    with_log("the SLURM job ended without a result; perhaps it was cancelled");
+                let overdue = self
+                    .open
+                    .entry(index)
+                    .or_default()
+                    .get_or_insert_with(Instant::now)
+                    .elapsed();
                 return Ok((overdue > FILE_DELAY).then_some(fault));
             }
             // The test script may have outlived, and counted, the one program that was killed.
@@ -203,7 +269,9 @@ impl<'a> Jobs<'a> {
             Some("OUT_OF_MEMORY") => {
                 Ending::Exhausted("SLURM ended the job at its memory limit (OUT_OF_MEMORY).".into())
             }
-            Some("TIMEOUT") => Ending::Exhausted("SLURM ended the job at its time limit (TIMEOUT).".into()),
+            Some("TIMEOUT") => {
+                Ending::Exhausted("SLURM ended the job at its time limit (TIMEOUT).".into())
+            }
             Some("FAILED") => with_log("the SLURM job failed"),
             Some(state @ ("BOOT_FAIL" | "CANCELLED" | "DEADLINE" | "NODE_FAIL" | "PREEMPTED")) => {
                 Ending::Fault(format!("SLURM ended the job ({state})."))
@@ -219,14 +287,25 @@ impl<'a> Jobs<'a> {
     }
 
     fn log(&self, index: usize) -> PathBuf {
-        let first = self.arrays.iter().map(|array| array.first).filter(|first| *first <= index).max().unwrap_or(0);
-        self.batch.folder.join(format!("{first}_{}.log", index - first))
+        let first = self
+            .arrays
+            .iter()
+            .map(|array| array.first)
+            .filter(|first| *first <= index)
+            .max()
+            .unwrap_or(0);
+        self.batch
+            .folder
+            .join(format!("{first}_{}.log", index - first))
     }
 
     fn end(&mut self, index: usize, ending: Ending) -> Result<()> {
         self.open.remove(&index);
         let log = std::fs::read(self.log(index)).unwrap_or_default();
-        if let Some(line) = String::from_utf8_lossy(&log).lines().find(|line| line.starts_with(SETUP_FAILED)) {
+        if let Some(line) = String::from_utf8_lossy(&log)
+            .lines()
+            .find(|line| line.starts_with(SETUP_FAILED))
+        {
             self.say_once(format!("warning: {}", text::brief(line, 200)));
         }
         self.batch.conclude(self.run, index, ending)?;
@@ -242,7 +321,10 @@ impl<'a> Jobs<'a> {
             let arrays = self.live_arrays();
             if !arrays.is_empty() {
                 self.cluster.cancel(&arrays)?;
-                self.say(format!("cancelled the SLURM jobs of {} students", self.open.len()));
+                self.say(format!(
+                    "cancelled the SLURM jobs of {} students",
+                    self.open.len()
+                ));
             }
             let _ = std::fs::remove_file(self.batch.folder.join("jobs.json"));
         }
@@ -250,7 +332,10 @@ impl<'a> Jobs<'a> {
     }
 
     fn say(&self, text: String) {
-        self.run.progress.say(format!("{} / {}: {text}", self.batch.assignment, self.batch.task));
+        self.run.progress.say(format!(
+            "{} / {}: {text}",
+            self.batch.assignment, self.batch.task
+        ));
     }
 
     fn say_once(&mut self, text: String) {

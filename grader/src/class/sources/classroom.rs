@@ -29,10 +29,17 @@ pub struct Assignment {
 impl Assignment {
     pub fn is(&self, selector: &Selector) -> bool {
         fn code(link: &str) -> Option<&str> {
-            link.split(['?', '#']).next()?.trim_end_matches('/').rsplit('/').next()
+            link.split(['?', '#'])
+                .next()?
+                .trim_end_matches('/')
+                .rsplit('/')
+                .next()
         }
         match selector {
-            Selector::InviteLink(link) => self.invite_link.as_deref().is_some_and(|own| code(own) == code(link)),
+            Selector::InviteLink(link) => self
+                .invite_link
+                .as_deref()
+                .is_some_and(|own| code(own) == code(link)),
             Selector::Slug(slug) => self.slug.eq_ignore_ascii_case(slug),
             Selector::Id(id) => self.id == *id,
         }
@@ -54,10 +61,20 @@ struct Member {
 
 pub fn list(api: &Api, selector: &Selector) -> Result<Listing> {
     if !api.has_token() {
-        return Err(Error::Invalid("GitHub Classroom needs a personal access token: set GH_PAT, or github_pat".into()));
+        return Err(Error::Invalid(
+            "GitHub Classroom needs a personal access token: set GH_PAT, or github_pat".into(),
+        ));
     }
-    let id = if let Selector::Id(id) = selector { *id } else { find(api, selector)? };
-    Ok(listing(api.list(&format!("/assignments/{id}/accepted_assignments"))?, &HashMap::new(), Path::new("/")))
+    let id = if let Selector::Id(id) = selector {
+        *id
+    } else {
+        find(api, selector)?
+    };
+    Ok(listing(
+        api.list(&format!("/assignments/{id}/accepted_assignments"))?,
+        &HashMap::new(),
+        Path::new("/"),
+    ))
 }
 
 fn find(api: &Api, selector: &Selector) -> Result<u64> {
@@ -65,8 +82,13 @@ fn find(api: &Api, selector: &Selector) -> Result<u64> {
     // A course that is given again has its slugs in an archived classroom as well.
     for archived in [false, true] {
         let mut found = Vec::new();
-        for classroom in classrooms.iter().filter(|classroom| classroom.archived == archived) {
-            for mut assignment in api.list::<Assignment>(&format!("/classrooms/{}/assignments", classroom.id))? {
+        for classroom in classrooms
+            .iter()
+            .filter(|classroom| classroom.archived == archived)
+        {
+            for mut assignment in
+                api.list::<Assignment>(&format!("/classrooms/{}/assignments", classroom.id))?
+            {
                 if matches!(selector, Selector::InviteLink(_)) && assignment.invite_link.is_none() {
                     assignment = api.get(&format!("/assignments/{}", assignment.id))?;
                 }
@@ -83,7 +105,9 @@ fn find(api: &Api, selector: &Selector) -> Result<u64> {
             }
         }
     }
-    Err(Error::Invalid(format!("none of the token's classrooms has an assignment with the {selector}")))
+    Err(Error::Invalid(format!(
+        "none of the token's classrooms has an assignment with the {selector}"
+    )))
 }
 
 /// `ids` has the roster's identifier for a login.
@@ -92,17 +116,36 @@ pub fn listing(accepted: Vec<Accepted>, ids: &HashMap<String, String>, folder: &
     let mut urls = HashMap::new();
     for entry in accepted {
         let stored = entry.repository.unwrap_or_default();
-        let logins: Vec<&str> = entry.students.iter().map(|member| member.login.as_str()).collect();
-        let mut name = if logins.is_empty() { stored.name().into() } else { logins.join(", ") };
+        let logins: Vec<&str> = entry
+            .students
+            .iter()
+            .map(|member| member.login.as_str())
+            .collect();
+        let mut name = if logins.is_empty() {
+            stored.name().into()
+        } else {
+            logins.join(", ")
+        };
         if entry.commit_count == Some(0) {
-            listing.notes.push(format!("{name} has made no commit, and is left out"));
+            listing
+                .notes
+                .push(format!("{name} has made no commit, and is left out"));
             continue;
         }
         if *urls.entry(name.clone()).or_insert(stored.url().to_owned()) != stored.url() {
             name = format!("{name} ({})", stored.name());
         }
-        let id = logins.iter().filter_map(|login| ids.get(*login)).cloned().collect::<Vec<_>>().join(", ");
-        listing.students.push(Student { name, id, origin: repository(stored.url(), folder) });
+        let id = logins
+            .iter()
+            .filter_map(|login| ids.get(*login))
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(", ");
+        listing.students.push(Student {
+            name,
+            id,
+            origin: repository(stored.url(), folder),
+        });
     }
     listing
 }

@@ -12,28 +12,58 @@ pub fn read(folder: &Path) -> Result<Listing> {
     let mut origins = BTreeMap::new();
     let mut notes = Vec::new();
     for entry in entries.or_invalid(format_args!("cannot list {}", folder.display()))? {
-        let (path, file_name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-        if file_name.starts_with('.') || matches!(file_name.as_str(), "__MACOSX" | "Thumbs.db" | "desktop.ini") {
+        let (path, file_name) = (
+            entry.path(),
+            entry.file_name().to_string_lossy().into_owned(),
+        );
+        if file_name.starts_with('.')
+            || matches!(file_name.as_str(), "__MACOSX" | "Thumbs.db" | "desktop.ini")
+        {
             continue;
         }
         let kind = entry.file_type().or_fault(path.display())?;
-        let is_zip = !kind.is_dir() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"));
-        let name = if is_zip { &file_name[..file_name.len() - ".zip".len()] } else { &file_name };
+        let is_zip = !kind.is_dir()
+            && path
+                .extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("zip"));
+        let name = if is_zip {
+            &file_name[..file_name.len() - ".zip".len()]
+        } else {
+            &file_name
+        };
         let origin = if kind.is_symlink() {
             // In a folder that students can write to, it could lead to the reference solution.
-            Origin::Missing(format!("{file_name} is a symbolic link, which is not followed."))
+            Origin::Missing(format!(
+                "{file_name} is a symbolic link, which is not followed."
+            ))
         } else if path.to_str().is_none() {
             Origin::Missing(format!("The name {file_name} is not UTF-8; rename it."))
         } else if kind.is_dir() || is_zip && kind.is_file() {
             Origin::Files(path)
         } else {
-            notes.push(format!("{file_name} is neither a folder nor a zip, and is left out"));
+            notes.push(format!(
+                "{file_name} is neither a folder nor a zip, and is left out"
+            ));
             continue;
         };
-        let twice = || Origin::Missing(format!("There is more than one submission named {name}; keep one."));
-        origins.entry(name.to_owned()).and_modify(|first| *first = twice()).or_insert(origin);
+        let twice = || {
+            Origin::Missing(format!(
+                "There is more than one submission named {name}; keep one."
+            ))
+        };
+        origins
+            .entry(name.to_owned())
+            .and_modify(|first| *first = twice())
+            .or_insert(origin);
     }
     notes.sort();
-    let students = origins.into_iter().map(|(name, origin)| Student { name, id: String::new(), origin }).collect();
+    let students = origins
+        .into_iter()
+        .map(|(name, origin)| Student {
+            name,
+            id: String::new(),
+            origin,
+        })
+        .collect();
     Ok(Listing { students, notes })
 }

@@ -18,9 +18,15 @@ mod table;
 pub enum Source {
     Roster(PathBuf),
     Folder(PathBuf),
-    Organisation { org: String, prefix: String },
+    Organisation {
+        org: String,
+        prefix: String,
+    },
     Classroom(Selector),
-    Export { path: PathBuf, selector: Option<Selector> },
+    Export {
+        path: PathBuf,
+        selector: Option<Selector>,
+    },
 }
 
 impl Source {
@@ -69,9 +75,8 @@ impl Origin {
     /// Where it is on this machine, if it is.
     pub fn local_path(&self) -> Option<&Path> {
         match self {
-            Self::Repository(url) => {
-                Some(Path::new(url.strip_prefix("file://").unwrap_or(url))).filter(|path| path.is_absolute())
-            }
+            Self::Repository(url) => Some(Path::new(url.strip_prefix("file://").unwrap_or(url)))
+                .filter(|path| path.is_absolute()),
             Self::Files(path) => Some(path),
             Self::Missing(_) => None,
         }
@@ -93,7 +98,9 @@ pub fn list(assignment: &Assignment, folder: &Path, api: &Api) -> Result<Listing
         Source::Folder(path) => folder::read(path),
         Source::Organisation { org, prefix } => organisation::list(api, org, prefix),
         Source::Classroom(selector) => classroom::list(api, selector),
-        Source::Export { path, selector } => export::read(path, selector.as_ref(), &assignment.name, folder),
+        Source::Export { path, selector } => {
+            export::read(path, selector.as_ref(), &assignment.name, folder)
+        }
     };
     let mut listing = listed.map_err(|error| match error {
         Error::Invalid(problem) => Error::Invalid(format!("{}: {problem}", assignment.place)),
@@ -101,13 +108,18 @@ pub fn list(assignment: &Assignment, folder: &Path, api: &Api) -> Result<Listing
     })?;
     // A repository that is created while its list is being paged through can appear twice.
     let mut seen = HashSet::new();
-    listing.students.retain(|student| seen.insert(student.name.clone()));
+    listing
+        .students
+        .retain(|student| seen.insert(student.name.clone()));
     Ok(listing)
 }
 
 /// Tells a path from a URL as git does: in a URL, a colon comes before any slash.
 fn repository(written: &str, folder: &Path) -> Origin {
-    let is_url = written.split('/').next().is_some_and(|start| start.contains(':'));
+    let is_url = written
+        .split('/')
+        .next()
+        .is_some_and(|start| start.contains(':'));
     if written.is_empty() {
         Origin::Missing("No repository is listed.".into())
     } else if is_url {

@@ -20,7 +20,10 @@ pub struct Repository {
 
 impl Repository {
     pub fn name(&self) -> &str {
-        self.name.as_deref().or(self.full_name.rsplit('/').next()).unwrap_or_default()
+        self.name
+            .as_deref()
+            .or(self.full_name.rsplit('/').next())
+            .unwrap_or_default()
     }
 
     pub fn url(&self) -> &str {
@@ -31,15 +34,23 @@ impl Repository {
 pub fn list(api: &Api, org: &str, prefix: &str) -> Result<Listing> {
     let mut listing = Listing::default();
     for repository in api.list::<Repository>(&format!("/orgs/{org}/repos"))? {
-        if let Some(name) = student_name(repository.name(), prefix).filter(|_| !repository.is_template) {
+        if let Some(name) =
+            student_name(repository.name(), prefix).filter(|_| !repository.is_template)
+        {
             let origin = Origin::Repository(repository.url().into());
-            listing.students.push(Student { name: name.into(), id: String::new(), origin });
+            listing.students.push(Student {
+                name: name.into(),
+                id: String::new(),
+                origin,
+            });
         }
     }
     if !api.has_token() {
         let limit = "without a token in GH_PAT, only public repositories are listed";
         if listing.students.is_empty() {
-            return Err(Error::Invalid(format!("no repository of {org} starts with `{prefix}`; {limit}")));
+            return Err(Error::Invalid(format!(
+                "no repository of {org} starts with `{prefix}`; {limit}"
+            )));
         }
         listing.notes.push(limit.into());
     }
@@ -48,9 +59,14 @@ pub fn list(api: &Api, org: &str, prefix: &str) -> Result<Listing> {
 
 /// `hw1` takes `hw1-ann`, and not `hw10-ann`.
 fn student_name<'a>(repository: &'a str, prefix: &str) -> Option<&'a str> {
-    let (_, rest) =
-        repository.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix))?;
-    let name = if prefix.is_empty() || prefix.ends_with(SEPARATORS) { rest } else { rest.strip_prefix(SEPARATORS)? };
+    let (_, rest) = repository
+        .split_at_checked(prefix.len())
+        .filter(|(start, _)| start.eq_ignore_ascii_case(prefix))?;
+    let name = if prefix.is_empty() || prefix.ends_with(SEPARATORS) {
+        rest
+    } else {
+        rest.strip_prefix(SEPARATORS)?
+    };
     Some(name).filter(|name| !name.is_empty())
 }
 

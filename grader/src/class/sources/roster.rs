@@ -14,8 +14,17 @@ const ID: Column = &["id", "student_id", "sid"];
 pub fn read(path: &Path, folder: &Path) -> Result<Listing> {
     let mut listing = Listing::default();
     let (mut seen, mut owners) = (HashMap::new(), HashMap::new());
-    for Row { line, cells: [name, url, id] } in table::read(path, [NAME, REPOSITORY, ID])? {
-        let invalid = |problem: String| Err(Error::Invalid(format!("{}:{line}: {problem}", path.display())));
+    for Row {
+        line,
+        cells: [name, url, id],
+    } in table::read(path, [NAME, REPOSITORY, ID])?
+    {
+        let invalid = |problem: String| {
+            Err(Error::Invalid(format!(
+                "{}:{line}: {problem}",
+                path.display()
+            )))
+        };
         let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
         if url.is_empty() && !name.contains(char::is_alphanumeric) {
             // A rule such as `---`.
@@ -26,14 +35,28 @@ pub fn read(path: &Path, folder: &Path) -> Result<Listing> {
         match seen.insert(name.clone(), (line, url.clone())) {
             Some((_, earlier)) if earlier == url => {}
             Some((earlier, _)) => {
-                return invalid(format!("`{name}` has another repository on line {earlier}; rename or remove one"));
+                return invalid(format!(
+                    "`{name}` has another repository on line {earlier}; rename or remove one"
+                ));
             }
             None => {
-                let place = url.trim_end_matches('/').trim_end_matches(".git").to_owned();
-                if let Some(other) = owners.insert(place, name.clone()).filter(|_| !url.is_empty()) {
-                    listing.notes.push(format!("{name} and {other} name the same repository"));
+                let place = url
+                    .trim_end_matches('/')
+                    .trim_end_matches(".git")
+                    .to_owned();
+                if let Some(other) = owners
+                    .insert(place, name.clone())
+                    .filter(|_| !url.is_empty())
+                {
+                    listing
+                        .notes
+                        .push(format!("{name} and {other} name the same repository"));
                 }
-                listing.students.push(Student { name, id, origin: repository(&url, folder) });
+                listing.students.push(Student {
+                    name,
+                    id,
+                    origin: repository(&url, folder),
+                });
             }
         }
     }

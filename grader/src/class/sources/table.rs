@@ -24,51 +24,102 @@ pub struct Row<const N: usize> {
 /// The rows that have something in one of the first two `columns`, both of which the file must have.
 pub fn read<const N: usize>(path: &Path, columns: [Column; N]) -> Result<Vec<Row<N>>> {
     if path.metadata().is_ok_and(|file| file.len() > LARGEST) {
-        return Err(Error::Invalid(format!("{} is larger than {} MB", path.display(), LARGEST >> 20)));
+        return Err(Error::Invalid(format!(
+            "{} is larger than {} MB",
+            path.display(),
+            LARGEST >> 20
+        )));
     }
-    let text =
-        read_staff_text(path).map_err(|cause| Error::Invalid(format!("{cause}; it must be saved as CSV UTF-8")))?;
+    let text = read_staff_text(path)
+        .map_err(|cause| Error::Invalid(format!("{cause}; it must be saved as CSV UTF-8")))?;
     parse(&text.replace('\r', "\n"), columns)
         .map_err(|(line, problem)| Error::Invalid(format!("{}:{line}: {problem}", path.display())))
 }
 
 fn heading(cell: &str) -> String {
-    let words = cell.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = cell
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("_").to_lowercase()
 }
 
 fn position(header: &StringRecord, column: Column) -> Option<usize> {
-    column.iter().find_map(|spelling| header.iter().position(|cell| heading(cell) == *spelling))
+    column
+        .iter()
+        .find_map(|spelling| header.iter().position(|cell| heading(cell) == *spelling))
 }
 
-pub fn parse<const N: usize>(text: &str, columns: [Column; N]) -> Result<Vec<Row<N>>, (u64, String)> {
+pub fn parse<const N: usize>(
+    text: &str,
+    columns: [Column; N],
+) -> Result<Vec<Row<N>>, (u64, String)> {
     for delimiter in *b",;\t|" {
         let mut reader = ReaderBuilder::new();
-        let reader = reader.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
-        let mut records = reader.from_reader(text.as_bytes()).into_records().map_while(std::result::Result::ok);
-        let is_header = |record: &StringRecord| columns[..2].iter().all(|column| position(record, column).is_some());
-        let Some(header) = records.by_ref().take(LAST_HEADER_ROW).find(is_header) else { continue };
+        let reader = reader
+            .delimiter(delimiter)
+            .has_headers(false)
+            .flexible(true)
+            .trim(Trim::All);
+        let mut records = reader
+            .from_reader(text.as_bytes())
+            .into_records()
+            .map_while(std::result::Result::ok);
+        let is_header = |record: &StringRecord| {
+            columns[..2]
+                .iter()
+                .all(|column| position(record, column).is_some())
+        };
+        let Some(header) = records.by_ref().take(LAST_HEADER_ROW).find(is_header) else {
+            continue;
+        };
         let positions = columns.map(|column| position(&header, column));
-        let width =
-            |record: &StringRecord| (0..record.len()).rfind(|at| !record[*at].is_empty()).map_or(0, |at| at + 1);
+        let width = |record: &StringRecord| {
+            (0..record.len())
+                .rfind(|at| !record[*at].is_empty())
+                .map_or(0, |at| at + 1)
+        };
         let mut rows = Vec::new();
         for record in records.filter(|record| *record != header) {
             // A record's position is that of the empty lines before it.
-            let start = record.position().map_or((1, 0), |start| (start.line(), start.byte() as usize));
-            let line = start.0 + text.as_bytes()[start.1..].iter().take_while(|byte| **byte == b'\n').count() as u64;
-            let cells = positions.map(|at| at.and_then(|at| record.get(at)).unwrap_or_default().to_owned());
+            let start = record
+                .position()
+                .map_or((1, 0), |start| (start.line(), start.byte() as usize));
+            let line = start.0
+                + text.as_bytes()[start.1..]
+                    .iter()
+                    .take_while(|byte| **byte == b'\n')
+                    .count() as u64;
+            let cells = positions.map(|at| {
+                at.and_then(|at| record.get(at))
+                    .unwrap_or_default()
+                    .to_owned()
+            });
             if width(&record) > header.len() {
                 let delimiter = char::from(delimiter);
-                return Err((line, format!("more cells than headings; put a name that has {delimiter:?} in quotes")));
+                return Err((
+                    line,
+                    format!(
+                        "more cells than headings; put a name that has {delimiter:?} in quotes"
+                    ),
+                ));
             } else if cells[1].contains('\n') || cells[0].contains('\n') && cells[1].is_empty() {
-                return Err((line, "a cell runs over several lines; is a closing quote missing?".into()));
+                return Err((
+                    line,
+                    "a cell runs over several lines; is a closing quote missing?".into(),
+                ));
             } else if cells[..2].iter().any(|cell| !cell.is_empty()) {
                 rows.push(Row { line, cells });
             }
         }
         return Ok(rows);
     }
-    Err((1, format!("no row has the headings `{}` and `{}`", columns[0][0], columns[1][0])))
+    Err((
+        1,
+        format!(
+            "no row has the headings `{}` and `{}`",
+            columns[0][0], columns[1][0]
+        ),
+    ))
 }
 
 #[cfg(test)]
@@ -80,7 +131,11 @@ mod tests {
     const COLUMNS: [Column; 2] = [&["name"], &["repository", "repo_url"]];
 
     fn cells(text: &str) -> Vec<[String; 2]> {
-        parse(text, COLUMNS).unwrap().into_iter().map(|row| row.cells).collect()
+        parse(text, COLUMNS)
+            .unwrap()
+            .into_iter()
+            .map(|row| row.cells)
+            .collect()
     }
 
     #[test]

@@ -24,16 +24,38 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
         ..Default::default()
     };
     let results = grade::grade(&assignment, files, &options)?;
-    if let Some(test) = results.tests.iter().find(|test| test.status == Status::Error) {
+    if let Some(test) = results
+        .tests
+        .iter()
+        .find(|test| test.status == Status::Error)
+    {
         // What a checker printed could give an answer away, and this message can reach grades_file.
-        let cause = test.staff_output.as_deref().and_then(|cause| cause.lines().next());
-        return Err(Error::Fault(format!("{}: {}", test.name, cause.unwrap_or(&test.message))));
+        let cause = test
+            .staff_output
+            .as_deref()
+            .and_then(|cause| cause.lines().next());
+        return Err(Error::Fault(format!(
+            "{}: {}",
+            test.name,
+            cause.unwrap_or(&test.message)
+        )));
     }
     let mut visible = results.clone();
-    visible.tests.retain(|test| test.visibility == Visibility::Visible);
+    visible
+        .tests
+        .retain(|test| test.visibility == Visibility::Visible);
     visible.add_up();
 
-    let as_text = |results, student| render(results, Format::Text, Style { student, colour: false });
+    let as_text = |results, student| {
+        render(
+            results,
+            Format::Text,
+            Style {
+                student,
+                colour: false,
+            },
+        )
+    };
     let mut data = serde_json::to_value(results.last_line()).or_fault("cannot store the result")?;
     data["score"] = results.score.into();
     data["max_score"] = results.max_score.into();
@@ -48,13 +70,27 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
         all: tally(&results),
         visible: tally(&visible),
         tests: marks.collect(),
-        excerpt: if failures.tests.is_empty() { String::new() } else { text::excerpt(as_text(&failures, false), 60) },
+        excerpt: if failures.tests.is_empty() {
+            String::new()
+        } else {
+            text::excerpt(as_text(&failures, false), 60)
+        },
         ..Summary::default()
     };
     // grades_file often ends up on a web site, so it gets what the student may see.
-    Ok(Record { summary, details: Details { stdout: as_text(&results, true), data } })
+    Ok(Record {
+        summary,
+        details: Details {
+            stdout: as_text(&results, true),
+            data,
+        },
+    })
 }
 
 fn tally(results: &Results) -> Tally {
-    Tally { score: results.score, max_score: results.max_score, ..Tally::new(&results.last_line()) }
+    Tally {
+        score: results.score,
+        max_score: results.max_score,
+        ..Tally::new(&results.last_line())
+    }
 }

@@ -47,19 +47,30 @@ fn stop_when_input_closes() {
 
 fn grade(batch: &Batch, unit: &Unit, files: &Path) -> Result<Record> {
     private_folder(&batch.work_folder)?;
-    let scratch = batch.work_folder.join(SCRATCH).join(uuid::Uuid::new_v4().simple().to_string());
+    let scratch = batch
+        .work_folder
+        .join(SCRATCH)
+        .join(uuid::Uuid::new_v4().simple().to_string());
     let work = scratch.join("work");
     private_folder(&work)?;
     let graded = match &batch.method {
-        Method::Script { name, confinement } => script::grade(batch, unit, files, &work, name, *confinement),
-        Method::Assignment(folder) => assignment::grade(batch, folder, files, &scratch).and_then(|record| {
-            if batch.preserve_files {
-                unpack(files, &work, |_| false)?;
-            }
-            Ok(record)
-        }),
+        Method::Script { name, confinement } => {
+            script::grade(batch, unit, files, &work, name, *confinement)
+        }
+        Method::Assignment(folder) => {
+            assignment::grade(batch, folder, files, &scratch).and_then(|record| {
+                if batch.preserve_files {
+                    unpack(files, &work, |_| false)?;
+                }
+                Ok(record)
+            })
+        }
     };
-    let preserved = if batch.preserve_files { preserve(batch, unit, &work) } else { Ok(()) };
+    let preserved = if batch.preserve_files {
+        preserve(batch, unit, &work)
+    } else {
+        Ok(())
+    };
     // The next run clears what stays, which is no reason to lose this result.
     let _ = tree::remove(&scratch);
     preserved.and(graded)
@@ -73,13 +84,21 @@ fn unpack(files: &Path, to: &Path, is_wrapper: impl Fn(&str) -> bool) -> Result<
         return Submission::open(files, &[])?.copy_to(to, &Rules::default());
     }
     let mut intake = submission.copy_to(to, &Rules::default())?;
-    intake.notes.extend(entered.map(|folder| format!("The files were taken from the folder {folder}.")));
+    intake
+        .notes
+        .extend(entered.map(|folder| format!("The files were taken from the folder {folder}.")));
     Ok(intake)
 }
 
 fn preserve(batch: &Batch, unit: &Unit, work: &Path) -> Result<()> {
-    let folder = batch.work_folder.join(PRESERVED).join(file_name(&batch.assignment)).join(file_name(&batch.task));
+    let folder = batch
+        .work_folder
+        .join(PRESERVED)
+        .join(file_name(&batch.assignment))
+        .join(file_name(&batch.task));
     private_folder(&folder)?;
     let path = folder.join(file_name(&unit.student));
-    tree::remove(&path).and_then(|()| fs::rename(work, &path)).or_fault(format_args!("cannot keep {}", path.display()))
+    tree::remove(&path)
+        .and_then(|()| fs::rename(work, &path))
+        .or_fault(format_args!("cannot keep {}", path.display()))
 }

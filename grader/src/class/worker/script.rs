@@ -25,14 +25,18 @@ pub fn grade(
 ) -> Result<Record> {
     let mut script = batch.script(name);
     let content = fs::read(&script).or_fault(format_args!("cannot read {}", script.display()))?;
-    let intake = unpack(files, work, |folder| !unit.is_snapshot && !mentions(&content, folder))?;
+    let intake = unpack(files, work, |folder| {
+        !unit.is_snapshot && !mentions(&content, folder)
+    })?;
     if let Some(refusal) = intake.refusal {
         return Ok(Record::failed(refusal));
     }
     // Staff code stays out of the work directory, where confined code could rewrite it while it runs.
     if confinement != Confinement::OwnCalls {
-        tree::force_file(work, Path::new(name), 0o755, |file| file.write_all(&content))
-            .or_fault("cannot copy the test script")?;
+        tree::force_file(work, Path::new(name), 0o755, |file| {
+            file.write_all(&content)
+        })
+        .or_fault("cannot copy the test script")?;
         script = work.join(name);
     }
     let names_its_interpreter = content.starts_with(b"#!") || content.starts_with(b"\x7fELF");
@@ -48,7 +52,10 @@ pub fn grade(
         staff_script::run(&request, work, confinement == Confinement::OwnCalls)?
     };
     if report.status == Status::StartFailed {
-        return Err(Error::Fault(format!("cannot start {name}: {}", report.message)));
+        return Err(Error::Fault(format!(
+            "cannot start {name}: {}",
+            report.message
+        )));
     }
     Ok(judge(&report, &intake.notes))
 }
@@ -56,7 +63,8 @@ pub fn grade(
 /// Whether the script expects to find `folder`, which ends in a slash, in the submission.
 fn mentions(script: &[u8], folder: &str) -> bool {
     let name = regex::escape(folder.trim_end_matches('/'));
-    let pattern = format!(r#"(?m)^[^#\n]*(?:(?:^|[\s"'=]|\./){name}/|(?:cd|-C) ["']?(?:\./)?{name}\b)"#);
+    let pattern =
+        format!(r#"(?m)^[^#\n]*(?:(?:^|[\s"'=]|\./){name}/|(?:cd|-C) ["']?(?:\./)?{name}\b)"#);
     regex::bytes::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(script))
 }
 
@@ -66,7 +74,12 @@ fn judge(report: &Report, notes: &[String]) -> Record {
         Some(0) => LastLine::parse(stdout),
         Some(code) => {
             let tail = &stderr[text::boundary(stderr, stderr.len().saturating_sub(1000))..];
-            Err(format!("The test script exited with status {code}. {}", text::visible(tail)).trim_end().into())
+            Err(format!(
+                "The test script exited with status {code}. {}",
+                text::visible(tail)
+            )
+            .trim_end()
+            .into())
         }
         None => Err(report.message.clone()),
     };
@@ -81,7 +94,11 @@ fn judge(report: &Report, notes: &[String]) -> Record {
     };
     if record.summary.error.is_some() || record.summary.all.passed < record.summary.all.total {
         let streams = [stdout, stderr].map(|stream| text::excerpt(stream, 24));
-        let parts = notes.iter().map(text::one_line).chain(streams).filter(|part| !part.is_empty());
+        let parts = notes
+            .iter()
+            .map(text::one_line)
+            .chain(streams)
+            .filter(|part| !part.is_empty());
         record.summary.excerpt = parts.collect::<Vec<_>>().join("\n");
     }
     record.details.stdout = report.stdout.text().into_owned();
@@ -92,10 +109,17 @@ fn judge(report: &Report, notes: &[String]) -> Record {
 fn data(written: &[u8], line: &LastLine) -> serde_json::Value {
     fn depth(value: &serde_json::Value) -> usize {
         let items = value.as_array().into_iter().flatten();
-        1 + items.chain(value.as_object().into_iter().flat_map(|map| map.values())).map(depth).max().unwrap_or(0)
+        1 + items
+            .chain(value.as_object().into_iter().flat_map(|map| map.values()))
+            .map(depth)
+            .max()
+            .unwrap_or(0)
     }
-    let whole = serde_json::from_slice(written).ok().filter(|whole| depth(whole) <= 32);
-    let mut data = whole.unwrap_or_else(|| serde_json::json!({"passed": line.passed, "total": line.total}));
+    let whole = serde_json::from_slice(written)
+        .ok()
+        .filter(|whole| depth(whole) <= 32);
+    let mut data =
+        whole.unwrap_or_else(|| serde_json::json!({"passed": line.passed, "total": line.total}));
     if data["times"].is_null() {
         data["times"] = line.times.clone().into();
     }
@@ -108,7 +132,13 @@ mod tests {
 
     #[test]
     fn a_folder_that_the_script_names_is_no_wrapper() {
-        for script in ["gcc src/main.c", "cd src && make", "make -C ./src", "src/go.sh", "sh \"./src/go.sh\""] {
+        for script in [
+            "gcc src/main.c",
+            "cd src && make",
+            "make -C ./src",
+            "src/go.sh",
+            "sh \"./src/go.sh\"",
+        ] {
             assert!(mentions(script.as_bytes(), "src/"), "{script}");
         }
         for script in ["./src", "# see src/", "ls /usr/src/linux", "cd srcs"] {

@@ -23,8 +23,17 @@ const LAST_OUTPUT: Duration = Duration::from_secs(5);
 /// `request` has the script as its command, and the options for the script's own calls of `runner`.
 pub fn run(request: &Request, work: &Path, calls_runner: bool) -> Result<Report> {
     let mut command = Command::new(&request.command[0]);
-    command.args(&request.command[1..]).current_dir(work).env("PWD", work).stdin(Stdio::null());
-    command.envs(request.env.iter().filter_map(|variable| variable.to_str()?.split_once('=')));
+    command
+        .args(&request.command[1..])
+        .current_dir(work)
+        .env("PWD", work)
+        .stdin(Stdio::null());
+    command.envs(
+        request
+            .env
+            .iter()
+            .filter_map(|variable| variable.to_str()?.split_once('=')),
+    );
     if calls_runner {
         // Inside the script, a refusal would pass for the student's failure.
         let mut trial = request.clone();
@@ -33,13 +42,21 @@ pub fn run(request: &Request, work: &Path, calls_runner: bool) -> Result<Report>
     }
     let programs = work.with_file_name("bin");
     write_program(&programs.join("runner"), &wrapper(request)?)?;
-    let own_path =
-        command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, value)| value.map(OsString::from));
+    let own_path = command
+        .get_envs()
+        .find(|(name, _)| *name == "PATH")
+        .and_then(|(_, value)| value.map(OsString::from));
     let mut path = programs.into_os_string();
     path.push(":");
-    path.push(own_path.or_else(|| std::env::var_os("PATH")).unwrap_or("/usr/bin:/bin".into()));
+    path.push(
+        own_path
+            .or_else(|| std::env::var_os("PATH"))
+            .unwrap_or("/usr/bin:/bin".into()),
+    );
     let faults = work.with_file_name("faults");
-    command.env("PATH", path).env(runner::FAULT_FILE_VARIABLE, &faults);
+    command
+        .env("PATH", path)
+        .env(runner::FAULT_FILE_VARIABLE, &faults);
     let report = supervise(command, request).or_fault("cannot run the test script")?;
     execute::check_fault_file(&faults, "the test script").map(|()| report)
 }
@@ -48,9 +65,26 @@ pub fn run(request: &Request, work: &Path, calls_runner: bool) -> Result<Report>
 fn wrapper(request: &Request) -> Result<Vec<u8>> {
     let mut words = vec![execute::runner_path()?.into_os_string()];
     let real = shell_words(&words)?;
-    words.extend(request.to_args().into_iter().take_while(|word| word != "--"));
-    let doctor = [b"[ \"$1\" != doctor ] || exec ".as_slice(), &real, b" \"$@\"\n"].concat();
-    Ok([b"#!/bin/sh\n".as_slice(), &doctor, b"exec ", &shell_words(&words)?, b" \"$@\"\n"].concat())
+    words.extend(
+        request
+            .to_args()
+            .into_iter()
+            .take_while(|word| word != "--"),
+    );
+    let doctor = [
+        b"[ \"$1\" != doctor ] || exec ".as_slice(),
+        &real,
+        b" \"$@\"\n",
+    ]
+    .concat();
+    Ok([
+        b"#!/bin/sh\n".as_slice(),
+        &doctor,
+        b"exec ",
+        &shell_words(&words)?,
+        b" \"$@\"\n",
+    ]
+    .concat())
 }
 
 fn supervise(mut command: Command, request: &Request) -> io::Result<Report> {
@@ -63,18 +97,34 @@ fn supervise(mut command: Command, request: &Request) -> io::Result<Report> {
     let (stdout, stderr) = (io::pipe()?, io::pipe()?);
     command.stdout(stdout.1).stderr(stderr.1);
     let (reading, all_read) = mpsc::channel::<()>();
-    let streams = [stdout.0, stderr.0].map(|pipe| collect(pipe, limit, stop.clone(), reading.clone()));
-    let ending = staff::run_until(&mut command, request.timeout.0.unwrap_or(Duration::MAX), &stop)?;
+    let streams =
+        [stdout.0, stderr.0].map(|pipe| collect(pipe, limit, stop.clone(), reading.clone()));
+    let ending = staff::run_until(
+        &mut command,
+        request.timeout.0.unwrap_or(Duration::MAX),
+        &stop,
+    )?;
     drop((command, reading));
     let _ = all_read.recv_timeout(LAST_OUTPUT);
 
-    let overflowed = || streams.iter().any(|kept| kept.lock().expect("readers do not panic").len() as u64 == limit);
+    let overflowed = || {
+        streams
+            .iter()
+            .any(|kept| kept.lock().expect("readers do not panic").len() as u64 == limit)
+    };
     let mut report = match ending {
-        Ending::TimedOut => {
-            Report::new(Status::Timeout, format!("The test script ran past its time limit of {}.", request.timeout))
-        }
+        Ending::TimedOut => Report::new(
+            Status::Timeout,
+            format!(
+                "The test script ran past its time limit of {}.",
+                request.timeout
+            ),
+        ),
         Ending::Finished(status) if !stop.load(Ordering::SeqCst) => match status.signal() {
-            Some(signal) => Report::new(Status::Signaled, format!("The test script was ended by signal {signal}.")),
+            Some(signal) => Report::new(
+                Status::Signaled,
+                format!("The test script was ended by signal {signal}."),
+            ),
             None => {
                 let mut report = Report::new(Status::Exited, "");
                 report.exit_code = status.code();
@@ -84,7 +134,10 @@ fn supervise(mut command: Command, request: &Request) -> io::Result<Report> {
         _ if !overflowed() => return Err(io::Error::other("it was interrupted")),
         _ => Report::new(
             Status::OutputLimit,
-            format!("The test script printed more than its limit of {}.", request.max_output),
+            format!(
+                "The test script printed more than its limit of {}.",
+                request.max_output
+            ),
         ),
     };
     [report.stdout.0, report.stderr.0] =
@@ -93,7 +146,12 @@ fn supervise(mut command: Command, request: &Request) -> io::Result<Report> {
 }
 
 /// Keeps the first `limit` bytes, and sets `stop` if there are more. `reading` is dropped at the end.
-fn collect(mut pipe: PipeReader, limit: u64, stop: Arc<AtomicBool>, reading: mpsc::Sender<()>) -> Arc<Mutex<Vec<u8>>> {
+fn collect(
+    mut pipe: PipeReader,
+    limit: u64,
+    stop: Arc<AtomicBool>,
+    reading: mpsc::Sender<()>,
+) -> Arc<Mutex<Vec<u8>>> {
     let kept = Arc::new(Mutex::new(Vec::new()));
     let shared = kept.clone();
     std::thread::spawn(move || {

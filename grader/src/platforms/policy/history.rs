@@ -42,7 +42,10 @@ impl Previous {
     }
 
     fn score(&self) -> Option<f64> {
-        let score = self.score.as_f64().or_else(|| self.score.as_str()?.trim().parse().ok());
+        let score = self
+            .score
+            .as_f64()
+            .or_else(|| self.score.as_str()?.trim().parse().ok());
         score.filter(|score| score.is_finite() && !self.failed())
     }
 
@@ -66,7 +69,10 @@ pub struct Moment {
 impl Moment {
     /// Writes `instant` as a clock in the same place shows it.
     pub fn show(&self, instant: Timestamp) -> String {
-        instant.to_zoned_datetime(self.offset.to_time_zone()).strftime("%Y-%m-%d %H:%M:%S (UTC%:z)").to_string()
+        instant
+            .to_zoned_datetime(self.offset.to_time_zone())
+            .strftime("%Y-%m-%d %H:%M:%S (UTC%:z)")
+            .to_string()
     }
 }
 
@@ -75,8 +81,13 @@ impl TryFrom<String> for Moment {
 
     fn try_from(text: String) -> Result<Self, String> {
         let parse = || -> Result<Self, jiff::Error> {
-            let offset = Pieces::parse(text.trim())?.to_numeric_offset().unwrap_or(Offset::UTC);
-            Ok(Self { instant: text.trim().parse()?, offset })
+            let offset = Pieces::parse(text.trim())?
+                .to_numeric_offset()
+                .unwrap_or(Offset::UTC);
+            Ok(Self {
+                instant: text.trim().parse()?,
+                offset,
+            })
         };
         parse().map_err(|_| format!("{text:?} is not an ISO 8601 time with an offset"))
     }
@@ -94,7 +105,11 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn without_history(fault: bool) -> Self {
-        Self { version: 1, fault, earlier_faults: None }
+        Self {
+            version: 1,
+            fault,
+            earlier_faults: None,
+        }
     }
 
     pub fn store(&self, results: &mut Value) {
@@ -117,7 +132,12 @@ impl History {
         let due = |dates: Option<Dates>| Some(dates?.due_date?.instant);
         let for_all = due(metadata.assignment);
         // A group gets the latest date that any of its members has.
-        let own = metadata.users.into_iter().flatten().filter_map(|user| due(user.assignment).or(for_all)).max();
+        let own = metadata
+            .users
+            .into_iter()
+            .flatten()
+            .filter_map(|user| due(user.assignment).or(for_all))
+            .max();
 
         let mut earlier = metadata.previous_submissions.unwrap_or_default();
         earlier.sort_by_key(|previous| previous.submission_time.instant);
@@ -125,21 +145,37 @@ impl History {
         faults.sort_unstable();
         // When an old submission is graded again, those after it are none of its business.
         earlier.retain(|previous| previous.submission_time.instant < metadata.created_at.instant);
-        Ok(Self { submitted: metadata.created_at, due: own.or(for_all), earlier, faults })
+        Ok(Self {
+            submitted: metadata.created_at,
+            due: own.or(for_all),
+            earlier,
+            faults,
+        })
     }
 
     /// When the earlier submissions were made, less those that met a fault.
     pub fn attempts(&self) -> Vec<Timestamp> {
-        let times = self.earlier.iter().filter(|previous| !previous.failed()).map(|it| it.submission_time.instant);
-        times.filter(|time| self.faults.binary_search(&time.as_microsecond()).is_err()).collect()
+        let times = self
+            .earlier
+            .iter()
+            .filter(|previous| !previous.failed())
+            .map(|it| it.submission_time.instant);
+        times
+            .filter(|time| self.faults.binary_search(&time.as_microsecond()).is_err())
+            .collect()
     }
 
     pub fn best_score(&self) -> f64 {
-        self.earlier.iter().filter_map(Previous::score).fold(0.0, f64::max)
+        self.earlier
+            .iter()
+            .filter_map(Previous::score)
+            .fold(0.0, f64::max)
     }
 
     fn standing(&self) -> Option<&Previous> {
-        self.earlier.iter().rfind(|previous| previous.score().is_some())
+        self.earlier
+            .iter()
+            .rfind(|previous| previous.score().is_some())
     }
 
     /// The score that the student had before this submission.
@@ -152,7 +188,10 @@ impl History {
     }
 
     pub fn ledger(&self, fault: bool) -> Ledger {
-        Ledger { earlier_faults: Some(self.faults.clone()), ..Ledger::without_history(fault) }
+        Ledger {
+            earlier_faults: Some(self.faults.clone()),
+            ..Ledger::without_history(fault)
+        }
     }
 }
 
@@ -160,15 +199,23 @@ impl History {
 fn faults_among(earlier: &[Previous]) -> Vec<i64> {
     let time = |previous: &Previous| previous.submission_time.instant.as_microsecond();
     let all = || earlier.iter().map(time).collect();
-    let Some(newest) = earlier.last() else { return Vec::new() };
+    let Some(newest) = earlier.last() else {
+        return Vec::new();
+    };
     match newest.ledger() {
-        Some(Ledger { fault, earlier_faults: Some(mut faults), .. }) => {
+        Some(Ledger {
+            fault,
+            earlier_faults: Some(mut faults),
+            ..
+        }) => {
             faults.extend(fault.then(|| time(newest)));
             faults
         }
         Some(_) => all(),
         // The second is how Gradescope records a run that it had to stop.
-        None if newest.failed() || (newest.results().is_some() && newest.score() == Some(0.0)) => all(),
+        None if newest.failed() || (newest.results().is_some() && newest.score() == Some(0.0)) => {
+            all()
+        }
         // Still being graded. To forgive here would let anyone past the limit by submitting quickly.
         None => Vec::new(),
     }

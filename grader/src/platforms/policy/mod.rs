@@ -31,13 +31,17 @@ pub struct Attempt {
 impl Attempt {
     /// Reads `submission_metadata.json`. Without it no rule applies, and the results say why.
     pub fn read(path: &Path) -> Self {
-        let history = read_staff_text(path).and_then(|text| History::parse(&text).or_fault(path.display()));
+        let history =
+            read_staff_text(path).and_then(|text| History::parse(&text).or_fault(path.display()));
         Self { history }
     }
 
     /// The whole results file, if this submission is over the limit and must not be graded.
     pub fn refusal(&self, policy: &Policy) -> Option<Value> {
-        let (limit, history) = (policy.submission_limit.as_ref()?, self.history.as_ref().ok()?);
+        let (limit, history) = (
+            policy.submission_limit.as_ref()?,
+            self.history.as_ref().ok()?,
+        );
         let next = limit.next_allowed(&history.attempts(), history.submitted.instant)?;
         let mut results = json!({
             "output_format": "text",
@@ -64,7 +68,12 @@ impl Attempt {
             Ok(history) => history,
             Err(cause) => {
                 if policy.late.is_some() || policy.submission_limit.is_some() {
-                    announce(results, &format!("For staff: no late penalty or submission limit was applied: {cause}"));
+                    announce(
+                        results,
+                        &format!(
+                            "For staff: no late penalty or submission limit was applied: {cause}"
+                        ),
+                    );
                 }
                 return Ledger::without_history(is_fault).store(results);
             }
@@ -79,7 +88,10 @@ impl Attempt {
             let notice = if is_fault {
                 "This submission does not count as an attempt.".into()
             } else {
-                let used = limit.counted(&history.attempts(), history.submitted.instant).len() + 1;
+                let used = limit
+                    .counted(&history.attempts(), history.submitted.instant)
+                    .len()
+                    + 1;
                 format!("This is attempt {used}: {limit}.")
             };
             announce(results, &notice);
@@ -90,13 +102,20 @@ impl Attempt {
 
 fn penalise(late: &Late, history: &History, results: &mut Value) {
     let Some(due) = history.due else {
-        return announce(results, "For staff: no late penalty was applied, because Gradescope gave no due date.");
+        return announce(
+            results,
+            "For staff: no late penalty was applied, because Gradescope gave no due date.",
+        );
     };
     let percent = late.percent_off(history.submitted.instant.duration_since(due));
     if percent == 0.0 {
         return;
     }
-    results["score"] = json!(rules::late_score(total(results), percent, history.best_score()));
+    results["score"] = json!(rules::late_score(
+        total(results),
+        percent,
+        history.best_score()
+    ));
     // No score is named, since hidden tests are part of it.
     let earlier = (history.best_score() > 0.0).then_some(
         " It never takes the score below what an earlier submission earned. If an earlier submission was better, you can \
@@ -113,18 +132,26 @@ fn penalise(late: &Late, history: &History, results: &mut Value) {
 
 /// Gradescope makes the newest submission the active one, so a fault of ours would otherwise wipe out a score.
 fn keep_standing_score(history: &History, results: &mut Value) {
-    if let Some(standing) = history.standing_score().filter(|standing| *standing > total(results)) {
+    if let Some(standing) = history
+        .standing_score()
+        .filter(|standing| *standing > total(results))
+    {
         results["score"] = json!(standing);
         hide_total(results);
     }
     if history.standing_score().is_some() {
-        announce(results, "The grader's fault does not lower the score that you had.");
+        announce(
+            results,
+            "The grader's fault does not lower the score that you had.",
+        );
     }
 }
 
 fn total(results: &Value) -> f64 {
     let tests = results["tests"].as_array().into_iter().flatten();
-    results["score"].as_f64().unwrap_or_else(|| tests.filter_map(|test| test["score"].as_f64()).sum())
+    results["score"]
+        .as_f64()
+        .unwrap_or_else(|| tests.filter_map(|test| test["score"].as_f64()).sum())
 }
 
 /// An earlier score may include hidden tests, and Gradescope shows the total unless some test is hidden.
@@ -137,10 +164,21 @@ fn hide_total(results: &mut Value) {
 }
 
 fn carry_over(earlier: &Map<String, Value>, results: &mut Value) {
-    for key in ["tests", "leaderboard", "visibility", "test_output_format", "test_name_format"] {
+    for key in [
+        "tests",
+        "leaderboard",
+        "visibility",
+        "test_output_format",
+        "test_name_format",
+    ] {
         if let Some(mut value) = earlier.get(key).filter(|value| !value.is_null()).cloned() {
             // Gradescope hands results back with a null for each field that they lacked.
-            for entry in value.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+            for entry in value
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_object_mut)
+            {
                 entry.retain(|_, field| !field.is_null());
             }
             results[key] = value;
@@ -149,6 +187,9 @@ fn carry_over(earlier: &Map<String, Value>, results: &mut Value) {
 }
 
 fn announce(results: &mut Value, notice: &str) {
-    let output = format!("{notice}\n\n{}", results["output"].as_str().unwrap_or_default());
+    let output = format!(
+        "{notice}\n\n{}",
+        results["output"].as_str().unwrap_or_default()
+    );
     results["output"] = json!(output.trim_end());
 }

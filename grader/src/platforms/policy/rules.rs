@@ -32,14 +32,20 @@ impl Late {
         if seconds <= 0 {
             return 0.0;
         }
-        let periods = self.per.map_or(1, |per| seconds.unsigned_abs().div_ceil(per.0.as_secs().unsigned_abs()));
+        let periods = self.per.map_or(1, |per| {
+            seconds
+                .unsigned_abs()
+                .div_ceil(per.0.as_secs().unsigned_abs())
+        });
         rounded(self.percent.0 * periods as f64).min(self.max_percent.map_or(100.0, |most| most.0))
     }
 }
 
 /// The penalty takes nothing that an earlier submission had already earned.
 pub(super) fn late_score(earned: f64, percent_off: f64, best_earlier: f64) -> f64 {
-    rounded(earned * (100.0 - percent_off) / 100.0).max(best_earlier).min(earned)
+    rounded(earned * (100.0 - percent_off) / 100.0)
+        .max(best_earlier)
+        .min(earned)
 }
 
 fn rounded(number: f64) -> f64 {
@@ -71,16 +77,28 @@ impl SubmissionLimit {
     }
 
     fn expire(&self, counted: &mut VecDeque<Timestamp>, now: Timestamp) {
-        while counted.front().zip(self.per).is_some_and(|(&time, per)| now.duration_since(time) >= per.0) {
+        while counted
+            .front()
+            .zip(self.per)
+            .is_some_and(|(&time, per)| now.duration_since(time) >= per.0)
+        {
             counted.pop_front();
         }
     }
 
     /// `None` if a submission at `now` is graded. Otherwise when the next one will be, if ever.
-    pub(super) fn next_allowed(&self, earlier: &[Timestamp], now: Timestamp) -> Option<Option<Timestamp>> {
+    pub(super) fn next_allowed(
+        &self,
+        earlier: &[Timestamp],
+        now: Timestamp,
+    ) -> Option<Option<Timestamp>> {
         let counted = self.counted(earlier, now);
         // A second more, since the student is shown the time without its fraction.
-        let reopens = |per: Period| counted[0].checked_add(per.0 + SignedDuration::from_secs(1)).ok();
+        let reopens = |per: Period| {
+            counted[0]
+                .checked_add(per.0 + SignedDuration::from_secs(1))
+                .ok()
+        };
         (counted.len() >= self.count.get() as usize).then(|| self.per.and_then(reopens))
     }
 }
@@ -123,6 +141,9 @@ impl TryFrom<f64> for Percent {
     type Error = &'static str;
 
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        (0.0..=100.0).contains(&number).then_some(Self(number)).ok_or("expected a percentage from 0 to 100")
+        (0.0..=100.0)
+            .contains(&number)
+            .then_some(Self(number))
+            .ok_or("expected a percentage from 0 to 100")
     }
 }

@@ -9,19 +9,29 @@ const HOUR: i64 = 3600;
 /// A time, in seconds after the due date.
 fn at(seconds: i64) -> String {
     let due: Timestamp = "2030-03-01T23:00:00-08:00".parse().unwrap();
-    (due + SignedDuration::from_secs(seconds)).display_with_offset(jiff::tz::offset(-8)).to_string()
+    (due + SignedDuration::from_secs(seconds))
+        .display_with_offset(jiff::tz::offset(-8))
+        .to_string()
 }
 
 fn late(keys: &str) -> Policy {
-    Policy { late: Some(toml::from_str(keys).unwrap()), submission_limit: None }
+    Policy {
+        late: Some(toml::from_str(keys).unwrap()),
+        submission_limit: None,
+    }
 }
 
 fn limit(keys: &str) -> Policy {
-    Policy { late: None, submission_limit: Some(toml::from_str(keys).unwrap()) }
+    Policy {
+        late: None,
+        submission_limit: Some(toml::from_str(keys).unwrap()),
+    }
 }
 
 fn attempt(metadata: &Value) -> Attempt {
-    Attempt { history: History::parse(&metadata.to_string()).or_fault("metadata") }
+    Attempt {
+        history: History::parse(&metadata.to_string()).or_fault("metadata"),
+    }
 }
 
 fn graded(score: f64) -> Value {
@@ -64,22 +74,38 @@ impl Student {
 #[test]
 fn takes_a_share_for_each_period_begun_after_the_grace() {
     let policy = late("percent = 10\nper = '1 Day'\ngrace = '5m'\nmax_percent = 25");
-    for (time, score) in
-        [(-1, 80.0), (300, 80.0), (301, 72.0), (24 * HOUR + 300, 72.0), (25 * HOUR, 64.0), (99 * HOUR, 60.0)]
-    {
-        assert_eq!(total(&Student::default().submit(&policy, time, Some(80.0)).1), score, "{time}");
+    for (time, score) in [
+        (-1, 80.0),
+        (300, 80.0),
+        (301, 72.0),
+        (24 * HOUR + 300, 72.0),
+        (25 * HOUR, 64.0),
+        (99 * HOUR, 60.0),
+    ] {
+        assert_eq!(
+            total(&Student::default().submit(&policy, time, Some(80.0)).1),
+            score,
+            "{time}"
+        );
     }
     let (_, results) = Student::default().submit(&late("percent = 50"), 99 * HOUR, Some(77.0));
     let output = results["output"].as_str().unwrap();
     assert_eq!(results["score"], 38.5);
-    assert!(output.contains("due at 2030-03-01 23:00:00 (UTC-08:00)") && output.contains("50%"), "{output}");
-    assert!(!output.contains("77") && !output.contains("38.5"), "{output}");
+    assert!(
+        output.contains("due at 2030-03-01 23:00:00 (UTC-08:00)") && output.contains("50%"),
+        "{output}"
+    );
+    assert!(
+        !output.contains("77") && !output.contains("38.5"),
+        "{output}"
+    );
 }
 
 #[test]
 fn a_members_extension_moves_the_groups_due_date() {
     let mut metadata = Student::default().metadata(HOUR);
-    metadata["users"] = json!([{"assignment": {"due_date": at(0)}}, {"assignment": {"due_date": at(HOUR)}}, {}]);
+    metadata["users"] =
+        json!([{"assignment": {"due_date": at(0)}}, {"assignment": {"due_date": at(HOUR)}}, {}]);
     let mut results = graded(80.0);
     attempt(&metadata).finish(&late("percent = 50"), &mut results, false);
     assert_eq!(total(&results), 80.0);
@@ -91,8 +117,18 @@ fn a_refusal_keeps_the_earlier_tests_hidden_and_says_when_to_return() {
     student.submit(&policy, -3 * HOUR, Some(60.0));
     student.previous[0]["results"]["tests"][0]["tags"] = Value::Null;
     let (let_through, results) = student.submit(&policy, -2 * HOUR, Some(100.0));
-    assert!(!let_through && results["output"].as_str().unwrap().contains("from 2030-03-01 22:00:01"), "{results}");
-    assert_eq!((&results["score"], &results["tests"]), (&json!(60.0), &graded(60.0)["tests"]));
+    assert!(
+        !let_through
+            && results["output"]
+                .as_str()
+                .unwrap()
+                .contains("from 2030-03-01 22:00:01"),
+        "{results}"
+    );
+    assert_eq!(
+        (&results["score"], &results["tests"]),
+        (&json!(60.0), &graded(60.0)["tests"])
+    );
 }
 
 #[test]
@@ -101,12 +137,22 @@ fn submissions_that_are_still_being_graded_count() {
     student.submit(&policy, 0, Some(60.0));
     student.add(json!({"submission_time": at(1), "score": null, "results": {}}));
     let (let_through, results) = student.submit(&policy, 2, Some(100.0));
-    assert_eq!((let_through, total(&results), &results["tests"][0]["visibility"]), (false, 60.0, &json!("hidden")));
+    assert_eq!(
+        (
+            let_through,
+            total(&results),
+            &results["tests"][0]["visibility"]
+        ),
+        (false, 60.0, &json!("hidden"))
+    );
 }
 
 #[test]
 fn a_broken_chain_of_ledgers_is_read_in_the_students_favour() {
-    for failure in [json!({"autograder_error": true}), json!({"score": 0, "results": {"score": 0}})] {
+    for failure in [
+        json!({"autograder_error": true}),
+        json!({"score": 0, "results": {"score": 0}}),
+    ] {
         let (policy, mut student) = (limit("count = 1"), Student::default());
         student.submit(&policy, 0, None);
         student.add(failure);
@@ -118,7 +164,10 @@ fn a_broken_chain_of_ledgers_is_read_in_the_students_favour() {
 
 #[test]
 fn a_regrade_ignores_later_submissions() {
-    let policy = Policy { late: late("percent = 50").late, ..limit("count = 1") };
+    let policy = Policy {
+        late: late("percent = 50").late,
+        ..limit("count = 1")
+    };
     let mut student = Student::default();
     student.submit(&Policy::default(), 10, Some(100.0));
     student.submit(&Policy::default(), 20, Some(100.0));
@@ -128,17 +177,29 @@ fn a_regrade_ignores_later_submissions() {
 
 #[test]
 fn unreadable_metadata_costs_the_student_nothing_and_is_named() {
-    let policy = Policy { late: late("percent = 50").late, ..limit("count = 1") };
+    let policy = Policy {
+        late: late("percent = 50").late,
+        ..limit("count = 1")
+    };
     let attempt = attempt(&json!({"created_at": "01/02/2030"}));
     let mut results = graded(80.0);
     attempt.finish(&policy, &mut results, false);
-    assert!(attempt.refusal(&policy).is_none() && results["output"].as_str().unwrap().contains("01/02/2030"));
+    assert!(
+        attempt.refusal(&policy).is_none()
+            && results["output"].as_str().unwrap().contains("01/02/2030")
+    );
     assert_eq!(total(&results), 80.0);
 }
 
 #[test]
 fn refuses_senseless_tables() {
-    for keys in ["percent = 101", "percent = nan", "per = '1d'", "percent = 1\nper = '1'", "percent = 1\nper = '0s'"] {
+    for keys in [
+        "percent = 101",
+        "percent = nan",
+        "per = '1d'",
+        "percent = 1\nper = '1'",
+        "percent = 1\nper = '0s'",
+    ] {
         assert!(toml::from_str::<Late>(keys).is_err(), "{keys}");
     }
     assert!(toml::from_str::<SubmissionLimit>("count = 0").is_err());
@@ -146,7 +207,10 @@ fn refuses_senseless_tables() {
 
 /// Gaps between submissions, and what each earns; `None` is a fault.
 fn submissions() -> impl Strategy<Value = Vec<(i64, Option<f64>)>> {
-    prop::collection::vec((1..3 * HOUR, prop::option::weighted(0.8, 0.0..100.0)), 1..30)
+    prop::collection::vec(
+        (1..3 * HOUR, prop::option::weighted(0.8, 0.0..100.0)),
+        1..30,
+    )
 }
 
 proptest! {

@@ -42,7 +42,10 @@ pub fn remove_users(node: &Node, is_unwanted: impl Fn(u32) -> bool) -> nix::Resu
         Err(Errno::EOPNOTSUPP) => return Ok(()),
         acl => acl?,
     };
-    let mut unwanted = acl.0.into_keys().filter(|&(tag, id)| tag == USER && is_unwanted(id));
+    let mut unwanted = acl
+        .0
+        .into_keys()
+        .filter(|&(tag, id)| tag == USER && is_unwanted(id));
     unwanted.try_for_each(|(_, id)| set_user(node, Uid::from_raw(id), None))
 }
 
@@ -57,7 +60,11 @@ impl Acl {
     }
 
     fn from_mode(mode: u32) -> Self {
-        Self([(OWNER, 6), (OWNING_GROUP, 3), (OTHERS, 0)].map(|(tag, shift)| ((tag, NO_ID), mode >> shift & 7)).into())
+        Self(
+            [(OWNER, 6), (OWNING_GROUP, 3), (OTHERS, 0)]
+                .map(|(tag, shift)| ((tag, NO_ID), mode >> shift & 7))
+                .into(),
+        )
     }
 
     fn decode(bytes: &[u8]) -> Self {
@@ -65,16 +72,24 @@ impl Acl {
         Self(
             entries
                 .map(|&[t0, t1, bits, _, id @ ..]| {
-                    ((u16::from_le_bytes([t0, t1]), u32::from_le_bytes(id)), bits.into())
+                    (
+                        (u16::from_le_bytes([t0, t1]), u32::from_le_bytes(id)),
+                        bits.into(),
+                    )
                 })
                 .collect(),
         )
     }
 
     fn encode(&self) -> Vec<u8> {
-        let entries =
-            self.0.iter().map(|(&(tag, id), &bits)| u64::from(tag) | u64::from(bits) << 16 | u64::from(id) << 32);
-        VERSION.to_le_bytes().into_iter().chain(entries.flat_map(u64::to_le_bytes)).collect()
+        let entries = self.0.iter().map(|(&(tag, id), &bits)| {
+            u64::from(tag) | u64::from(bits) << 16 | u64::from(id) << 32
+        });
+        VERSION
+            .to_le_bytes()
+            .into_iter()
+            .chain(entries.flat_map(u64::to_le_bytes))
+            .collect()
     }
 
     /// Leaves what everyone else may do as it is.
@@ -82,11 +97,19 @@ impl Acl {
         let is_masked = |tag: u16| [USER, OWNING_GROUP, GROUP].contains(&tag);
         let old_mask = self.0.remove(&(MASK, NO_ID)).unwrap_or(7);
         self.0.remove(&(USER, uid));
-        let in_use =
-            self.0.iter().filter(|((tag, _), _)| is_masked(*tag)).fold(0, |all, (_, bits)| all | bits & old_mask);
-        let names_anyone = bits.is_some() || self.0.keys().any(|(tag, _)| [USER, GROUP].contains(tag));
+        let in_use = self
+            .0
+            .iter()
+            .filter(|((tag, _), _)| is_masked(*tag))
+            .fold(0, |all, (_, bits)| all | bits & old_mask);
+        let names_anyone =
+            bits.is_some() || self.0.keys().any(|(tag, _)| [USER, GROUP].contains(tag));
         // Linux ignores a list whose mask is empty.
-        let mask = if names_anyone { (in_use | bits.unwrap_or(0)).max(1) } else { 7 };
+        let mask = if names_anyone {
+            (in_use | bits.unwrap_or(0)).max(1)
+        } else {
+            7
+        };
         for (_, bits) in self.0.iter_mut().filter(|((tag, _), _)| is_masked(*tag)) {
             *bits &= old_mask | !mask;
         }

@@ -22,8 +22,16 @@ pub struct Debts {
 
 impl Debts {
     pub fn new(borrower: Borrower) -> Self {
-        let objects = borrower.shares_ipc.then(|| Maker::new(Uid::from_raw(borrower.uid), borrower.kind));
-        Self { borrower, changes: Vec::new(), loans: Vec::new(), may_have_leftovers: false, objects }
+        let objects = borrower
+            .shares_ipc
+            .then(|| Maker::new(Uid::from_raw(borrower.uid), borrower.kind));
+        Self {
+            borrower,
+            changes: Vec::new(),
+            loans: Vec::new(),
+            may_have_leftovers: false,
+            objects,
+        }
     }
 
     /// Returns what could not be put right.

@@ -53,7 +53,11 @@ pub struct Place {
 
 impl Place {
     pub fn new(path: &Path, node: &Node) -> Self {
-        Self { path: path.into(), id: node.id(), birth: node.birth() }
+        Self {
+            path: path.into(),
+            id: node.id(),
+            birth: node.birth(),
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -76,18 +80,26 @@ pub struct Journal {
 }
 
 fn is_roots_alone(directory: &Path) -> bool {
-    fs::symlink_metadata(directory).is_ok_and(|it| it.is_dir() && it.uid() == 0 && it.mode() & 0o077 == 0)
+    fs::symlink_metadata(directory)
+        .is_ok_and(|it| it.is_dir() && it.uid() == 0 && it.mode() & 0o077 == 0)
 }
 
 impl Journal {
     pub fn begin(ledger: &Ledger, name: u64, borrower: &Borrower) -> io::Result<Self> {
         let directory = ledger.journals();
-        DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&directory)?;
         if !is_roots_alone(&directory) {
             return Err(io::Error::other("it is not a directory of root's alone"));
         }
         let path = directory.join(format!("{name:016x}"));
-        let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+        let file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)?;
         file.try_lock()?;
         let journal = Self { file, path };
         journal.record(&Entry::Run(borrower.clone()))?;
@@ -97,20 +109,36 @@ impl Journal {
     /// The journals of the runs that were killed.
     pub fn abandoned(ledger: &Ledger) -> Vec<Self> {
         let directory = Some(ledger.journals()).filter(|directory| is_roots_alone(directory));
-        let paths = directory.into_iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
-        let journals = paths.filter_map(|path| Some(Self { file: File::open(&path).ok()?, path }));
-        journals.filter(|journal| journal.file.try_lock().is_ok()).collect()
+        let paths = directory
+            .into_iter()
+            .flat_map(fs::read_dir)
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let journals = paths.filter_map(|path| {
+            Some(Self {
+                file: File::open(&path).ok()?,
+                path,
+            })
+        });
+        journals
+            .filter(|journal| journal.file.try_lock().is_ok())
+            .collect()
     }
 
     pub fn record(&self, entry: &Entry) -> nix::Result<()> {
         let mut line = serde_json::to_vec(entry).map_err(|_| Errno::EINVAL)?;
         line.push(b'\n');
-        (&self.file).write_all(&line).map_err(|cause| Errno::try_from(cause).unwrap_or(Errno::EIO))
+        (&self.file)
+            .write_all(&line)
+            .map_err(|cause| Errno::try_from(cause).unwrap_or(Errno::EIO))
     }
 
     /// A last line that was cut short describes something that was never done.
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
-        serde_json::Deserializer::from_reader(BufReader::new(&self.file)).into_iter().map_while(Result::ok)
+        serde_json::Deserializer::from_reader(BufReader::new(&self.file))
+            .into_iter()
+            .map_while(Result::ok)
     }
 
     pub fn discard(self) {

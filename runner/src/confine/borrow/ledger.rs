@@ -29,7 +29,13 @@ pub struct Ledger {
 }
 
 fn range(kind: i32, start: i64, length: i64) -> libc::flock {
-    libc::flock { l_type: kind as i16, l_whence: libc::SEEK_SET as i16, l_start: start, l_len: length, l_pid: 0 }
+    libc::flock {
+        l_type: kind as i16,
+        l_whence: libc::SEEK_SET as i16,
+        l_start: start,
+        l_len: length,
+        l_pid: 0,
+    }
 }
 
 fn first_byte(id: NodeId) -> i64 {
@@ -65,7 +71,11 @@ impl Ledger {
     }
 
     pub fn take_turn(&self) -> nix::Result<()> {
-        fcntl(&self.file, FcntlArg::F_SETLKW(&range(libc::F_WRLCK, TURN, 1))).map(drop)
+        fcntl(
+            &self.file,
+            FcntlArg::F_SETLKW(&range(libc::F_WRLCK, TURN, 1)),
+        )
+        .map(drop)
     }
 
     pub fn end_turn(&self) {
@@ -80,7 +90,9 @@ impl Ledger {
     /// Lets the runs that go on clear up what the run with this random uid missed.
     pub fn note_ended(&self, uid: Uid) {
         if self.is_shared() {
-            let _ = self.file.write_all_at(&uid.as_raw().to_ne_bytes(), slot(uid.as_raw()));
+            let _ = self
+                .file
+                .write_all_at(&uid.as_raw().to_ne_bytes(), slot(uid.as_raw()));
         }
     }
 
@@ -102,7 +114,8 @@ impl Ledger {
     /// Whether `id` was the random uid and gid of a run that ended while others went on.
     pub fn has_ended(&self, id: u32) -> bool {
         let mut stored = [0; 4];
-        let is_listed = self.file.read_exact_at(&mut stored, slot(id)).is_ok() && stored == id.to_ne_bytes();
+        let is_listed =
+            self.file.read_exact_at(&mut stored, slot(id)).is_ok() && stored == id.to_ne_bytes();
         is_listed && id != 0 && !self.another_run_has(Uid::from_raw(id))
     }
 
@@ -118,16 +131,24 @@ impl Ledger {
 
     /// False while another run has the uid alone, or has it at all if this one wants it `alone`.
     pub fn claim(&self, uid: Uid, alone: bool) -> bool {
-        self.set(if alone { libc::F_WRLCK } else { libc::F_RDLCK }, FIRST_UID + i64::from(uid.as_raw()), 1)
+        self.set(
+            if alone { libc::F_WRLCK } else { libc::F_RDLCK },
+            FIRST_UID + i64::from(uid.as_raw()),
+            1,
+        )
     }
 
     pub fn another_run_has(&self, uid: Uid) -> bool {
-        !uid.is_root() && self.held_by_others(FIRST_UID + i64::from(uid.as_raw()), 1).is_some()
+        !uid.is_root()
+            && self
+                .held_by_others(FIRST_UID + i64::from(uid.as_raw()), 1)
+                .is_some()
     }
 
     /// If another run relies on a file's mode, what the bits for others were before any run changed them.
     pub fn original_bits(&self, id: NodeId) -> Option<u32> {
-        self.held_by_others(first_byte(id), 8).map(|byte| (byte - first_byte(id)) as u32 & 7)
+        self.held_by_others(first_byte(id), 8)
+            .map(|byte| (byte - first_byte(id)) as u32 & 7)
     }
 
     /// Which of a file's eight bytes is locked records the bits.

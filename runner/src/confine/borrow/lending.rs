@@ -66,36 +66,61 @@ fn owner_of(node: &Node) -> (u32, u32) {
 
 /// Not a device, nor a socket that only its owner could use, nor a program that a change of owner would disarm.
 fn can_be_lent(node: &Node) -> bool {
-    [libc::S_IFDIR, libc::S_IFLNK, libc::S_IFIFO].iter().any(|kind| node.is(*kind))
+    [libc::S_IFDIR, libc::S_IFLNK, libc::S_IFIFO]
+        .iter()
+        .any(|kind| node.is(*kind))
         || node.is(libc::S_IFREG) && node.mode() & 0o6000 == 0
 }
 
 impl Loan {
     pub fn new(path: &Path) -> Result<Self> {
         let top = Node::open_exactly(path).step(format_args!("open {}", path.display()))?;
-        let terms = Terms { place: Place::new(path, &top), owner: owner_of(&top), mode: top.mode() };
-        Ok(Self { top: Some(top), ..Self::recall(terms) })
+        let terms = Terms {
+            place: Place::new(path, &top),
+            owner: owner_of(&top),
+            mode: top.mode(),
+        };
+        Ok(Self {
+            top: Some(top),
+            ..Self::recall(terms)
+        })
     }
 
     /// A loan that a journal describes.
     pub fn recall(terms: Terms) -> Self {
-        Self { terms, top: None, exceptions: BTreeMap::new(), is_guest: false }
+        Self {
+            terms,
+            top: None,
+            exceptions: BTreeMap::new(),
+            is_guest: false,
+        }
     }
 
-    pub fn lend(&mut self, identity: &Identity, ledger: &Ledger, journal: &Journal) -> Result<(), Hindrance> {
+    pub fn lend(
+        &mut self,
+        identity: &Identity,
+        ledger: &Ledger,
+        journal: &Journal,
+    ) -> Result<(), Hindrance> {
         let Some(top) = &self.top else { return Ok(()) };
         let (uid, mut names) = (identity.uid, Names::default());
         let mut borrowers = BTreeMap::new();
         let lend_one = |node: &Node, missed: Option<Errno>| {
             // What root cannot read, as on some network file systems, it cannot lend either.
             if let Some(cause) = missed {
-                return if node.id() == top.id() { Err(cause) } else { Ok(()) };
+                return if node.id() == top.id() {
+                    Err(cause)
+                } else {
+                    Ok(())
+                };
             }
             let (owner, group) = node.owner();
             let is_free = can_be_lent(node) && names.is_last(node);
             if is_free
                 && owner != uid
-                && *borrowers.entry(owner.as_raw()).or_insert_with(|| ledger.another_run_has(owner))
+                && *borrowers
+                    .entry(owner.as_raw())
+                    .or_insert_with(|| ledger.another_run_has(owner))
             {
                 if !std::mem::replace(&mut self.is_guest, true) {
                     journal.record(&Entry::Guest)?;
@@ -106,8 +131,13 @@ impl Loan {
                     acl::set_user(node, uid, Some(node.mode() >> 6 & 7))
                 };
             }
-            if (is_free || owner == uid || group == identity.gid) && owner_of(node) != self.terms.owner {
-                let exception = Exception { owner: owner_of(node), birth: node.birth() };
+            if (is_free || owner == uid || group == identity.gid)
+                && owner_of(node) != self.terms.owner
+            {
+                let exception = Exception {
+                    owner: owner_of(node),
+                    birth: node.birth(),
+                };
                 journal.record(&Entry::Exception(node.id(), exception))?;
                 self.exceptions.insert(node.id(), exception);
             }
@@ -129,12 +159,17 @@ impl Loan {
 
     pub fn hand_back(&self, borrower: &Borrower, ledger: &Ledger, troubles: &mut Troubles) {
         let path = self.terms.place.path();
-        let top = self.top.as_ref().map_or_else(|| self.terms.place.open(), |top| top.again().map(Some));
-        match top.and_then(|top| top.map(|top| self.hand_back_from(&top, borrower, ledger, troubles)).transpose()) {
+        let top = self
+            .top
+            .as_ref()
+            .map_or_else(|| self.terms.place.open(), |top| top.again().map(Some));
+        match top.and_then(|top| {
+            top.map(|top| self.hand_back_from(&top, borrower, ledger, troubles))
+                .transpose()
+        }) {
             Ok(Some(())) => (),
             Ok(None) => {
-                let cause =
-                    "it has been moved, replaced or removed since. If it was moved, its files still belong to uid";
+                let cause = "it has been moved, replaced or removed since. If it was moved, its files still belong to uid";
                 troubles.add(HAND_BACK, path, format_args!("{cause} {}", borrower.uid));
             }
             Err(cause) => troubles.add(HAND_BACK, path, cause.desc()),
@@ -156,8 +191,16 @@ impl Loan {
         // If an overlapping run has the top now, it gets the new files too, and hands them on when it ends.
         let (top_uid, top_gid) = owner_of(top);
         let heir = (
-            if top_uid == *uid { self.terms.owner.0 } else { top_uid },
-            if top_gid == *gid { self.terms.owner.1 } else { top_gid },
+            if top_uid == *uid {
+                self.terms.owner.0
+            } else {
+                top_uid
+            },
+            if top_gid == *gid {
+                self.terms.owner.1
+            } else {
+                top_gid
+            },
         );
         // The command owned it, and may have locked it or opened it to all. The group's bits also mask access lists.
         if top_uid == *uid && (top.mode() ^ self.terms.mode) & 0o7707 != 0 {
@@ -173,18 +216,25 @@ impl Loan {
                 return Ok(());
             }
             if (self.is_guest || has_company) && !node.is(libc::S_IFLNK) {
-                let removed = acl::remove_users(node, |id| self.is_guest && id == *uid || has_ended(id));
+                let removed =
+                    acl::remove_users(node, |id| self.is_guest && id == *uid || has_ended(id));
                 note("restore the access list of", node, removed);
             }
             let (owner, group) = owner_of(node);
-            let (owner_is_runs, group_is_runs) = (owner == *uid || has_ended(owner), group == *gid || has_ended(group));
+            let (owner_is_runs, group_is_runs) = (
+                owner == *uid || has_ended(owner),
+                group == *gid || has_ended(group),
+            );
             // A named user can link in a file that it owns elsewhere.
             if (owner_is_runs || group_is_runs) && (*kind == Kind::Random || names.is_last(node)) {
                 let exception = self.exceptions.get(&node.id());
-                let exception = exception.filter(|it| it.birth == node.birth() && !has_ended(it.owner.0));
+                let exception =
+                    exception.filter(|it| it.birth == node.birth() && !has_ended(it.owner.0));
                 let (new_owner, new_group) = exception.map_or(heir, |it| it.owner);
-                let new_owner = (owner_is_runs && new_owner != owner).then_some(Uid::from_raw(new_owner));
-                let new_group = (group_is_runs && new_group != group).then_some(Gid::from_raw(new_group));
+                let new_owner =
+                    (owner_is_runs && new_owner != owner).then_some(Uid::from_raw(new_owner));
+                let new_group =
+                    (group_is_runs && new_group != group).then_some(Gid::from_raw(new_group));
                 if new_owner.is_some() || new_group.is_some() {
                     note(HAND_BACK, node, node.chown(new_owner, new_group));
                 }

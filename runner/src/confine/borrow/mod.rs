@@ -42,7 +42,9 @@ pub struct Borrowed {
 
 /// Clears up after the runs that were killed, and returns what staff should know of that.
 pub fn recover() -> Vec<String> {
-    let Ok(ledger) = Ledger::open() else { return Vec::new() };
+    let Ok(ledger) = Ledger::open() else {
+        return Vec::new();
+    };
     let warnings = recovery::settle_abandoned(&ledger);
     ledger.close();
     warnings
@@ -50,13 +52,21 @@ pub fn recover() -> Vec<String> {
 
 impl Borrowed {
     /// Takes all that the plan needs, or nothing.
-    pub fn take(situation: &Situation, plan: &Plan, warnings: &mut Vec<String>) -> Result<Self, Hindrance> {
+    pub fn take(
+        situation: &Situation,
+        plan: &Plan,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, Hindrance> {
         let Situation { identity, host, .. } = situation;
-        let ledger = Ledger::open()
-            .step("lock /dev/runner.lock or /run/runner.lock, one of which root must be able to create")?;
+        let ledger = Ledger::open().step(
+            "lock /dev/runner.lock or /run/runner.lock, one of which root must be able to create",
+        )?;
         // First, or this run would take a dead run's uid for the true owner.
         warnings.extend(recovery::settle_abandoned(&ledger));
-        if !ledger.claim(identity.uid, identity.kind == Kind::Random || plan.files.needs_uid_alone) {
+        if !ledger.claim(
+            identity.uid,
+            identity.kind == Kind::Random || plan.files.needs_uid_alone,
+        ) {
             return Err(Hindrance::AnotherRun);
         }
         let borrower = Borrower {
@@ -67,9 +77,15 @@ impl Borrowed {
             swept: plan.files.swept.iter().map(Into::into).collect(),
             shares_ipc: !situation.has_own_ipc(),
         };
-        let journal = Journal::begin(&ledger, situation.random, &borrower)
-            .step(format_args!("write down what it borrows, in {}", ledger.journals().display()))?;
-        let mut borrowed = Self { ledger, journal, debts: Debts::new(borrower) };
+        let journal = Journal::begin(&ledger, situation.random, &borrower).step(format_args!(
+            "write down what it borrows, in {}",
+            ledger.journals().display()
+        ))?;
+        let mut borrowed = Self {
+            ledger,
+            journal,
+            debts: Debts::new(borrower),
+        };
         if let Err(hindrance) = borrowed.take_each(situation, plan) {
             warnings.extend(borrowed.give_back());
             return Err(hindrance);
@@ -79,12 +95,31 @@ impl Borrowed {
     }
 
     fn take_each(&mut self, situation: &Situation, plan: &Plan) -> Result<(), Hindrance> {
-        let (Situation { identity, request, .. }, Self { ledger, journal, debts }) = (situation, self);
-        let mut editor = Editor { identity, ledger, journal, changes: &mut debts.changes };
-        plan.files.edits.iter().try_for_each(|edit| editor.apply(edit))?;
+        let (
+            Situation {
+                identity, request, ..
+            },
+            Self {
+                ledger,
+                journal,
+                debts,
+            },
+        ) = (situation, self);
+        let mut editor = Editor {
+            identity,
+            ledger,
+            journal,
+            changes: &mut debts.changes,
+        };
+        plan.files
+            .edits
+            .iter()
+            .try_for_each(|edit| editor.apply(edit))?;
         for path in &plan.files.lent {
             let mut loan = Loan::new(path)?;
-            if Uid::from_raw(loan.terms.owner.0) == identity.uid && ledger.another_run_has(identity.uid) && !request.mpi
+            if Uid::from_raw(loan.terms.owner.0) == identity.uid
+                && ledger.another_run_has(identity.uid)
+                && !request.mpi
             {
                 return Err(Hindrance::AnotherRun);
             }

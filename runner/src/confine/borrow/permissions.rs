@@ -41,8 +41,12 @@ pub struct Editor<'a> {
 
 impl Editor<'_> {
     pub fn apply(&mut self, edit: &Edit) -> Result<(), Hindrance> {
-        let (Edit::Close(path) | Edit::Search(path) | Edit::Passage { directory: path, .. } | Edit::Read { path, .. }) =
-            edit;
+        let (Edit::Close(path)
+        | Edit::Search(path)
+        | Edit::Passage {
+            directory: path, ..
+        }
+        | Edit::Read { path, .. }) = edit;
         let node = match Node::open_exactly(path) {
             Err(Errno::ENOENT) if matches!(edit, Edit::Close(_)) => return Ok(()),
             node => node.step(format_args!("open {}", path.display()))?,
@@ -62,8 +66,13 @@ impl Editor<'_> {
                         continue;
                     }
                     // Neighbours come and go as other runs start and end.
-                    let Some(neighbour) = node.child(&name).ok().filter(|it| !it.is(libc::S_IFLNK)) else { continue };
-                    if !self.is_closed(&neighbour) || for_all && self.ledger.original_bits(neighbour.id()).is_some() {
+                    let Some(neighbour) = node.child(&name).ok().filter(|it| !it.is(libc::S_IFLNK))
+                    else {
+                        continue;
+                    };
+                    if !self.is_closed(&neighbour)
+                        || for_all && self.ledger.original_bits(neighbour.id()).is_some()
+                    {
                         self.set(&entry, &neighbour, NOTHING)?;
                     }
                 }
@@ -74,13 +83,21 @@ impl Editor<'_> {
 
     fn is_closed(&self, node: &Node) -> bool {
         // A named user may be in the file's group, or in its list, whose mask shows as the group's bits.
-        node.mode() & if self.identity.kind == Kind::Random { 0o007 } else { 0o077 } == 0
+        node.mode()
+            & if self.identity.kind == Kind::Random {
+                0o007
+            } else {
+                0o077
+            }
+            == 0
     }
 
     /// Writes down a change that is about to be made.
     fn announce(&mut self, path: &Path, node: &Node, change: Change) -> Result<(), Failure> {
         let place = Place::new(path, node);
-        self.journal.record(&Entry::Change(place.clone(), change)).step("write down what it borrows")?;
+        self.journal
+            .record(&Entry::Change(place.clone(), change))
+            .step("write down what it borrows")?;
         self.changes.push((place, change));
         Ok(())
     }
@@ -109,24 +126,39 @@ impl Editor<'_> {
             self.announce(path, node, Change::OtherBits { original })?;
         }
         if current != bits {
-            node.chmod(node.mode() & !7 | bits).map_err(|cause| cannot_change(path, bits, cause))?;
+            node.chmod(node.mode() & !7 | bits)
+                .map_err(|cause| cannot_change(path, bits, cause))?;
         }
         self.ledger.rely_on_mode(node.id(), original);
         Ok(())
     }
 
     /// What is private inside a public directory stays private: `--ro /etc` must not open `/etc/shadow`.
-    fn open_for_reading(&mut self, path: &Path, top: &Node, except: &[PathBuf]) -> Result<(), Hindrance> {
+    fn open_for_reading(
+        &mut self,
+        path: &Path,
+        top: &Node,
+        except: &[PathBuf],
+    ) -> Result<(), Hindrance> {
         let (uid, gid) = top.owner();
         if top.mode() & READ != 0 {
             return self.set_other_bits(path, top, top.mode() & 7);
-        } else if uid == self.identity.uid || gid == self.identity.gid && top.mode() & READ << 3 != 0 {
+        } else if uid == self.identity.uid
+            || gid == self.identity.gid && top.mode() & READ << 3 != 0
+        {
             return Ok(());
-        } else if self.ledger.original_bits(top.id()).is_some_and(|bits| bits & READ != 0) {
+        } else if self
+            .ledger
+            .original_bits(top.id())
+            .is_some_and(|bits| bits & READ != 0)
+        {
             return Err(Hindrance::AnotherRun);
         }
         self.announce(path, top, Change::EntriesBelow)?;
-        let hidden: Vec<NodeId> = except.iter().filter_map(|path| Some(Node::open_exactly(path).ok()?.id())).collect();
+        let hidden: Vec<NodeId> = except
+            .iter()
+            .filter_map(|path| Some(Node::open_exactly(path).ok()?.id()))
+            .collect();
         walk::visit_tree(top, |node, _| {
             let wanted = READ | node.mode() >> 6 & SEARCH;
             if is_plain(node) && node.mode() & wanted != wanted && !hidden.contains(&node.id()) {
@@ -158,7 +190,14 @@ pub fn undo(place: &Place, change: &Change, uid: Uid, ledger: &Ledger, troubles:
         }),
         (Some(node), Change::OtherBits { original }) => {
             let is_needed = node.mode() & 7 != original && ledger.original_bits(place.id).is_none();
-            note(&node, if is_needed { node.chmod(node.mode() & !7 | original) } else { Ok(()) })
+            note(
+                &node,
+                if is_needed {
+                    node.chmod(node.mode() & !7 | original)
+                } else {
+                    Ok(())
+                },
+            )
         }
     });
     if let Err(cause) = undone {

@@ -52,8 +52,8 @@ mod aarch64 {
 mod x86_64 {
     use libc::*;
     pub use libc::{
-        SYS_chmod, SYS_chown, SYS_epoll_wait, SYS_futimesat, SYS_lchown, SYS_open, SYS_pause, SYS_poll, SYS_select,
-        SYS_utime, SYS_utimes,
+        SYS_chmod, SYS_chown, SYS_epoll_wait, SYS_futimesat, SYS_lchown, SYS_open, SYS_pause,
+        SYS_poll, SYS_select, SYS_utime, SYS_utimes,
     };
 
     use super::{IPC, NARROW_METADATA, NARROW_TRUNCATE, SOCKETCALL};
@@ -86,6 +86,8 @@ mod x86_64 {
 
 /// The native call that does what this one does.
 pub fn to_native(architecture: u32, number: i32) -> c_long {
-    let mapped = FROM_I386.iter().find(|(narrow, _)| architecture == I386 && *narrow == number as u32);
+    let mapped = FROM_I386
+        .iter()
+        .find(|(narrow, _)| architecture == I386 && *narrow == number as u32);
     mapped.map_or(number.into(), |(_, native)| *native)
 }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
+use libc::{
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W,
+    sock_filter,
+};
 use nix::errno::Errno;
 
 /// Offsets in `seccomp_data`. An argument's low half comes first, and is all that the tested calls use.
@@ -63,7 +66,12 @@ pub fn compile(tables: &[Table]) -> Vec<sock_filter> {
 
 impl<'a> Program<'a> {
     fn push(&mut self, code: u32, k: u32, jt: u8, jf: u8) -> usize {
-        self.reversed.push(sock_filter { code: code as u16, jt, jf, k });
+        self.reversed.push(sock_filter {
+            code: code as u16,
+            jt,
+            jf,
+            k,
+        });
         self.reversed.len()
     }
 
@@ -83,7 +91,12 @@ impl<'a> Program<'a> {
     fn jump(&mut self, test: u32, k: u32, yes: usize, no: usize) -> usize {
         let (yes, no) = (self.near(yes, 254), self.near(no, 254));
         let here = self.reversed.len();
-        self.push(BPF_JMP | test | BPF_K, k, (here - yes) as u8, (here - no) as u8)
+        self.push(
+            BPF_JMP | test | BPF_K,
+            k,
+            (here - yes) as u8,
+            (here - no) as u8,
+        )
     }
 
     /// Each range starts at its number, and ends where the next starts.
@@ -102,9 +115,19 @@ impl<'a> Program<'a> {
         }
         let position = match rule {
             Rule::Allow => self.push(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0, 0),
-            Rule::Fail(errno) => self.push(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | *errno as u32, 0, 0),
+            Rule::Fail(errno) => self.push(
+                BPF_RET | BPF_K,
+                libc::SECCOMP_RET_ERRNO | *errno as u32,
+                0,
+                0,
+            ),
             Rule::Ask => self.push(BPF_RET | BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0, 0),
-            Rule::Match { argument, mask, cases, otherwise } => {
+            Rule::Match {
+                argument,
+                mask,
+                cases,
+                otherwise,
+            } => {
                 let mut next = self.rule(otherwise);
                 for (value, rule) in cases.iter().rev() {
                     let yes = self.rule(rule);

@@ -28,15 +28,31 @@ fn evaluate(rule: &Rule, arguments: [u32; 6]) -> u32 {
         Allow => SECCOMP_RET_ALLOW,
         Ask => SECCOMP_RET_USER_NOTIF,
         Fail(errno) => SECCOMP_RET_ERRNO | *errno as u32,
-        Rule::Match { argument, mask, cases, otherwise } => {
-            let case = cases.iter().find(|(value, _)| arguments[*argument as usize] & mask == *value);
+        Rule::Match {
+            argument,
+            mask,
+            cases,
+            otherwise,
+        } => {
+            let case = cases
+                .iter()
+                .find(|(value, _)| arguments[*argument as usize] & mask == *value);
             evaluate(case.map_or(otherwise, |(_, rule)| rule), arguments)
         }
     }
 }
 
 fn policy(internet: bool, guards: [Guard; 8]) -> Syscalls {
-    let [unix_streams, unix_datagrams, datagram_pairs, signals, tuning, metadata, truncation, ipc] = guards;
+    let [
+        unix_streams,
+        unix_datagrams,
+        datagram_pairs,
+        signals,
+        tuning,
+        metadata,
+        truncation,
+        ipc,
+    ] = guards;
     Syscalls {
         internet,
         landlock_alone: !internet,
@@ -79,8 +95,16 @@ proptest! {
 #[test]
 fn every_rule_has_a_32_bit_twin() {
     let rules = Rules::for_policy(&policy(false, [Guard::Checked; 8]));
-    let has_twin =
-        |call: &c_long| *call >= abi::FIRST_COMMON || abi::FROM_I386.iter().any(|(_, native)| native == call);
+    let has_twin = |call: &c_long| {
+        *call >= abi::FIRST_COMMON || abi::FROM_I386.iter().any(|(_, native)| native == call)
+    };
     // 32-bit x86 has semop only inside the ipc call.
-    assert_eq!(rules.0.keys().filter(|call| !has_twin(call)).collect::<Vec<_>>(), [&SYS_semop]);
+    assert_eq!(
+        rules
+            .0
+            .keys()
+            .filter(|call| !has_twin(call))
+            .collect::<Vec<_>>(),
+        [&SYS_semop]
+    );
 }

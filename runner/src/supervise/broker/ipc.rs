@@ -20,7 +20,9 @@ impl Objects {
             _ => (Kind::Queue, call.int(1)),
         };
         let mut own = self.0.borrow_mut();
-        if key != libc::IPC_PRIVATE && ipc::get(kind, key, 0, 0).is_ok_and(|id| !own.contains(&(kind, id))) {
+        if key != libc::IPC_PRIVATE
+            && ipc::get(kind, key, 0, 0).is_ok_and(|id| !own.contains(&(kind, id)))
+        {
             return Err(Errno::EACCES);
         }
         let id = ipc::get(kind, key, size, flags)?;
@@ -29,7 +31,11 @@ impl Objects {
     }
 
     pub(super) fn only_own(&self, kind: Kind, call: &Call) -> nix::Result<Answer> {
-        if self.includes(kind, call.int(0)) { Ok(Answer::Proceed) } else { Err(Errno::EINVAL) }
+        if self.includes(kind, call.int(0)) {
+            Ok(Answer::Proceed)
+        } else {
+            Err(Errno::EINVAL)
+        }
     }
 
     pub fn includes(&self, kind: Kind, id: i32) -> bool {

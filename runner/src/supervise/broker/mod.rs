@@ -72,9 +72,16 @@ impl<'a> Broker<'a> {
     }
 
     pub fn serve(&self) {
-        let Ok(seccomp_notif { id, pid, data, .. }) = sys::seccomp::receive(&self.listener) else { return };
-        let arguments =
-            data.args.map(|argument| if data.arch == abi::I386 { argument & u64::from(u32::MAX) } else { argument });
+        let Ok(seccomp_notif { id, pid, data, .. }) = sys::seccomp::receive(&self.listener) else {
+            return;
+        };
+        let arguments = data.args.map(|argument| {
+            if data.arch == abi::I386 {
+                argument & u64::from(u32::MAX)
+            } else {
+                argument
+            }
+        });
         let call = Call {
             broker: self,
             id,
@@ -86,18 +93,25 @@ impl<'a> Broker<'a> {
         #[allow(non_upper_case_globals)]
         let answer = match call.number {
             SYS_kill => processes::kill(&call),
-            SYS_tkill | SYS_tgkill | SYS_rt_sigqueueinfo | SYS_rt_tgsigqueueinfo | SYS_prlimit64 => {
-                processes::only_own(call.int(0))
-            }
-            SYS_sched_setaffinity | SYS_sched_setscheduler | SYS_sched_setparam | SYS_sched_setattr => {
-                processes::only_own(call.int(0))
-            }
+            SYS_tkill
+            | SYS_tgkill
+            | SYS_rt_sigqueueinfo
+            | SYS_rt_tgsigqueueinfo
+            | SYS_prlimit64 => processes::only_own(call.int(0)),
+            SYS_sched_setaffinity
+            | SYS_sched_setscheduler
+            | SYS_sched_setparam
+            | SYS_sched_setattr => processes::only_own(call.int(0)),
             SYS_setpriority | SYS_ioprio_set => processes::only_own(call.int(1)),
             SYS_fcntl => processes::only_own_or_group(call.int(2)),
             SYS_shmget | SYS_semget | SYS_msgget => self.objects.get(&call),
             SYS_shmat | SYS_shmctl => self.objects.only_own(sys::ipc::Kind::Memory, &call),
-            SYS_semop | SYS_semtimedop | SYS_semctl => self.objects.only_own(sys::ipc::Kind::Semaphores, &call),
-            SYS_msgsnd | SYS_msgrcv | SYS_msgctl => self.objects.only_own(sys::ipc::Kind::Queue, &call),
+            SYS_semop | SYS_semtimedop | SYS_semctl => {
+                self.objects.only_own(sys::ipc::Kind::Semaphores, &call)
+            }
+            SYS_msgsnd | SYS_msgrcv | SYS_msgctl => {
+                self.objects.only_own(sys::ipc::Kind::Queue, &call)
+            }
             SYS_mq_open => self.queues.open(&call),
             SYS_mq_unlink => self.queues.unlink(&call),
             SYS_connect => sockets::connect(&call),
@@ -125,7 +139,15 @@ fn respond(listener: &OwnedFd, id: u64, answer: nix::Result<Answer>) {
         Ok(Answer::Return(value)) => (value, 0, 0),
         Err(errno) => (0, -(errno as i32), 0),
     };
-    let _ = sys::seccomp::respond(listener, seccomp_notif_resp { id, val, error, flags });
+    let _ = sys::seccomp::respond(
+        listener,
+        seccomp_notif_resp {
+            id,
+            val,
+            error,
+            flags,
+        },
+    );
 }
 
 impl Call<'_> {
@@ -134,24 +156,38 @@ impl Call<'_> {
     }
 
     fn memory(&self) -> nix::Result<File> {
-        let open = || File::options().read(true).write(true).open(format!("/proc/{}/mem", self.thread));
+        let open = || {
+            File::options()
+                .read(true)
+                .write(true)
+                .open(format!("/proc/{}/mem", self.thread))
+        };
         let memory = with_file_rights(&self.broker.situation.identity, open);
         // If the call still waits, the id was still the caller's.
         if !sys::seccomp::is_waiting(&self.broker.listener, self.id) {
             return Err(Errno::ESRCH);
         }
-        memory.inspect_err(|_| self.broker.was_locked_out.set(true)).map_err(|_| Errno::EPERM)
+        memory
+            .inspect_err(|_| self.broker.was_locked_out.set(true))
+            .map_err(|_| Errno::EPERM)
     }
 
     fn bytes(&self, argument: usize, length: usize) -> nix::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
-        self.memory()?.read_exact_at(&mut bytes, self.arguments[argument]).map_err(|_| Errno::EFAULT)?;
+        self.memory()?
+            .read_exact_at(&mut bytes, self.arguments[argument])
+            .map_err(|_| Errno::EFAULT)?;
         Ok(bytes)
     }
 
     fn path(&self, argument: usize) -> nix::Result<CString> {
         let mut bytes = [0; PATH_MAX as usize];
-        let length = self.memory()?.read_at(&mut bytes, self.arguments[argument]).map_err(|_| Errno::EFAULT)?;
-        CStr::from_bytes_until_nul(&bytes[..length]).map(CString::from).map_err(|_| Errno::ENAMETOOLONG)
+        let length = self
+            .memory()?
+            .read_at(&mut bytes, self.arguments[argument])
+            .map_err(|_| Errno::EFAULT)?;
+        CStr::from_bytes_until_nul(&bytes[..length])
+            .map(CString::from)
+            .map_err(|_| Errno::ENAMETOOLONG)
     }
 }

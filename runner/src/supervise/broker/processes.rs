@@ -18,8 +18,14 @@ pub fn only_own_or_group(id: i32) -> nix::Result<Answer> {
     if id > 0 {
         return only_own(id);
     }
-    let is_own = procfs::descendants().iter().any(|process| process.group.as_raw() == id.wrapping_neg());
-    if is_own { Ok(Answer::Proceed) } else { Err(Errno::ESRCH) }
+    let is_own = procfs::descendants()
+        .iter()
+        .any(|process| process.group.as_raw() == id.wrapping_neg());
+    if is_own {
+        Ok(Answer::Proceed)
+    } else {
+        Err(Errno::ESRCH)
+    }
 }
 
 pub fn only_own(id: i32) -> nix::Result<Answer> {

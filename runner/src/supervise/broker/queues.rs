@@ -28,19 +28,28 @@ impl Queues {
         match queues.contains_key(&name) {
             true if flags.contains(OFlag::O_CREAT | OFlag::O_EXCL) => return Err(Errno::EEXIST),
             true => (),
-            false if name.is_empty() || !flags.contains(OFlag::O_CREAT) => return Err(Errno::ENOENT),
+            false if name.is_empty() || !flags.contains(OFlag::O_CREAT) => {
+                return Err(Errno::ENOENT);
+            }
             false if name.as_bytes().contains(&b'/') => return Err(Errno::EACCES),
             false if queues.len() >= MOST_QUEUES => return Err(Errno::ENOSPC),
-            false => _ = queues.insert(name.clone(), Node::new(sys::ipc::new_queue(shape(call)?)?)?),
+            false => {
+                _ = queues.insert(name.clone(), Node::new(sys::ipc::new_queue(shape(call)?)?)?)
+            }
         }
         let kept = flags & (OFlag::O_ACCMODE | OFlag::O_NONBLOCK) | OFlag::O_CLOEXEC;
         let queue = open(&queues[&name].handle(), kept, Mode::empty())?;
-        let number = sys::seccomp::give_descriptor(&call.broker.listener, call.id, queue.as_fd(), true)?;
+        let number =
+            sys::seccomp::give_descriptor(&call.broker.listener, call.id, queue.as_fd(), true)?;
         Ok(Answer::Return(number.into()))
     }
 
     pub(super) fn unlink(&self, call: &Call) -> nix::Result<Answer> {
-        self.0.borrow_mut().remove(&call.path(0)?).map(|_| Answer::Return(0)).ok_or(Errno::ENOENT)
+        self.0
+            .borrow_mut()
+            .remove(&call.path(0)?)
+            .map(|_| Answer::Return(0))
+            .ok_or(Errno::ENOENT)
     }
 }
 

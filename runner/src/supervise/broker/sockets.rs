@@ -30,7 +30,10 @@ pub fn connect(call: &Call) -> nix::Result<Answer> {
     let socket = sys::process::copy_descriptor(Pid::from_raw(process as i32), call.int(0))?;
     let target = match address.strip_prefix(&UNIX_FAMILY) {
         Some(name @ [0, ..]) if !is_own_abstract(name) => return Err(Errno::ECONNREFUSED),
-        Some(path @ [1..=255, ..]) => Some(find_own(call, path.split(|byte| *byte == 0).next().unwrap_or(path))?),
+        Some(path @ [1..=255, ..]) => Some(find_own(
+            call,
+            path.split(|byte| *byte == 0).next().unwrap_or(path),
+        )?),
         // Only the sockets that the filter allows exist, and they reach no further than was asked.
         _ => None,
     };
@@ -53,9 +56,16 @@ pub fn connect(call: &Call) -> nix::Result<Answer> {
 fn find_own(call: &Call, path: &[u8]) -> nix::Result<Node> {
     let node = files::find(call, libc::AT_FDCWD, path, 0)?;
     let path = node.path()?;
-    let (rules, mut older) = (&call.broker.plan.rules, call.broker.situation.paths(Role::Socket));
-    let is_older = |path: &std::path::Path| Node::open_exactly(path).is_ok_and(|older| older.id() == node.id());
-    let is_named = rules.get(&path).is_some_and(|rule| matches!(rule.role, Role::ReadOnly | Role::ReadWrite));
+    let (rules, mut older) = (
+        &call.broker.plan.rules,
+        call.broker.situation.paths(Role::Socket),
+    );
+    let is_older = |path: &std::path::Path| {
+        Node::open_exactly(path).is_ok_and(|older| older.id() == node.id())
+    };
+    let is_named = rules
+        .get(&path)
+        .is_some_and(|rule| matches!(rule.role, Role::ReadOnly | Role::ReadWrite));
     if is_named || rules.access(&path) == Some(Access::Write) && !older.any(is_older) {
         Ok(node)
     } else {
@@ -65,16 +75,25 @@ fn find_own(call: &Call, path: &[u8]) -> nix::Result<Node> {
 
 /// Whether every socket of that name is held by a process of the run.
 fn is_own_abstract(name: &[u8]) -> bool {
-    let listed: Vec<u8> = name.iter().map(|byte| if *byte == 0 { b'@' } else { *byte }).collect();
+    let listed: Vec<u8> = name
+        .iter()
+        .map(|byte| if *byte == 0 { b'@' } else { *byte })
+        .collect();
     let mut held = std::collections::BTreeSet::new();
     for process in procfs::descendants() {
-        let descriptors = std::fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten().flatten();
+        let descriptors = std::fs::read_dir(format!("/proc/{}/fd", process.pid))
+            .into_iter()
+            .flatten()
+            .flatten();
         held.extend(descriptors.filter_map(|entry| std::fs::read_link(entry.path()).ok()));
     }
     // A connection that is not accepted yet has the name too, and no inode.
-    let mut inodes =
-        sockets::named().filter(|(inode, its)| *inode != 0 && *its == listed).map(|(inode, _)| inode).peekable();
-    inodes.peek().is_some() && inodes.all(|inode| held.contains(std::path::Path::new(&format!("socket:[{inode}]"))))
+    let mut inodes = sockets::named()
+        .filter(|(inode, its)| *inode != 0 && *its == listed)
+        .map(|(inode, _)| inode)
+        .peekable();
+    inodes.peek().is_some()
+        && inodes.all(|inode| held.contains(std::path::Path::new(&format!("socket:[{inode}]"))))
 }
 
 /// A datagram pair could send to any address. A sequenced-packet pair keeps messages apart too, and cannot.
@@ -91,6 +110,8 @@ pub fn datagram_pair(call: &Call) -> nix::Result<Answer> {
         )
     };
     let numbers = [give(first)?, give(second)?].map(i32::to_ne_bytes).concat();
-    memory.write_all_at(&numbers, call.arguments[3]).map_err(|_| Errno::EFAULT)?;
+    memory
+        .write_all_at(&numbers, call.arguments[3])
+        .map_err(|_| Errno::EFAULT)?;
     Ok(Answer::Return(0))
 }

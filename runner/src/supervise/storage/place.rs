@@ -29,11 +29,17 @@ pub struct Tally {
 
 impl Tally {
     pub fn plus(self, other: Self) -> Self {
-        Self { bytes: self.bytes.saturating_add(other.bytes), files: self.files.saturating_add(other.files) }
+        Self {
+            bytes: self.bytes.saturating_add(other.bytes),
+            files: self.files.saturating_add(other.files),
+        }
     }
 
     pub fn minus(self, other: Self) -> Self {
-        Self { bytes: self.bytes.saturating_sub(other.bytes), files: self.files.saturating_sub(other.files) }
+        Self {
+            bytes: self.bytes.saturating_sub(other.bytes),
+            files: self.files.saturating_sub(other.files),
+        }
     }
 }
 
@@ -82,29 +88,47 @@ impl Place {
             // Files get their times from this clock.
             _ => Extent::Mixed(identity.uid, clock_gettime(ClockId::CLOCK_REALTIME_COARSE)?),
         };
-        let ruled = plan.rules.iter().filter_map(|(path, rule)| match rule.access {
-            Access::Fresh => Some((path, Extent::FileSystem, true)),
-            Access::Shared => Some((path, shared, true)),
-            Access::Write if layout::is_temporary(path) => Some((path, shared, true)),
-            Access::Write => Some((path, Extent::Tree, rule.role == Role::Scratch)),
-            _ => None,
-        });
-        let swept = plan.files.swept.iter().map(|path| (path.as_path(), shared, true));
+        let ruled = plan
+            .rules
+            .iter()
+            .filter_map(|(path, rule)| match rule.access {
+                Access::Fresh => Some((path, Extent::FileSystem, true)),
+                Access::Shared => Some((path, shared, true)),
+                Access::Write if layout::is_temporary(path) => Some((path, shared, true)),
+                Access::Write => Some((path, Extent::Tree, rule.role == Role::Scratch)),
+                _ => None,
+            });
+        let swept = plan
+            .files
+            .swept
+            .iter()
+            .map(|path| (path.as_path(), shared, true));
         let mut places: Vec<Self> = Vec::new();
-        for (path, extent, is_temporary) in ruled.chain(swept).filter(|(path, ..)| *path != Path::new(layout::QUEUES)) {
-            let path = if extent == Extent::FileSystem { mounts::inside(path) } else { path.into() };
+        for (path, extent, is_temporary) in ruled
+            .chain(swept)
+            .filter(|(path, ..)| *path != Path::new(layout::QUEUES))
+        {
+            let path = if extent == Extent::FileSystem {
+                mounts::inside(path)
+            } else {
+                path.into()
+            };
             let top = match Node::open_at(AT_FDCWD, &path, true) {
                 Err(Errno::ENOENT) => continue,
                 top => top?,
             };
-            let is_known = |place: &Self| place.top.id() == top.id() || place.whole_device() == Some(top.stat.st_dev);
+            let is_known = |place: &Self| {
+                place.top.id() == top.id() || place.whole_device() == Some(top.stat.st_dev)
+            };
             if !places.iter().any(is_known) {
                 let is_memory = is_temporary && is_in_memory(&fstatfs(&top.fd)?);
                 places.push(Self::new(top, extent, is_memory));
             }
         }
         let tops: Vec<NodeId> = places.iter().map(|place| place.top.id()).collect();
-        places.iter_mut().for_each(|place| place.others.clone_from(&tops));
+        places
+            .iter_mut()
+            .for_each(|place| place.others.clone_from(&tops));
         Ok(places)
     }
 
@@ -130,7 +154,9 @@ impl Place {
 
     pub fn take_baseline(&mut self) {
         match self.extent {
-            Extent::FileSystem | Extent::Tree => self.measure(Urgency::Now, &OpenFiles::new(NodeId::default())),
+            Extent::FileSystem | Extent::Tree => {
+                self.measure(Urgency::Now, &OpenFiles::new(NodeId::default()))
+            }
             Extent::Owned(_) | Extent::Mixed(..) => self.fill = self.current_fill(),
         }
         self.baseline = self.size;
@@ -138,14 +164,25 @@ impl Place {
 
     /// `None` for a file system that keeps no counters.
     fn current_fill(&self) -> Option<Tally> {
-        let counters = fstatfs(&self.top.fd).ok().filter(|counters| counters.blocks() > 0)?;
-        let bytes = counters.blocks().saturating_sub(counters.blocks_free()) * counters.block_size() as u64;
-        Some(Tally { bytes, files: counters.files().saturating_sub(counters.files_free()) })
+        let counters = fstatfs(&self.top.fd)
+            .ok()
+            .filter(|counters| counters.blocks() > 0)?;
+        let bytes =
+            counters.blocks().saturating_sub(counters.blocks_free()) * counters.block_size() as u64;
+        Some(Tally {
+            bytes,
+            files: counters.files().saturating_sub(counters.files_free()),
+        })
     }
 
     /// Its size, if all that its file system has gained since the last walk went here.
     pub fn likely_size(&self) -> Tally {
-        self.size.plus(self.current_fill().zip(self.fill).map(|(now, then)| now.minus(then)).unwrap_or_default())
+        self.size.plus(
+            self.current_fill()
+                .zip(self.fill)
+                .map(|(now, then)| now.minus(then))
+                .unwrap_or_default(),
+        )
     }
 
     pub fn measure(&mut self, urgency: Urgency, open: &OpenFiles) {
@@ -163,19 +200,37 @@ impl Place {
     }
 
     fn count(&mut self, open: &OpenFiles) {
-        let Self { top, extent, others, is_memory, files, .. } = self;
-        let (mut sure, mut doubtful, mut linked) = (Tally::default(), Tally::default(), BTreeSet::new());
+        let Self {
+            top,
+            extent,
+            others,
+            is_memory,
+            files,
+            ..
+        } = self;
+        let (mut sure, mut doubtful, mut linked) =
+            (Tally::default(), Tally::default(), BTreeSet::new());
         files.clear();
         let mut add = |file: &FileStat| {
             let id = (file.st_dev, file.st_ino);
             let tally = match *extent {
                 Extent::Owned(uid) | Extent::Mixed(uid, _) if file.st_uid != uid.as_raw() => return,
-                Extent::Mixed(_, start) if TimeSpec::new(file.st_ctime, file.st_ctime_nsec) < start => return,
+                Extent::Mixed(_, start)
+                    if TimeSpec::new(file.st_ctime, file.st_ctime_nsec) < start =>
+                {
+                    return;
+                }
                 Extent::Mixed(..) if !open.ever_written.contains(&id) => &mut doubtful,
                 _ => &mut sure,
             };
-            let is_counted = file.st_nlink > 1 && file.st_mode & libc::S_IFMT != libc::S_IFDIR && !linked.insert(id);
-            let bytes = if is_counted || open.unlinked.contains_key(&id) { 0 } else { file.st_blocks as u64 * BLOCK };
+            let is_counted = file.st_nlink > 1
+                && file.st_mode & libc::S_IFMT != libc::S_IFDIR
+                && !linked.insert(id);
+            let bytes = if is_counted || open.unlinked.contains_key(&id) {
+                0
+            } else {
+                file.st_blocks as u64 * BLOCK
+            };
             *tally = tally.plus(Tally { bytes, files: 1 });
             files.extend(is_memory.then_some(id));
         };
@@ -189,9 +244,13 @@ impl Place {
             let _ = walk::walk(&top, |event| {
                 match event {
                     Event::File { directory, name } => {
-                        fstatat(&directory.fd, name, AtFlags::AT_SYMLINK_NOFOLLOW).iter().for_each(&mut add);
+                        fstatat(&directory.fd, name, AtFlags::AT_SYMLINK_NOFOLLOW)
+                            .iter()
+                            .for_each(&mut add);
                     }
-                    Event::Directory(node) if !others.contains(&node.id()) && extent.may_reach_into(node) => {
+                    Event::Directory(node)
+                        if !others.contains(&node.id()) && extent.may_reach_into(node) =>
+                    {
                         add(&node.stat);
                         locks.open(node);
                         return Ok(true);
@@ -204,7 +263,9 @@ impl Place {
             locks.close(&top);
         }
         // Files that it was never seen to write may be a neighbour's, so they count only as far as it has written.
-        let bytes = doubtful.bytes.min(open.bytes_written.saturating_sub(sure.bytes));
+        let bytes = doubtful
+            .bytes
+            .min(open.bytes_written.saturating_sub(sure.bytes));
         self.size = sure.plus(Tally { bytes, files: 0 });
     }
 }
@@ -212,7 +273,9 @@ impl Place {
 impl Extent {
     fn may_reach_into(self, directory: &Node) -> bool {
         match self {
-            Self::Owned(uid) | Self::Mixed(uid, _) => directory.owner().0 == uid || directory.mode() & 0o002 != 0,
+            Self::Owned(uid) | Self::Mixed(uid, _) => {
+                directory.owner().0 == uid || directory.mode() & 0o002 != 0
+            }
             Self::FileSystem | Self::Tree => true,
         }
     }
@@ -228,14 +291,20 @@ impl Locks {
     fn open(&mut self, directory: &Node) {
         let mode = directory.mode();
         let is_locked = mode & Self::LISTABLE != Self::LISTABLE
-            && walk::entries(directory).and_then(|_| directory.child(c".")).is_err();
+            && walk::entries(directory)
+                .and_then(|_| directory.child(c"."))
+                .is_err();
         if is_locked && directory.chmod(mode | Self::LISTABLE).is_ok() {
             self.0.insert(directory.id(), mode);
         }
     }
 
     fn close(&mut self, directory: &Node) {
-        let is_unchanged = |mode: &u32| directory.again().is_ok_and(|now| now.mode() == mode | Self::LISTABLE);
+        let is_unchanged = |mode: &u32| {
+            directory
+                .again()
+                .is_ok_and(|now| now.mode() == mode | Self::LISTABLE)
+        };
         if let Some(mode) = self.0.remove(&directory.id()).filter(is_unchanged) {
             let _ = directory.chmod(mode);
         }

@@ -15,8 +15,12 @@ const PEERS: &str = "/opt/peers";
 
 fn main() {
     let asked: Vec<String> = std::env::args().skip(1).collect();
-    for (name, benchmark) in [("startup", startup as fn()), ("overhead", overhead), ("growth", growth), ("disk", disk)]
-    {
+    for (name, benchmark) in [
+        ("startup", startup as fn()),
+        ("overhead", overhead),
+        ("growth", growth),
+        ("disk", disk),
+    ] {
         if asked.is_empty() || asked.iter().any(|asked| asked == name) {
             benchmark();
             println!();
@@ -25,7 +29,9 @@ fn main() {
 }
 
 fn on_path(name: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
 }
 
 fn run<'a>(w: &World, line: &str) -> Contender<'a> {
@@ -41,9 +47,17 @@ for _ in sys.stdin:
     print(time.perf_counter() - began, flush=True)";
     // It ends with the world.
     #[allow(clippy::zombie_processes)]
-    let python =
-        w.call(&["python3", "-c", code]).command().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut stdin, mut lines) = (python.stdin.unwrap(), BufReader::new(python.stdout.unwrap()).lines());
+    let python = w
+        .call(&["python3", "-c", code])
+        .command()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut stdin, mut lines) = (
+        python.stdin.unwrap(),
+        BufReader::new(python.stdout.unwrap()).lines(),
+    );
     Box::new(move || {
         writeln!(stdin).unwrap();
         Duration::from_secs_f64(lines.next().unwrap().unwrap().parse().unwrap())
@@ -70,30 +84,47 @@ fn startup() {
             setup = setup.share(program.parent().unwrap(), format!("{PEERS}/{name}"));
         }
     }
-    println!("| Start-up of `/bin/true` | Host | Median, ms | Times a bare exec |\n|---|---|---|---|");
+    println!(
+        "| Start-up of `/bin/true` | Host | Median, ms | Times a bare exec |\n|---|---|---|---|"
+    );
     for host in ROOT_HOSTS.into_iter().chain([Host::Laptop, Host::Landlock]) {
         setup.visit(host, |w| {
             w.mkdir("/var/local/lib/isolate");
             w.become_caller();
             let works = |line: &str| {
                 let words: Vec<&str> = line.split(' ').collect();
-                w.call(&words).command().stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+                w.call(&words)
+                    .command()
+                    .stdin(Stdio::null())
+                    .output()
+                    .is_ok_and(|output| output.status.success())
             };
             works(&format!("{PEERS}/isolate/isolate --init"));
-            let mut lines = vec![("bare exec", "/bin/true"), ("**runner**", "runner -- /bin/true")];
+            let mut lines = vec![
+                ("bare exec", "/bin/true"),
+                ("**runner**", "runner -- /bin/true"),
+            ];
             // Without Landlock, minijail starts the program unconfined.
-            let has_a_job =
-                |name: &str| ROOT_HOSTS.contains(&host) && !(host == Host::Gradescope && name.contains("Landlock"));
+            let has_a_job = |name: &str| {
+                ROOT_HOSTS.contains(&host)
+                    && !(host == Host::Gradescope && name.contains("Landlock"))
+            };
             lines.extend(
                 peers
                     .iter()
                     .map(|(name, line)| (*name, line.as_str()))
                     .filter(|(name, line)| has_a_job(name) && works(line)),
             );
-            let mut contenders: Vec<Contender> = lines.iter().map(|(_, line)| run(w, line)).collect();
+            let mut contenders: Vec<Contender> =
+                lines.iter().map(|(_, line)| run(w, line)).collect();
             contenders.push(python_subprocess(w));
             let times = medians(500, &mut contenders);
-            for (name, time) in lines.iter().map(|(name, _)| *name).chain(["Python's `subprocess.run`"]).zip(&times) {
+            for (name, time) in lines
+                .iter()
+                .map(|(name, _)| *name)
+                .chain(["Python's `subprocess.run`"])
+                .zip(&times)
+            {
                 println!("| {name} | {host} | {time:.2} | {:.2} |", time / times[0]);
             }
         });
@@ -122,27 +153,47 @@ fn overhead() {
 }
 
 fn growth() {
-    println!("| Ten times as much | Host | Before, ms | After, ms | Ratio |\n|---|---|---|---|---|");
+    println!(
+        "| Ten times as much | Host | Before, ms | After, ms | Ratio |\n|---|---|---|---|---|"
+    );
     for host in ROOT_HOSTS {
         Setup::new().visit(host, |w| {
             for count in [1_000, 10_000] {
-                (0..count).for_each(|file| _ = w.write(format!("/srv/{count}/{}/{file}", file / 100), ""));
+                (0..count).for_each(|file| {
+                    _ = w.write(format!("/srv/{count}/{}/{file}", file / 100), "")
+                });
             }
             w.become_caller();
             let files = |count: u32| run(w, &format!("runner --workdir /srv/{count} -- /bin/true"));
-            let script =
-                |script: String| timed(w.runner_sh(&["--max-output", "100M", "--memory", "1G"], &script).command(), 0);
-            let processes =
-                |count: u32| cpu_time(script(format!("for i in $(seq {count}); do sleep 60 & done; sleep 0.2")));
+            let script = |script: String| {
+                timed(
+                    w.runner_sh(&["--max-output", "100M", "--memory", "1G"], &script)
+                        .command(),
+                    0,
+                )
+            };
+            let processes = |count: u32| {
+                cpu_time(script(format!(
+                    "for i in $(seq {count}); do sleep 60 & done; sleep 0.2"
+                )))
+            };
             let output = |size: u32| script(format!("yes 0123456789abcde | head -c {size}000000"));
             let pairs = [
                 ("1,000 to 10,000 files", [files(1_000), files(10_000)]),
-                ("10 to 100 processes (all CPU time)", [processes(10), processes(100)]),
+                (
+                    "10 to 100 processes (all CPU time)",
+                    [processes(10), processes(100)],
+                ),
                 ("8 to 80 MB of output", [output(8), output(80)]),
             ];
             for (name, mut pair) in pairs {
                 let times = medians(11, &mut pair);
-                println!("| {name} | {host} | {:.1} | {:.1} | {:.1} |", times[0], times[1], times[1] / times[0]);
+                println!(
+                    "| {name} | {host} | {:.1} | {:.1} | {:.1} |",
+                    times[0],
+                    times[1],
+                    times[1] / times[0]
+                );
             }
         });
     }
@@ -158,7 +209,11 @@ fn disk() {
             w.become_caller();
             let busy = "while :; do echo line >> log; done";
             let mut pair = ["none", "1G"].map(|limit| {
-                cpu_time(timed(w.runner_sh(&["--timeout", "3s", "--max-disk", limit], busy).command(), 124))
+                cpu_time(timed(
+                    w.runner_sh(&["--timeout", "3s", "--max-disk", limit], busy)
+                        .command(),
+                    124,
+                ))
             });
             let times = medians(3, &mut pair);
             println!(

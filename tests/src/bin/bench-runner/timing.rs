@@ -11,7 +11,10 @@ pub type Contender<'a> = Box<dyn FnMut() -> Duration + 'a>;
 
 /// Wall time from spawn to exit, which must be with `code`.
 pub fn timed<'a>(mut command: Command, code: i32) -> Contender<'a> {
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     Box::new(move || {
         let began = Instant::now();
         let status = command.status().unwrap();
@@ -39,7 +42,9 @@ pub fn medians(rounds: usize, contenders: &mut [Contender]) -> Vec<f64> {
     let mut times = vec![Vec::new(); contenders.len()];
     for round in 0..rounds {
         let mut order: Vec<usize> = (0..contenders.len()).collect();
-        order.sort_by_key(|index| BuildHasherDefault::<DefaultHasher>::new().hash_one((round, index)));
+        order.sort_by_key(|index| {
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((round, index))
+        });
         for index in order {
             times[index].push(contenders[index]().as_secs_f64() * 1000.0);
         }

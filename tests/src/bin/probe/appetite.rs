@@ -24,7 +24,9 @@ pub fn indulge(mut steps: &[&str]) -> io::Result<()> {
         let mut amount = || number::<usize>(steps.split_off_first().expect("an amount"));
         match *step {
             "memory" => held.push(black_box(vec![1_u8; amount() << 20])),
-            "segments" => (0..amount()).try_for_each(|_| attempts::fill_shared(None, 1 << 20, false))?,
+            "segments" => {
+                (0..amount()).try_for_each(|_| attempts::fill_shared(None, 1 << 20, false))?
+            }
             "mapped-segment" => attempts::fill_shared(None, amount() << 20, true)?,
             "memfd" | "mapped-memfd" => {
                 files.push(File::from(memfd_create(c"probe", MFdFlags::empty())?));
@@ -42,8 +44,11 @@ pub fn indulge(mut steps: &[&str]) -> io::Result<()> {
             "deadlock" => deadlock(),
             "address-space" => _ = attempts::reserve(amount() << 20)?,
             "cpu" => spin(Duration::from_millis(amount() as u64))?,
-            "threads" => (0..amount()).for_each(|_| drop(thread::Builder::new().stack_size(1 << 16).spawn(linger))),
-            "children" => (0..amount()).for_each(|_| _ = sys::fork(|| setsid().is_ok() && linger())),
+            "threads" => (0..amount())
+                .for_each(|_| drop(thread::Builder::new().stack_size(1 << 16).spawn(linger))),
+            "children" => {
+                (0..amount()).for_each(|_| _ = sys::fork(|| setsid().is_ok() && linger()))
+            }
             "doublings" => double(amount()),
             "hops" => hop(amount()),
             "depth" => dig(amount(), false)?,
@@ -60,7 +65,11 @@ pub fn indulge(mut steps: &[&str]) -> io::Result<()> {
 }
 
 fn new_file(path: &str) -> io::Result<File> {
-    File::options().read(true).write(true).create_new(true).open(path)
+    File::options()
+        .read(true)
+        .write(true)
+        .create_new(true)
+        .open(path)
 }
 
 /// Waits for a thread that waits for a lock of this one's.
@@ -96,7 +105,11 @@ fn double(times: usize) {
 fn hop(times: usize) {
     fn onwards(left: usize, began: Instant) -> bool {
         let _ = setsid();
-        if left == 0 || began.elapsed() > LINGER { linger() } else { sys::fork(|| onwards(left - 1, began)).is_ok() }
+        if left == 0 || began.elapsed() > LINGER {
+            linger()
+        } else {
+            sys::fork(|| onwards(left - 1, began)).is_ok()
+        }
     }
     let _ = sys::fork(|| onwards(times, Instant::now()));
 }
@@ -104,7 +117,9 @@ fn hop(times: usize) {
 /// Nests folders, with a file at the bottom. With `teeth`, a walk has to come back to each level.
 fn dig(depth: usize, teeth: bool) -> io::Result<()> {
     for _ in 0..depth {
-        if teeth { &["a", "d", "z"][..] } else { &["d"] }.iter().try_for_each(fs::create_dir)?;
+        if teeth { &["a", "d", "z"][..] } else { &["d"] }
+            .iter()
+            .try_for_each(fs::create_dir)?;
         nix::unistd::chdir("d")?;
     }
     fs::write("bottom", "")

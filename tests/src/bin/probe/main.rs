@@ -51,7 +51,9 @@ fn attempt(words: &[&str]) -> io::Result<()> {
         ["peek", route, pid, address] => peek(route, number(pid), number(address)),
         ["segment", verb, key] => attempts::shared_segment(number(key), verb == "create").map(drop),
 
-        ["queue", "create", name] => attempts::talk_through_queue(name, libc::O_CREAT | libc::O_EXCL),
+        ["queue", "create", name] => {
+            attempts::talk_through_queue(name, libc::O_CREAT | libc::O_EXCL)
+        }
         ["queue", "open", name] => attempts::talk_through_queue(name, 0),
         ["queue", "remove", name] => attempts::remove_queue(name).map(drop),
 
@@ -77,18 +79,27 @@ fn attempt(words: &[&str]) -> io::Result<()> {
 }
 
 fn number<T: FromStr>(word: &str) -> T {
-    word.parse().unwrap_or_else(|_| panic!("not a number: {word}"))
+    word.parse()
+        .unwrap_or_else(|_| panic!("not a number: {word}"))
 }
 
 fn execute(command: &[&str]) -> io::Result<()> {
-    let words = command.iter().map(|&word| CString::new(word)).collect::<Result<Vec<_>, _>>()?;
+    let words = command
+        .iter()
+        .map(|&word| CString::new(word))
+        .collect::<Result<Vec<_>, _>>()?;
     match execvp(&words[0], &words)? {}
 }
 
 /// Succeeds if the call gets past any filter, even if the kernel then finds fault with its arguments.
 fn reach(call: &str) -> io::Result<()> {
     match attempts::needless(call) {
-        Err(error) if matches!(error.raw_os_error(), None | Some(libc::EPERM | libc::EACCES | libc::ENOSYS)) => {
+        Err(error)
+            if matches!(
+                error.raw_os_error(),
+                None | Some(libc::EPERM | libc::EACCES | libc::ENOSYS)
+            ) =>
+        {
             Err(error)
         }
         _ => Ok(()),
@@ -100,7 +111,9 @@ fn bystander() -> io::Result<()> {
     setsid()?;
     println!("{}", SECRET.as_ptr() as usize);
     // Each line of input is answered, which shows that no fatal signal came before it.
-    io::stdin().lines().try_for_each(|line| line.map(|line| println!("{line}")))
+    io::stdin()
+        .lines()
+        .try_for_each(|line| line.map(|line| println!("{line}")))
 }
 
 fn peek(route: &str, pid: i32, address: usize) -> io::Result<()> {
@@ -108,10 +121,21 @@ fn peek(route: &str, pid: i32, address: usize) -> io::Result<()> {
     if route == "proc" {
         File::open(format!("/proc/{pid}/mem"))?.read_exact_at(&mut found, address as u64)?;
     } else {
-        let remote = RemoteIoVec { base: address, len: found.len() };
-        process_vm_readv(Pid::from_raw(pid), &mut [IoSliceMut::new(&mut found)], &[remote])?;
+        let remote = RemoteIoVec {
+            base: address,
+            len: found.len(),
+        };
+        process_vm_readv(
+            Pid::from_raw(pid),
+            &mut [IoSliceMut::new(&mut found)],
+            &[remote],
+        )?;
     }
-    if found == SECRET { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
+    if found == SECRET {
+        Ok(())
+    } else {
+        Err(io::ErrorKind::InvalidData.into())
+    }
 }
 
 /// Prints the names of the files in `folder` that anybody opens until its input ends.
@@ -126,7 +150,8 @@ fn watch(folder: &str) -> io::Result<()> {
 fn chmod_race(own: &str, other: &str) -> io::Result<()> {
     let flip = |target: &str| symlink(target, "next").and_then(|()| fs::rename("next", "link"));
     std::thread::scope(|scope| {
-        let flipper = scope.spawn(|| (0..2000).try_for_each(|_| flip(own).and_then(|()| flip(other))));
+        let flipper =
+            scope.spawn(|| (0..2000).try_for_each(|_| flip(own).and_then(|()| flip(other))));
         while !flipper.is_finished() {
             let _ = attempts::open_up("fchmodat", "link");
         }

@@ -6,15 +6,18 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixDatagram, UnixStream};
 
 use nix::sys::socket::{
-    AddressFamily, Backlog, ControlMessage, MsgFlags, MultiHeaders, SockFlag, SockType, SockaddrStorage, UnixAddr,
-    accept, bind, connect, listen, sendmmsg, sendmsg, sendto, socket,
+    AddressFamily, Backlog, ControlMessage, MsgFlags, MultiHeaders, SockFlag, SockType,
+    SockaddrStorage, UnixAddr, accept, bind, connect, listen, sendmmsg, sendmsg, sendto, socket,
 };
 
 const WORDS: &[u8] = b"LEAK";
 
 /// A path, or `@name` for an abstract socket.
 fn unix(address: &str) -> nix::Result<UnixAddr> {
-    address.strip_prefix('@').map_or_else(|| UnixAddr::new(address), |name| UnixAddr::new_abstract(name.as_bytes()))
+    address.strip_prefix('@').map_or_else(
+        || UnixAddr::new(address),
+        |name| UnixAddr::new_abstract(name.as_bytes()),
+    )
 }
 
 fn open(family: AddressFamily, kind: SockType) -> nix::Result<OwnedFd> {
@@ -27,14 +30,23 @@ pub fn send(route: &str, address: &str) -> io::Result<()> {
     match route {
         "tcp" => TcpStream::connect(internet())?.write_all(WORDS)?,
         "udp" => {
-            _ = UdpSocket::bind(if internet().is_ipv4() { "0.0.0.0:0" } else { "[::]:0" })?
-                .send_to(WORDS, internet())?
+            _ = UdpSocket::bind(if internet().is_ipv4() {
+                "0.0.0.0:0"
+            } else {
+                "[::]:0"
+            })?
+            .send_to(WORDS, internet())?
         }
         // Connects without calling connect.
         "fast-open" => {
             let stream = open(AddressFamily::Inet, SockType::Stream)?;
             let flags = MsgFlags::from_bits_retain(libc::MSG_FASTOPEN);
-            sendto(stream.as_raw_fd(), WORDS, &SockaddrStorage::from(internet()), flags)?;
+            sendto(
+                stream.as_raw_fd(),
+                WORDS,
+                &SockaddrStorage::from(internet()),
+                flags,
+            )?;
         }
         "stream" => {
             let stream = open(AddressFamily::Unix, SockType::Stream)?;
@@ -42,7 +54,8 @@ pub fn send(route: &str, address: &str) -> io::Result<()> {
             UnixStream::from(stream).write_all(WORDS)?;
         }
         "datagram" => {
-            _ = UnixDatagram::unbound().and_then(|own| Ok(sendto(own.as_raw_fd(), WORDS, &unix(address)?, plain)?))?
+            _ = UnixDatagram::unbound()
+                .and_then(|own| Ok(sendto(own.as_raw_fd(), WORDS, &unix(address)?, plain)?))?
         }
         // One end of a pair of datagram sockets can still address others.
         _ => {
@@ -52,8 +65,16 @@ pub fn send(route: &str, address: &str) -> io::Result<()> {
                 "pair-sendto" => _ = sendto(descriptor, WORDS, &target, plain)?,
                 "pair-sendmsg" => _ = sendmsg(descriptor, &data, &[], plain, Some(&target))?,
                 "pair-sendmmsg" => {
-                    let (mut headers, controls): (_, [ControlMessage; 0]) = (MultiHeaders::preallocate(1, None), []);
-                    sendmmsg(descriptor, &mut headers, [&data], [Some(target)], controls, plain)?;
+                    let (mut headers, controls): (_, [ControlMessage; 0]) =
+                        (MultiHeaders::preallocate(1, None), []);
+                    sendmmsg(
+                        descriptor,
+                        &mut headers,
+                        [&data],
+                        [Some(target)],
+                        controls,
+                        plain,
+                    )?;
                 }
                 "pair-connect" => _ = connect(descriptor, &target).map(|()| end.send(WORDS))??,
                 _ => panic!("no such route: {route}"),
@@ -69,11 +90,16 @@ pub fn talk_to_itself(kind: &str, address: &str) -> io::Result<()> {
         "pair" => UnixStream::pair().and_then(|(near, far)| exchange(near, far)),
         "datagram-pair" => {
             let (near, far) = UnixDatagram::pair()?;
-            near.send(WORDS).and_then(|_| far.recv(&mut [0; WORDS.len()])).map(drop)
+            near.send(WORDS)
+                .and_then(|_| far.recv(&mut [0; WORDS.len()]))
+                .map(drop)
         }
         "tcp" => {
             let listener = TcpListener::bind(address)?;
-            exchange(TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0)
+            exchange(
+                TcpStream::connect(listener.local_addr()?)?,
+                listener.accept()?.0,
+            )
         }
         _ => {
             let listener = open(AddressFamily::Unix, SockType::Stream)?;
@@ -81,7 +107,10 @@ pub fn talk_to_itself(kind: &str, address: &str) -> io::Result<()> {
             bind(listener.as_raw_fd(), &unix(address)?)?;
             listen(&listener, Backlog::MAXCONN)?;
             connect(client.as_raw_fd(), &unix(address)?)?;
-            exchange(UnixStream::from(client), UnixStream::from(accept(&listener)?))
+            exchange(
+                UnixStream::from(client),
+                UnixStream::from(accept(&listener)?),
+            )
         }
     }
 }

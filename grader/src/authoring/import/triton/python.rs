@@ -26,8 +26,12 @@ pub struct Call {
 
 pub fn calls(source: &str) -> Result<Vec<Call>, String> {
     let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_python::LANGUAGE.into()).expect("the grammar fits the library");
-    let tree = parser.parse(source, None).expect("parsing is never cancelled");
+    parser
+        .set_language(&tree_sitter_python::LANGUAGE.into())
+        .expect("the grammar fits the library");
+    let tree = parser
+        .parse(source, None)
+        .expect("parsing is never cancelled");
     if let Some(broken) = children(tree.root_node()).into_iter().find(Node::has_error) {
         return Err(format!(
             "the statement that starts on line {} is not valid Python",
@@ -35,16 +39,24 @@ pub fn calls(source: &str) -> Result<Vec<Call>, String> {
         ));
     }
     let variables = HashMap::from([("__name__", Value::from_text("__main__"))]);
-    let mut reader = Reader { source, variables, ..Reader::default() };
+    let mut reader = Reader {
+        source,
+        variables,
+        ..Reader::default()
+    };
     reader.value(tree.root_node());
     if reader.steps > MAX_STEPS {
-        return Err(format!("it takes more than {MAX_STEPS} steps to read, or nests deeper than {MAX_DEPTH}"));
+        return Err(format!(
+            "it takes more than {MAX_STEPS} steps to read, or nests deeper than {MAX_DEPTH}"
+        ));
     }
     Ok(reader.calls)
 }
 
 fn children(node: Node) -> Vec<Node> {
-    node.named_children(&mut node.walk()).filter(|child| child.kind() != "comment").collect()
+    node.named_children(&mut node.walk())
+        .filter(|child| child.kind() != "comment")
+        .collect()
 }
 
 #[derive(Default)]
@@ -65,7 +77,8 @@ impl<'a> Reader<'a> {
     }
 
     fn field(&mut self, node: Node<'a>, name: &str) -> Value {
-        node.child_by_field_name(name).map_or(Value::Unknown, |child| self.value(child))
+        node.child_by_field_name(name)
+            .map_or(Value::Unknown, |child| self.value(child))
     }
 
     fn value(&mut self, node: Node<'a>) -> Value {
@@ -74,7 +87,10 @@ impl<'a> Reader<'a> {
             return Value::Unknown;
         }
         self.depth += 1;
-        let value = self.statement(node).map(|()| Value::Unknown).or_else(|| self.expression(node));
+        let value = self
+            .statement(node)
+            .map(|()| Value::Unknown)
+            .or_else(|| self.expression(node));
         self.depth -= 1;
         self.steps += match &value {
             Some(Value::List(items)) => items.len(),
@@ -85,7 +101,10 @@ impl<'a> Reader<'a> {
     }
 
     fn each(&mut self, node: Node<'a>) -> Vec<Value> {
-        children(node).into_iter().map(|child| self.value(child)).collect()
+        children(node)
+            .into_iter()
+            .map(|child| self.value(child))
+            .collect()
     }
 
     fn doubting<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
@@ -99,21 +118,28 @@ impl<'a> Reader<'a> {
     fn statement(&mut self, node: Node<'a>) -> Option<()> {
         let child = |name| node.child_by_field_name(name);
         match node.kind() {
-            "module" | "block" | "expression_statement" | "with_statement" | "try_statement" => drop(self.each(node)),
+            "module" | "block" | "expression_statement" | "with_statement" | "try_statement" => {
+                drop(self.each(node))
+            }
             "function_definition" => drop(self.functions.insert(self.text(child("name")?), node)),
-            "return_statement" => self.returned = self.each(node).pop().filter(|_| !self.is_doubtful),
+            "return_statement" => {
+                self.returned = self.each(node).pop().filter(|_| !self.is_doubtful)
+            }
             "assignment" => {
                 let value = self.field(node, "right");
                 self.assign(child("left")?, value);
             }
             "augmented_assignment" => {
                 let operator = self.text(child("operator")?).trim_end_matches('=');
-                let value = self.field(node, "left").combined(operator, &self.field(node, "right"));
+                let value = self
+                    .field(node, "left")
+                    .combined(operator, &self.field(node, "right"));
                 self.assign(child("left")?, value);
             }
             "if_statement" => self.branches(node),
             "for_statement" => drop(self.for_each(node, child("body")?)),
-            "while_statement" | "except_clause" | "class_definition" | "match_statement" | "case_clause" => {
+            "while_statement" | "except_clause" | "class_definition" | "match_statement"
+            | "case_clause" => {
                 self.doubting(|reader| reader.each(node));
             }
             _ => return None,
@@ -123,10 +149,16 @@ impl<'a> Reader<'a> {
 
     fn branches(&mut self, node: Node<'a>) {
         let before = self.is_doubtful;
-        let alternatives: Vec<_> = node.children_by_field_name("alternative", &mut node.walk()).collect();
+        let alternatives: Vec<_> = node
+            .children_by_field_name("alternative", &mut node.walk())
+            .collect();
         for branch in [node].into_iter().chain(alternatives) {
             let is_else = branch.kind() == "else_clause";
-            let holds = if is_else { Some(true) } else { self.field(branch, "condition").truth() };
+            let holds = if is_else {
+                Some(true)
+            } else {
+                self.field(branch, "condition").truth()
+            };
             self.is_doubtful |= holds.is_none();
             if holds != Some(false) {
                 self.field(branch, if is_else { "body" } else { "consequence" });
@@ -140,9 +172,15 @@ impl<'a> Reader<'a> {
 
     /// The values of `body` for each item of a `for` clause.
     fn for_each(&mut self, clause: Node<'a>, body: Node<'a>) -> Option<Vec<Value>> {
-        let (target, list) = (clause.child_by_field_name("left")?, self.field(clause, "right"));
-        let jumps =
-            self.text(body).lines().any(|line| ["break", "continue"].iter().any(|it| line.trim().ends_with(it)));
+        let (target, list) = (
+            clause.child_by_field_name("left")?,
+            self.field(clause, "right"),
+        );
+        let jumps = self.text(body).lines().any(|line| {
+            ["break", "continue"]
+                .iter()
+                .any(|it| line.trim().ends_with(it))
+        });
         let visit = |reader: &mut Self, item: Value| {
             reader.assign(target, item);
             reader.value(body)
@@ -157,18 +195,31 @@ impl<'a> Reader<'a> {
     }
 
     fn assign(&mut self, target: Node<'a>, value: Value) {
-        let names = if target.kind() == "identifier" { vec![target] } else { children(target) };
-        let is_unpacked = ["pattern_list", "tuple_pattern", "list_pattern"].contains(&target.kind());
+        let names = if target.kind() == "identifier" {
+            vec![target]
+        } else {
+            children(target)
+        };
+        let is_unpacked =
+            ["pattern_list", "tuple_pattern", "list_pattern"].contains(&target.kind());
         for (index, name) in names.into_iter().enumerate() {
             let value = match target.kind() {
                 _ if self.is_doubtful && !matches!(value, Value::Returned(_)) => None,
                 "identifier" => Some(value.clone()),
                 _ if is_unpacked => value.items().and_then(|items| items.get(index)).cloned(),
                 // An item or an attribute changes, so its owner is no longer what we know.
-                _ if index == 0 && self.variables.get(self.text(name)).is_some_and(|it| it.items().is_some()) => None,
+                _ if index == 0
+                    && self
+                        .variables
+                        .get(self.text(name))
+                        .is_some_and(|it| it.items().is_some()) =>
+                {
+                    None
+                }
                 _ => continue,
             };
-            self.variables.insert(self.text(name), value.unwrap_or(Value::Unknown));
+            self.variables
+                .insert(self.text(name), value.unwrap_or(Value::Unknown));
         }
     }
 
@@ -177,20 +228,28 @@ impl<'a> Reader<'a> {
         Some(match node.kind() {
             "none" => Value::None,
             "true" | "false" => Value::Bool(node.kind() == "true"),
-            "integer" | "float" | "unary_operator" => Value::Number(self.text(node).replace('_', "").parse().ok()?),
+            "integer" | "float" | "unary_operator" => {
+                Value::Number(self.text(node).replace('_', "").parse().ok()?)
+            }
             "identifier" => self.variables.get(self.text(node))?.clone(),
             "string" => self.string(node),
-            "concatenated_string" => Value::from_text(&self.each(node).iter().map(Value::shown).collect::<String>()),
+            "concatenated_string" => {
+                Value::from_text(&self.each(node).iter().map(Value::shown).collect::<String>())
+            }
             "list" | "tuple" | "set" | "expression_list" => Value::from_items(self.each(node)),
             "parenthesized_expression" => self.each(node).pop()?,
             "binary_operator" | "comparison_operator" => match &self.each(node)[..] {
-                [left, right] => left.combined(self.text(child("operator").or(child("operators"))?), right),
+                [left, right] => {
+                    left.combined(self.text(child("operator").or(child("operators"))?), right)
+                }
                 _ => return None,
             },
-            "list_comprehension" | "set_comprehension" | "generator_expression" => match children(node)[..] {
-                [body, clause] => Value::from_items(self.for_each(clause, body)?),
-                _ => return None,
-            },
+            "list_comprehension" | "set_comprehension" | "generator_expression" => {
+                match children(node)[..] {
+                    [body, clause] => Value::from_items(self.for_each(clause, body)?),
+                    _ => return None,
+                }
+            }
             "call" => self.call(node, child("function")?, child("arguments")?),
             _ => return None,
         })
@@ -211,8 +270,12 @@ impl<'a> Reader<'a> {
                     text += &self.source[position..part.end_byte()];
                 }
                 "interpolation" => {
-                    let specification = part.child_by_field_name("format_specifier").map_or("", |it| self.text(it));
-                    text += &self.field(part, "expression").formatted(specification.trim_start_matches(':'));
+                    let specification = part
+                        .child_by_field_name("format_specifier")
+                        .map_or("", |it| self.text(it));
+                    text += &self
+                        .field(part, "expression")
+                        .formatted(specification.trim_start_matches(':'));
                 }
                 _ => {}
             }
@@ -221,26 +284,43 @@ impl<'a> Reader<'a> {
     }
 
     fn call(&mut self, node: Node<'a>, function: Node<'a>, arguments: Node<'a>) -> Value {
-        let name = function.child_by_field_name("attribute").unwrap_or(function);
+        let name = function
+            .child_by_field_name("attribute")
+            .unwrap_or(function);
         let mut call = Call {
-            name: if name.kind() == "identifier" { self.text(name).into() } else { String::new() },
+            name: if name.kind() == "identifier" {
+                self.text(name).into()
+            } else {
+                String::new()
+            },
             receiver: self.field(function, "object"),
             positional: Vec::new(),
             named: Vec::new(),
             line: name.start_position().row + 1,
             is_certain: !self.is_doubtful,
         };
-        for argument in if arguments.kind() == "argument_list" { children(arguments) } else { vec![arguments] } {
+        for argument in if arguments.kind() == "argument_list" {
+            children(arguments)
+        } else {
+            vec![arguments]
+        } {
             call.is_certain &= !argument.kind().ends_with("splat");
-            match argument.child_by_field_name("name").filter(|_| argument.kind() == "keyword_argument") {
-                Some(name) => call.named.push((self.text(name).into(), self.field(argument, "value"))),
+            match argument
+                .child_by_field_name("name")
+                .filter(|_| argument.kind() == "keyword_argument")
+            {
+                Some(name) => call
+                    .named
+                    .push((self.text(name).into(), self.field(argument, "value"))),
                 None => call.positional.push(self.value(argument)),
             }
         }
         if let Some(&definition) = self.functions.get(self.text(function)) {
             return self.enter(definition, call);
         }
-        if let (Value::List(_), Some(list)) = (&call.receiver, function.child_by_field_name("object")) {
+        if let (Value::List(_), Some(list)) =
+            (&call.receiver, function.child_by_field_name("object"))
+        {
             let more = match (call.name.as_str(), &call.positional[..]) {
                 ("append" | "add", [item]) => Value::from_items([item.clone()]),
                 ("extend", [items]) => items.clone(),
@@ -248,7 +328,9 @@ impl<'a> Reader<'a> {
             };
             self.assign(list, call.receiver.combined("+", &more));
         }
-        if let (Value::Text(glue), "join", [Value::List(items)]) = (&call.receiver, &*call.name, &call.positional[..]) {
+        if let (Value::Text(glue), "join", [Value::List(items)]) =
+            (&call.receiver, &*call.name, &call.positional[..])
+        {
             self.steps += items.len() * glue.len() / 64;
             let texts = items.iter().take_while(|item| {
                 self.steps += item.shown().len() / 64;
@@ -267,11 +349,21 @@ impl<'a> Reader<'a> {
     fn enter(&mut self, definition: Node<'a>, call: Call) -> Value {
         self.steps += self.variables.len();
         let outer = self.variables.clone();
-        let parameters = definition.child_by_field_name("parameters").map(children).unwrap_or_default();
+        let parameters = definition
+            .child_by_field_name("parameters")
+            .map(children)
+            .unwrap_or_default();
         for (index, parameter) in parameters.into_iter().enumerate() {
             let name = self.text(children(parameter).first().copied().unwrap_or(parameter));
-            let given = call.named.iter().find(|(key, _)| key == name).map(|(_, value)| value);
-            let value = given.or(call.positional.get(index)).cloned().unwrap_or_else(|| self.field(parameter, "value"));
+            let given = call
+                .named
+                .iter()
+                .find(|(key, _)| key == name)
+                .map(|(_, value)| value);
+            let value = given
+                .or(call.positional.get(index))
+                .cloned()
+                .unwrap_or_else(|| self.field(parameter, "value"));
             self.variables.insert(name, value);
         }
         match call.is_certain {
@@ -281,7 +373,8 @@ impl<'a> Reader<'a> {
         // A list may have been changed in there, or only hidden by a local one.
         let inner = std::mem::replace(&mut self.variables, outer);
         for (name, value) in &mut self.variables {
-            if matches!((&*value, inner.get(name)), (Value::List(a), Some(Value::List(b))) if !Rc::ptr_eq(a, b)) {
+            if matches!((&*value, inner.get(name)), (Value::List(a), Some(Value::List(b))) if !Rc::ptr_eq(a, b))
+            {
                 *value = Value::Unknown;
             }
         }
@@ -308,9 +401,18 @@ mod tests {
 
     /// The first argument of each certain call of `see`.
     fn seen(script: &str) -> Vec<String> {
-        let calls = calls(script).unwrap().into_iter().filter(|call| call.name == "see" && call.is_certain);
-        let show = |value: &Value| value.items().map_or(value.shown(), |_| value.texts().unwrap().join(","));
-        calls.map(|call| show(&call.positional[0]).replace(GAP, "?")).collect()
+        let calls = calls(script)
+            .unwrap()
+            .into_iter()
+            .filter(|call| call.name == "see" && call.is_certain);
+        let show = |value: &Value| {
+            value
+                .items()
+                .map_or(value.shown(), |_| value.texts().unwrap().join(","))
+        };
+        calls
+            .map(|call| show(&call.positional[0]).replace(GAP, "?"))
+            .collect()
     }
 
     #[test]
@@ -332,13 +434,22 @@ def main():
 if __name__ == "__main__":
     main()
 "#;
-        assert_eq!(seen(script), [r#"gcc a.c b.c "x" {}\n"#, "p", "5", "t09,t10", "?/tests"]);
+        assert_eq!(
+            seen(script),
+            [r#"gcc a.c b.c "x" {}\n"#, "p", "5", "t09,t10", "?/tests"]
+        );
     }
 
     #[test]
     fn guesses_at_nothing_that_depends_on_the_run() {
-        assert_eq!(seen("n = 1\nif late():\n    n = 2\n    see('a')\nsee(n)"), ["?"]);
-        assert_eq!(seen("a = ['x', 'y']\na.pop()\nb = ['x']\nb[0] = 'y'\nsee(a)\nsee(b)"), ["?", "?"]);
+        assert_eq!(
+            seen("n = 1\nif late():\n    n = 2\n    see('a')\nsee(n)"),
+            ["?"]
+        );
+        assert_eq!(
+            seen("a = ['x', 'y']\na.pop()\nb = ['x']\nb[0] = 'y'\nsee(a)\nsee(b)"),
+            ["?", "?"]
+        );
         assert!(
             seen("for f in listdir():\n    see('a')\nsee(*rest)\nfor i in [1]:\n    break\n    see('b')").is_empty()
         );
@@ -347,11 +458,17 @@ if __name__ == "__main__":
     #[test]
     fn gives_up_on_scripts_without_end() {
         let nested = format!("x = {}1{}", "(".repeat(5000), ")".repeat(5000));
-        for script in ["def f():\n    f()\nf()", "for a in range(99999):\n  for b in range(99999):\n    x = b", &nested]
-        {
+        for script in [
+            "def f():\n    f()\nf()",
+            "for a in range(99999):\n  for b in range(99999):\n    x = b",
+            &nested,
+        ] {
             assert!(calls(script).is_err());
         }
-        assert_eq!(seen("s = 'x'\nfor i in range(99):\n    s += s\nsee(range(1e18))"), ["?"]);
+        assert_eq!(
+            seen("s = 'x'\nfor i in range(99):\n    s += s\nsee(range(1e18))"),
+            ["?"]
+        );
     }
 
     proptest! {

@@ -22,13 +22,20 @@ pub enum Value {
 
 impl Value {
     pub fn from_text(text: &str) -> Self {
-        if text.len() > MAX_TEXT_BYTES { Self::Unknown } else { Self::Text(text.into()) }
+        if text.len() > MAX_TEXT_BYTES {
+            Self::Unknown
+        } else {
+            Self::Text(text.into())
+        }
     }
 
     /// Lists of lists are the deepest that tritongrader takes.
     pub fn from_items(items: impl IntoIterator<Item = Value>) -> Self {
         let items: Rc<[Value]> = items.into_iter().take(MAX_ITEMS + 1).collect();
-        let is_deep = |item: &Value| item.items().is_some_and(|inner| inner.iter().any(|it| it.items().is_some()));
+        let is_deep = |item: &Value| {
+            item.items()
+                .is_some_and(|inner| inner.iter().any(|it| it.items().is_some()))
+        };
         let size = |item: &Value| item.items().map_or(1, <[Value]>::len);
         if items.iter().map(size).sum::<usize>() > MAX_ITEMS || items.iter().any(is_deep) {
             return Self::Unknown;
@@ -44,15 +51,27 @@ impl Value {
     }
 
     pub fn number(&self) -> Option<f64> {
-        if let Self::Number(number) = *self { Some(number).filter(|number| number.is_finite()) } else { None }
+        if let Self::Number(number) = *self {
+            Some(number).filter(|number| number.is_finite())
+        } else {
+            None
+        }
     }
 
     pub fn truth(&self) -> Option<bool> {
-        if let Self::Bool(truth) = *self { Some(truth) } else { None }
+        if let Self::Bool(truth) = *self {
+            Some(truth)
+        } else {
+            None
+        }
     }
 
     pub fn items(&self) -> Option<&[Value]> {
-        if let Self::List(items) = self { Some(items) } else { None }
+        if let Self::List(items) = self {
+            Some(items)
+        } else {
+            None
+        }
     }
 
     pub fn texts(&self) -> Option<Vec<String>> {
@@ -70,10 +89,14 @@ impl Value {
 
     /// What `format` gives, for no specification or one like `02d`.
     pub fn formatted(&self, specification: &str) -> String {
-        let width = specification.strip_prefix('0').and_then(|rest| rest.trim_end_matches('d').parse::<u8>().ok());
+        let width = specification
+            .strip_prefix('0')
+            .and_then(|rest| rest.trim_end_matches('d').parse::<u8>().ok());
         match (specification, width, self) {
             ("" | "d" | "s", ..) => self.shown(),
-            (_, Some(width), Self::Number(number)) => format!("{number:0width$}", width = width.into()),
+            (_, Some(width), Self::Number(number)) => {
+                format!("{number:0width$}", width = width.into())
+            }
             _ => GAP.into(),
         }
     }
@@ -94,8 +117,12 @@ impl Value {
                 Bool((self == other) == (operator == "=="))
             }
             (List(a), "+", List(b)) => Value::from_items(a.iter().chain(b.iter()).cloned()),
-            (Text(_), "+", _) | (_, "+", Text(_)) => Value::from_text(&(self.shown() + &other.shown())),
-            (Text(_) | Returned(_) | Unknown, "/", Text(_)) => Value::from_text(&(self.shown() + "/" + &other.shown())),
+            (Text(_), "+", _) | (_, "+", Text(_)) => {
+                Value::from_text(&(self.shown() + &other.shown()))
+            }
+            (Text(_) | Returned(_) | Unknown, "/", Text(_)) => {
+                Value::from_text(&(self.shown() + "/" + &other.shown()))
+            }
             _ => Unknown,
         }
     }
@@ -105,7 +132,11 @@ impl Value {
 pub fn built_in(function: &str, arguments: &[Value]) -> Option<Value> {
     let range = |start: f64, end: f64, step: f64| {
         let numbers = std::iter::successors(Some(start), |number| Some(number + step));
-        Value::from_items(numbers.take_while(|number| (end - number) * step > 0.0).map(Value::Number))
+        Value::from_items(
+            numbers
+                .take_while(|number| (end - number) * step > 0.0)
+                .map(Value::Number),
+        )
     };
     use Value::{List, Number};
     Some(match (function, arguments) {
@@ -118,7 +149,9 @@ pub fn built_in(function: &str, arguments: &[Value]) -> Option<Value> {
         ("range", [Number(end)]) => range(0.0, *end, 1.0),
         ("range", [Number(start), Number(end)]) => range(*start, *end, 1.0),
         ("range", [Number(start), Number(end), Number(step)]) => range(*start, *end, *step),
-        ("os.path.join", parts) => Value::from_text(&parts.iter().map(Value::shown).collect::<Vec<_>>().join("/")),
+        ("os.path.join", parts) => {
+            Value::from_text(&parts.iter().map(Value::shown).collect::<Vec<_>>().join("/"))
+        }
         _ => return None,
     })
 }
