@@ -7,7 +7,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// A bad call, assignment or configuration: says where, and the likely mend.
+    /// A bad call, assignment or configuration: says where, and the likely fix.
     #[error("{0}")]
     Invalid(String),
     /// Anything else: a fault of ours or of the machine.

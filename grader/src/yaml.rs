@@ -81,7 +81,7 @@ mod tests {
     }
 
     #[test]
-    fn an_error_names_the_line_and_the_mend_but_no_secret() {
+    fn an_error_names_the_line_and_the_fix_but_no_secret() {
         let error = parse::<Settings>(Path::new("c.yml"), "token: hunter2\ntimeuot: 3\n")
             .unwrap_err()
             .to_string();

@@ -287,7 +287,7 @@ mod tests {
 
     #[test]
     fn a_mistake_is_named_with_its_line() {
-        for (keys, line, mend) in [
+        for (keys, line, fix) in [
             ("  setup_commands:\n    - make all\n", 4, "list of words"),
             ("  setup_commands:\n    - []\n", 4, "list of words"),
             ("  grade_timeout: 0\n", 3, "more than zero"),
@@ -298,7 +298,7 @@ mod tests {
         ] {
             let error = error(keys);
             assert!(
-                error.starts_with(&format!("c.yml:{line}: ")) && error.contains(mend),
+                error.starts_with(&format!("c.yml:{line}: ")) && error.contains(fix),
                 "{keys}: {error}"
             );
         }

@@ -32,10 +32,10 @@ pub fn run(place: &Place, config: &Grader, argv: &Argv) -> (Result<Verdict>, Vec
         .job
         .and_then(|directory| script::missing(&words, directory))
     {
-        let mend = "A script of the repository is $AUTOGRAD_GRADER_ROOT/NAME.";
+        let fix = "A script of the repository is $AUTOGRAD_GRADER_ROOT/NAME.";
         return (
             Err(Error::Fault(format!(
-                "grade_command's {} does not exist. {mend}",
+                "grade_command's {} does not exist. {fix}",
                 script.display()
             ))),
             Vec::new(),

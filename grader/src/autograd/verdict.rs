@@ -36,18 +36,18 @@ pub fn of_exit(
         return Ok(Verdict::Score(code));
     }
     let ended = format!("The grade command ended with exit code {code}");
-    let mend = match max_score {
+    let fix = match max_score {
         Some(max) => format!("(It is not a score, because max_score is {max}.)"),
         None => "(If it was meant as a score, the course staff must set max_score.)".into(),
     };
     let fault = |cause: &str| {
         Err(Error::Fault(format!(
-            "{ended}, which means that {cause}. {mend}"
+            "{ended}, which means that {cause}. {fix}"
         )))
     };
     match code {
         124 => Ok(Verdict::Aborted(format!(
-            "{ended}, which means that a program timed out or hit a limit. {mend}"
+            "{ended}, which means that a program timed out or hit a limit. {fix}"
         ))),
         125 => fault("a program such as runner could not do its work"),
         126 => fault("a command was not executable"),
@@ -55,10 +55,10 @@ pub fn of_exit(
         129..=159 => {
             let crash = signals::explain(i32::from(code) - 128);
             Ok(Verdict::Aborted(format!(
-                "{ended}, which means that a signal ended a program. {crash} {mend}"
+                "{ended}, which means that a signal ended a program. {crash} {fix}"
             )))
         }
-        _ => Err(Error::Fault(format!("{ended}. {mend}"))),
+        _ => Err(Error::Fault(format!("{ended}. {fix}"))),
     }
 }
 

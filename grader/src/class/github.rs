@@ -291,7 +291,7 @@ fn explain(path: &str, answer: &Answer) -> String {
         .as_str()
         .map(|message| format!(" ({message:.200})"))
         .unwrap_or_default();
-    let mend = match answer.status {
+    let fix = match answer.status {
         401 => format!("; the token in {TOKEN_VARIABLE} or github_pat is wrong or has expired"),
         404 | 410 if path.starts_with("/orgs/") => {
             "; check the organisation's name and the token's access to it".into()
@@ -302,7 +302,7 @@ fn explain(path: &str, answer: &Answer) -> String {
         }
         _ => String::new(),
     };
-    format!("GitHub answered {} for {path}{said}{mend}", answer.status)
+    format!("GitHub answered {} for {path}{said}{fix}", answer.status)
 }
 
 #[cfg(test)]

@@ -128,8 +128,8 @@ impl Files {
             statuses: kind(&None, &["status"])?,
         };
         if files.commands.is_empty() {
-            let mend = "command files are named cmd1 or cmd-1, here or in in/; for other names set commands_prefix";
-            return Err(place.error("path", format_args!("{} has no tests", dir.display()), mend));
+            let fix = "command files are named cmd1 or cmd-1, here or in in/; for other names set commands_prefix";
+            return Err(place.error("path", format_args!("{} has no tests", dir.display()), fix));
         }
         Ok(files)
     }

@@ -242,8 +242,8 @@ fn check_source(rule: &schema::Source, place: &Place) -> Result<()> {
         &rule.required_functions,
     ];
     if lists.iter().all(|list| list.is_empty()) && rule.allowed_includes.is_none() {
-        let mend = "add banned_includes, allowed_includes, banned_functions or required_functions";
-        return Err(place.error("", "this rule checks nothing", mend));
+        let fix = "add banned_includes, allowed_includes, banned_functions or required_functions";
+        return Err(place.error("", "this rule checks nothing", fix));
     }
     for text in &rule.files {
         Pattern::new(text).map_err(|problem| place.error("files", problem, ""))?;
@@ -251,8 +251,8 @@ fn check_source(rule: &schema::Source, place: &Place) -> Result<()> {
             .iter()
             .any(|other| text.ends_with(other))
         {
-            let mend = "source rules read only C and C++; for another language, write a `checker`";
-            return Err(place.error("files", format_args!("{text} is not C or C++"), mend));
+            let fix = "source rules read only C and C++; for another language, write a `checker`";
+            return Err(place.error("files", format_args!("{text} is not C or C++"), fix));
         }
     }
     let is_name = |name: &&String| {
@@ -305,14 +305,14 @@ impl Finder {
             let names: Vec<_> = neighbours
                 .map(|entry| entry.file_name().display().to_string())
                 .collect();
-            let mend = suggest(
+            let fix = suggest(
                 &full.file_name().unwrap_or_default().to_string_lossy(),
                 &names,
             );
             place.error(
                 key,
                 format_args!("cannot find {}: {cause}", full.display()),
-                mend,
+                fix,
             )
         })
     }

@@ -1,4 +1,4 @@
-//! Places in a staff file, for errors that show the line and the likely mend.
+//! Places in a staff file, for errors that show the line and the likely fix.
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -39,11 +39,11 @@ impl StaffFile {
         })
     }
 
-    pub fn error(&self, span: Range<usize>, problem: impl Display, mend: impl Display) -> Error {
-        let (problem, mend) = (problem.to_string(), mend.to_string());
+    pub fn error(&self, span: Range<usize>, problem: impl Display, fix: impl Display) -> Error {
+        let (problem, fix) = (problem.to_string(), fix.to_string());
         let mark = AnnotationKind::Primary
             .span(span)
-            .label((!mend.is_empty()).then_some(&mend));
+            .label((!fix.is_empty()).then_some(&fix));
         let snippet = Snippet::source(&self.text)
             .path(self.path.to_string_lossy())
             .annotation(mark);
@@ -59,7 +59,7 @@ impl StaffFile {
                 .rsplit('\n')
                 .next()
                 .unwrap_or_default();
-            let mend = if error.message().contains("escape") {
+            let fix = if error.message().contains("escape") {
                 "in 'single quotes' a backslash is just a backslash"
             } else if self.text[span.start - line.len()..]
                 .lines()
@@ -72,7 +72,7 @@ impl StaffFile {
             } else {
                 ""
             };
-            self.error(span, error.message(), mend)
+            self.error(span, error.message(), fix)
         })?;
         let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));
         self.refuse_unknown_keys(&root, &SCHEMA)?;
@@ -103,7 +103,7 @@ impl StaffFile {
                     self.error(
                         key.span(),
                         format_args!("unknown key `{name}`"),
-                        mend_for(name, known.keys()),
+                        fix_for(name, known.keys()),
                     )
                 })?,
                 None => &schema["additionalProperties"],
@@ -125,7 +125,7 @@ impl StaffFile {
     }
 }
 
-fn mend_for<'a>(key: &str, known: impl Iterator<Item = &'a String>) -> String {
+fn fix_for<'a>(key: &str, known: impl Iterator<Item = &'a String>) -> String {
     let known: Vec<&str> = known.map(String::as_str).collect();
     let synonym = match key {
         "command" | "cmd" => "run",
@@ -228,14 +228,14 @@ impl<'a> Place<'a> {
     }
 
     /// An error at the value of `key`, or at the table if no layer has that key.
-    pub fn error(&self, key: &str, problem: impl Display, mend: impl Display) -> Error {
+    pub fn error(&self, key: &str, problem: impl Display, fix: impl Display) -> Error {
         let node = self
             .layers
             .iter()
             .rev()
             .find_map(|table| table.get_ref().get(key));
         self.file
-            .error(node.unwrap_or(self.top()).span(), problem, mend)
+            .error(node.unwrap_or(self.top()).span(), problem, fix)
     }
 
     /// The keys of all layers together.

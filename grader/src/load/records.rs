@@ -168,9 +168,9 @@ pub(super) fn attach(part: &mut Part) -> Result<()> {
         return Ok(());
     }
     let dir = part.dir.join(FOLDER);
-    let mend = format!("run `grader record {}`", part.dir.display());
+    let fix = format!("run `grader record {}`", part.dir.display());
     let stale = |problem: String| {
-        Error::Invalid(format!("{}: {problem}: {mend}", dir.join(INDEX).display()))
+        Error::Invalid(format!("{}: {problem}: {fix}", dir.join(INDEX).display()))
     };
     let Some(index) = Index::read(part)? else {
         return match part

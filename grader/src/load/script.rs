@@ -101,7 +101,7 @@ pub fn parse(file: &StaffFile) -> Result<Vec<Line>> {
                 span.end = next.end;
             }
             let annotation = annotation(&text)
-                .map_err(|(problem, mend)| file.error(span.clone(), problem, mend))?;
+                .map_err(|(problem, fix)| file.error(span.clone(), problem, fix))?;
             waiting = Some((span, annotation));
         }
     }
@@ -131,7 +131,7 @@ fn near_misses(text: &str) -> impl Iterator<Item = usize> {
         .map(|(_, number)| number)
 }
 
-/// The error is a problem and its mend.
+/// The error is a problem and its fix.
 fn annotation(text: &str) -> Result<Annotation, (String, String)> {
     let example = || r#"write it as # @test{"stdout": 10, "name": "adds"}"#.to_owned();
     // The parser recurses, and no annotation has any depth.

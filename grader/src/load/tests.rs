@@ -22,7 +22,7 @@ fn load_text(toml: &str) -> Result<Assignment> {
 }
 
 #[test]
-fn each_mistake_is_shown_with_its_line_and_mend() {
+fn each_mistake_is_shown_with_its_line_and_fix() {
     let test = |keys: &str| format!("[[test]]\nrun = 'true'\n{keys}");
     for (toml, line, words) in [
         (test("timout = 2"), 3, "did you mean `timeout`?"),

@@ -252,16 +252,16 @@ fn copy(listing: &mut Listing, to: &Path, rules: &Rules) -> Result<Intake, Failu
         let executable = entry.executable;
         let written = listing.read(entry, |file| {
             let mut file = file.take(room.saturating_add(1));
-            let written = write_mended(&mut file, to, Path::new(name), executable, asked_for)?;
+            let written = write_fixed(&mut file, to, Path::new(name), executable, asked_for)?;
             Ok((written, file.limit().checked_sub(1)))
         })?;
         room = written.1.ok_or_else(too_large)?;
-        let Some(mended) = written.0 else {
+        let Some(fixed) = written.0 else {
             binaries.push(name);
             continue;
         };
-        converted.extend(mended.line_endings.then_some(name));
-        made_executable.extend(mended.execute_bit.then_some(name));
+        converted.extend(fixed.line_endings.then_some(name));
+        made_executable.extend(fixed.execute_bit.then_some(name));
         intake.files.push(name.clone());
     }
     for (names, what) in [
@@ -308,19 +308,19 @@ fn copy(listing: &mut Listing, to: &Path, rules: &Rules) -> Result<Intake, Failu
     Ok(intake)
 }
 
-struct Mended {
+struct Fixed {
     line_endings: bool,
     execute_bit: bool,
 }
 
 /// Writes a file so that, if it is a script, it runs. A native binary is dropped, unless `keep_binary`.
-fn write_mended(
+fn write_fixed(
     from: &mut impl Read,
     root: &Path,
     name: &Path,
     executable: bool,
     keep_binary: bool,
-) -> io::Result<Option<Mended>> {
+) -> io::Result<Option<Fixed>> {
     let mut start = Vec::new();
     from.by_ref().take(LONGEST_SCRIPT).read_to_end(&mut start)?;
     if is_native(&start) && !keep_binary {
@@ -347,7 +347,7 @@ fn write_mended(
             .and_then(|()| io::copy(from, file))
             .map(drop)
     })?;
-    Ok(Some(Mended {
+    Ok(Some(Fixed {
         line_endings: start.len() != length,
         execute_bit: is_script && !executable,
     }))
@@ -411,7 +411,7 @@ pub fn install(supplied: &[Supplied], dir: &Path) -> Result<()> {
             if metadata.is_dir() {
                 tree::force_dir(dir, &to)?;
             } else if metadata.is_file() {
-                write_mended(
+                write_fixed(
                     &mut File::open(&from)?,
                     dir,
                     &to,

@@ -51,7 +51,7 @@ fn a_wrapper_is_entered_only_if_that_makes_the_paths_match() {
 }
 
 #[test]
-fn letter_case_is_mended_unless_that_would_be_a_guess() {
+fn letter_case_is_fixed_unless_that_would_be_a_guess() {
     assert_eq!(taken(&["a.c"], &[], &["A.C"]), ["a.c<A.C"]);
     assert_eq!(taken(&["a.c"], &[], &["A.C", "a.c"]), ["a.c<a.c"]);
     assert_eq!(taken(&["a.c"], &[], &["A.C", "A.c"]), [""; 0]);

@@ -215,7 +215,7 @@ fn check_host(situation: &Situation) -> Result<()> {
             );
         }
     }
-    // gVisor also empties a file on a read-only mount that is opened with O_TRUNC, so namespaces would not mend it.
+    // gVisor also empties a file on a read-only mount that is opened with O_TRUNC, so namespaces would not fix it.
     if !host.guards_environments {
         refuse!(
             "This host's /proc is missing, or lets anyone read every process's environment, as gVisor's does. Mount /proc, or \

@@ -203,7 +203,7 @@ fn a_public_package_has_the_records_but_not_the_solution() {
 }
 
 #[test]
-fn packages_are_translated_for_dnf_or_the_build_fails_with_the_mend() {
+fn packages_are_translated_for_dnf_or_the_build_fails_with_the_fix() {
     on(LAPTOP, |w| {
         w.symlink("/usr/bin/cut", "bin/cut");
         w.symlink("/usr/bin/grep", "bin/grep");

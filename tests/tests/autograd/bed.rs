@@ -33,7 +33,7 @@ pub struct Broker<'a> {
 impl<'a> Broker<'a> {
     /// A second start finds the first one's queues.
     pub fn start(w: &'a World, settings: &[&str]) -> Self {
-        let script = format!("{REPO}/scripts/beds/rabbitmq");
+        let script = format!("{REPO}/scripts/hosts/rabbitmq");
         let mut process = w
             .call_as_root(&[&[&script, "serve", "/srv/broker"], settings].concat())
             .spawn();

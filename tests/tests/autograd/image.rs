@@ -139,7 +139,7 @@ fn the_image_serves_a_course_written_for_autograd() {
         .args(volumes)
         .arg(&name));
 
-    let mut broker = bed.in_network(repository().join("scripts/beds/rabbitmq"));
+    let mut broker = bed.in_network(repository().join("scripts/hosts/rabbitmq"));
     bed.broker = Some(
         broker
             .arg("serve")

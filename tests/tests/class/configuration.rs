@@ -29,14 +29,14 @@ assignments:
 "#;
 
 #[test]
-fn each_mistake_names_its_line_and_mend() {
+fn each_mistake_names_its_line_and_fix() {
     on(ONE, |w| {
         enrol(w, &[("ann", &verdict(2, ""))]);
         w.write("twice.csv", "name,repository\nann,/a\n\nann,/b\n");
         w.write("headless.csv", "ann,/a\n");
         w.write("utf16.csv", b"\xff\xfen\0");
         w.write("bad/assignment.toml", "nmae = 'x'\n");
-        for (from, to, line, mend) in [
+        for (from, to, line, fix) in [
             ("/srv/clones", "/srv/nowhere", 2, "mkdir -p /srv/nowhere"),
             ("leaderboard.json", "roster.csv", 3, "already used"),
             (
@@ -108,7 +108,7 @@ fn each_mistake_names_its_line_and_mend() {
                 "{to}: {done}"
             );
             says(&done.stderr, &format!("grader-config.yaml:{line}: "));
-            says(&done.stderr, mend);
+            says(&done.stderr, fix);
             assert!(!done.stderr.contains("github_pat_secret"), "{done}");
         }
 

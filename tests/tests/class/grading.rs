@@ -295,7 +295,7 @@ fn a_refusal_by_runner_is_our_fault_and_nobodys_zero() {
             assert!(done.code == 1 && graded(&done).len() == 3, "{done}");
             says(
                 &done.stdout,
-                "Faults of the grader or the machine; run again once they are mended (3)",
+                "Faults of the grader or the machine; run again once they are fixed (3)",
             );
         }
         entry(w, "ann")

@@ -1,4 +1,4 @@
-//! `grader class` on a real SLURM whose arrays hold three jobs. These tests run inside `scripts/beds/slurm`.
+//! `grader class` on a real SLURM whose arrays hold three jobs. These tests run inside `scripts/hosts/slurm`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -8,9 +8,9 @@ use std::{env, fs};
 
 use e2e::{Call, repository};
 
-/// Runs `command` as process 1 of a new container. The options are those of `scripts/beds/docker`.
+/// Runs `command` as process 1 of a new container. The options are those of `scripts/hosts/docker`.
 pub fn bed(options: &[&str], command: &[&str]) -> Call {
-    let mut script = Command::new(repository().join("scripts/beds/docker"));
+    let mut script = Command::new(repository().join("scripts/hosts/docker"));
     script.arg("run").args(options).arg("--").args(command);
     Call::new(script)
 }

@@ -3,7 +3,7 @@ use e2e::{json, on};
 use crate::*;
 
 #[test]
-fn a_broken_assignment_is_status_2_with_its_line_and_mend() {
+fn a_broken_assignment_is_status_2_with_its_line_and_fix() {
     on(ONE, |w| {
         assignment(w, "name = 'x'\n[[test]]\nrun = 'true'\npionts = 2\n", &[]);
         ends(

@@ -1,4 +1,4 @@
-//! `runner` under a real SLURM, as an ordinary user. These tests run inside `scripts/beds/slurm`.
+//! `runner` under a real SLURM, as an ordinary user. These tests run inside `scripts/hosts/slurm`.
 
 mod cancelling;
 mod cluster;

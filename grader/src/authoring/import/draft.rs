@@ -143,7 +143,7 @@ impl Draft {
                 .to_string()
                 .replace(&*staged.path().to_string_lossy(), &folder.to_string_lossy());
             let summary: Vec<_> = error.lines().take(2).map(str::trim).collect();
-            self.note(format!("Mend this first: {}", summary.join(" ")));
+            self.note(format!("Fix this first: {}", summary.join(" ")));
         }
         Ok(())
     }

@@ -131,13 +131,13 @@ impl Bundle<'_> {
         // What the platform gets must load without the rest of this machine.
         let private = tempfile::tempdir().or_fault("cannot make a temporary folder")?;
         let staged = self.tree.stage(private.path())?;
-        let mend = "Move the file into the assignment, or link to it from there";
+        let fix = "Move the file into the assignment, or link to it from there";
         let packaged = load(staged.path()).or_invalid(format_args!(
-            "the assignment needs a file that a package cannot hold. {mend}"
+            "the assignment needs a file that a package cannot hold. {fix}"
         ))?;
         match packaged.parts.iter().flat_map(|part| &part.outside).next() {
             Some(path) => Err(Error::Invalid(format!(
-                "{} will not exist on the platform. {mend}",
+                "{} will not exist on the platform. {fix}",
                 path.display()
             ))),
             None => Ok(()),

@@ -81,7 +81,7 @@ fn read_info(path: &Path) -> Result<Value> {
     let options = &info["externalGradingOptions"];
     if !info.is_object() || !(options.is_null() || options.is_object()) {
         return Err(Error::Invalid(format!(
-            "{} does not describe a question: mend or remove it",
+            "{} does not describe a question: fix or remove it",
             path.display()
         )));
     }

@@ -93,11 +93,11 @@ impl Sbatch {
         let name = key.strip_prefix("slurm_").unwrap_or(key);
         let known = [&DIRECT[..], &TRANSLATED, &WITHOUT_EFFECT].concat();
         if !known.contains(&name) {
-            let mend = match likely_key(name, &known) {
+            let fix = match likely_key(name, &known) {
                 Some(meant) => format!("did you mean {}{meant}?", &key[..key.len() - name.len()]),
                 None => "put other sbatch options under slurm_additional_parameters".into(),
             };
-            return Err(format!("unknown SLURM parameter `{key}`; {mend}"));
+            return Err(format!("unknown SLURM parameter `{key}`; {fix}"));
         }
         if value.is_null() || WITHOUT_EFFECT.contains(&name) {
             return Ok(());
@@ -233,8 +233,8 @@ mod tests {
     }
 
     #[test]
-    fn mistakes_name_their_mend() {
-        for (config, mend) in [
+    fn mistakes_name_their_fix() {
+        for (config, fix) in [
             (
                 json!({"slurm_partiton": "p"}),
                 "did you mean slurm_partition?",
@@ -253,7 +253,7 @@ mod tests {
             ),
         ] {
             let error = arguments(config).unwrap_err();
-            assert!(error.contains(mend), "{error}");
+            assert!(error.contains(fix), "{error}");
         }
     }
 }

@@ -115,7 +115,7 @@ impl Report {
             ("Students' failures", &failures),
             ("Not fetched", &not_fetched),
             (
-                "Faults of the grader or the machine; run again once they are mended",
+                "Faults of the grader or the machine; run again once they are fixed",
                 &events.faults,
             ),
             ("Scores that changed", &events.changes),

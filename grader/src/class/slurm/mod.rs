@@ -55,12 +55,12 @@ pub fn adopt(run: &Run) -> Result<()> {
             .retain(|index, _| !batch.file(*index, "ended").exists());
         if !jobs.open.is_empty() {
             if !is_installed() {
-                let mend = format!(
+                let fix = format!(
                     "put sbatch on the PATH, or cancel them and remove {}",
                     folder.display()
                 );
                 return Err(Error::Fault(format!(
-                    "an earlier run left SLURM jobs; {mend}"
+                    "an earlier run left SLURM jobs; {fix}"
                 )));
             }
             run.progress.say(format!(

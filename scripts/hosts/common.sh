@@ -3,7 +3,7 @@
 set -euo pipefail
 
 project=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
-cache=$project/target/beds
+cache=$project/target/hosts
 # shellcheck source=scripts/lib/packages.sh
 source "$project/scripts/lib/packages.sh"
 

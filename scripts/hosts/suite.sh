@@ -57,7 +57,7 @@ portable=(--skip soak:: --skip heavy:: --skip manual:: --skip toolchains::)
 promises() {
     promise_tests=${promise_tests:-$(test_binary runner)}
     # shellcheck disable=SC2016  # for the shell in the bed
-    start "$1" "scripts/beds/$3" run "${@:4}" --env "E2E_NATIVE=$2" \
+    start "$1" "scripts/hosts/$3" run "${@:4}" --env "E2E_NATIVE=$2" \
         --share "$promise_tests" --share "$built/debug/probe" -- \
         sh -c ': >/.e2e-throwaway && PATH=$PATH:/opt/bed/share exec "$@"' sh \
         "/opt/bed/share/$(basename "$promise_tests")" --quiet --color never "${selection[@]}"
