@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What every bed shares. A bed keeps its caller's directory, so paths here are absolute.
+# What every test host shares. A test host keeps its caller's directory, so paths here are absolute.
 set -euo pipefail
 
 project=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
@@ -8,11 +8,11 @@ cache=$project/target/hosts
 source "$project/scripts/lib/packages.sh"
 
 fail() {
-    echo "$(basename "$0") bed: $*" >&2
+    echo "$(basename "$0") host: $*" >&2
     exit 1
 }
 
-# Prints the comment at the top of the bed's script.
+# Prints the comment at the top of the test host's script.
 usage() {
     sed -n '2,/^[^#]/s/^# \?//p' "$0" >&2
     exit 2
@@ -53,9 +53,9 @@ has_package() {
     [ -n "$(apt-cache search --names-only "$1")" ]
 }
 
-# parse ARGUMENT...: reads a bed's options into `shares`, `variables` and `command`.
-# Any other option goes to the bed's own `option NAME NEXT`, which sets `taken=2` if NEXT is its value.
-# shellcheck disable=SC2034  # for the bed
+# parse ARGUMENT...: reads a test host's options into `shares`, `variables` and `command`.
+# Any other option goes to the test host's own `option NAME NEXT`, which sets `taken=2` if NEXT is its value.
+# shellcheck disable=SC2034  # for the test host
 parse() {
     shares=() variables=()
     while [[ ${1:-} = -* ]]; do
@@ -72,11 +72,11 @@ parse() {
     command=("$@")
     if [[ $1 = */* && -f $1 && $(realpath "$1") != /usr/* ]]; then
         shares+=("$1")
-        command[0]=/opt/bed/share/$(basename "$1")
+        command[0]=/opt/test-host/share/$(basename "$1")
     fi
 }
 
-# stage FOLDER PATTERN: fills what a bed shows as /opt/bed, with the binaries of dist/ that match, and the shares.
+# stage FOLDER PATTERN: fills what a test host shows as /opt/test-host, with the binaries of dist/ that match, and the shares.
 stage() {
     local path
     mkdir -p "$1"/{bin,share}
@@ -87,9 +87,9 @@ stage() {
     chmod -R a+rX "$1"
 }
 
-# Sets `scratch` to a new folder. However the script ends, the bed's `stop` runs and the folder is removed.
+# Sets `scratch` to a new folder. However the script ends, the test host's `stop` runs and the folder is removed.
 make_scratch() {
-    scratch=$(mktemp -d "${TMPDIR:-/tmp}/bed.XXXXXXXX")
+    scratch=$(mktemp -d "${TMPDIR:-/tmp}/test-host.XXXXXXXX")
     trap 'stop; rm -rf "$scratch"' EXIT
     trap 'exit 130' INT TERM HUP
 }
@@ -100,7 +100,7 @@ attend() {
     wait $!
 }
 
-# The command line of a bed that defines `prepare`, `option` and `run`.
+# The command line of a test host that defines `prepare`, `option` and `run`.
 main() {
     case ${1:-} in
     prepare) prepare ;;

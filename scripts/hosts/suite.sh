@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the suites that run tests in beds share. They start in the project's root.
+# What the suites that run tests in test hosts share. They start in the project's root.
 set -euo pipefail
 source scripts/lib/cargo.sh
 source scripts/lib/packages.sh
@@ -16,9 +16,9 @@ test_binary() {
         jq -r 'select(.target.kind == ["test"]).executable'
 }
 
-# start NAME COMMAND...: runs the command beside the others, at most `width` at a time. BEDS=REGEX picks by name.
+# start NAME COMMAND...: runs the command beside the others, at most `width` at a time. HOSTS=REGEX picks by name.
 start() {
-    [[ $1 =~ ${BEDS:-} ]] || return 0
+    [[ $1 =~ ${HOSTS:-} ]] || return 0
     [ ${#names[@]} -lt "${width:-$(nproc)}" ] || collect
     "${@:2}" &>"$logs/$1" &
     names[$!]=$1
@@ -53,12 +53,12 @@ wanted=("$@")
 # shellcheck disable=SC2034  # for the suites: the tests that need no more than a shell's usual commands
 portable=(--skip soak:: --skip heavy:: --skip manual:: --skip toolchains::)
 
-# promises NAME HOST BED [OPTION...]: starts runner's promise tests in a bed that must behave as HOST.
+# promises NAME HOST SCRIPT [OPTION...]: starts runner's promise tests in a test host that must behave as HOST.
 promises() {
     promise_tests=${promise_tests:-$(test_binary runner)}
-    # shellcheck disable=SC2016  # for the shell in the bed
+    # shellcheck disable=SC2016  # for the shell in the test host
     start "$1" "scripts/hosts/$3" run "${@:4}" --env "E2E_NATIVE=$2" \
         --share "$promise_tests" --share "$built/debug/probe" -- \
-        sh -c ': >/.e2e-throwaway && PATH=$PATH:/opt/bed/share exec "$@"' sh \
-        "/opt/bed/share/$(basename "$promise_tests")" --quiet --color never "${selection[@]}"
+        sh -c ': >/.e2e-throwaway && PATH=$PATH:/opt/test-host/share exec "$@"' sh \
+        "/opt/test-host/share/$(basename "$promise_tests")" --quiet --color never "${selection[@]}"
 }

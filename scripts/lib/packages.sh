@@ -19,7 +19,7 @@ need() {
 
 install_packages() {
     as_root apt-get -qq update
-    # Runlevel 1 keeps packages from starting their services: each test bed starts and stops its own.
+    # Runlevel 1 keeps packages from starting their services: each test host starts and stops its own.
     as_root env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 \
         apt-get -qq -o DPkg::Lock::Timeout=600 install --no-install-recommends "$@" >/dev/null
 }

@@ -53,10 +53,10 @@
 //! # Real hosts
 //!
 //! Inside a throwaway container or virtual machine, `E2E_NATIVE=HOST` runs the tests for that [`Host`] one at a time,
-//! with nothing emulated. The name states what the bed must offer, and tests fail where it does not. Run the test
+//! with nothing emulated. The name states what the test host must offer, and tests fail where it does not. Run the test
 //! binary as root, with `runner` and `probe` on `PATH` under `/usr` or `/opt`, loopback up, and the usual `/proc`,
 //! `/sys` and `/dev`. A host whose caller is a user uses [`TEACHER`], which is added to `/etc/passwd`. After each test,
-//! new processes are killed and new files removed, so the bed must say that it is disposable: the file
+//! new processes are killed and new files removed, so the test host must say that it is disposable: the file
 //! `/.e2e-throwaway` must exist.
 
 mod call;

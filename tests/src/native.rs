@@ -19,7 +19,7 @@ const WATCHED: [&str; 10] = [
     "/", "/opt", "/dev", "/srv", "/home", "/root", "/run", "/tmp", "/var/tmp", "/dev/shm",
 ];
 
-/// The host that the bed says it is, if this is a bed.
+/// The host that the test host says it is, if this is a test host.
 pub(crate) fn host() -> Option<Host> {
     std::env::var("E2E_NATIVE")
         .ok()
@@ -35,13 +35,13 @@ pub(crate) fn run(body: impl FnOnce() -> bool) -> bool {
     umask(Mode::from_bits_truncate(0o022));
     emulated::make_folders();
     for (path, text) in users::account_files() {
-        // Never in place: the bed may have its machine's file mounted there, which must not be touched.
+        // Never in place: the test host may have its machine's file mounted there, which must not be touched.
         let copy = format!("{path}.e2e");
         fs::write(&copy, text)
             .and_then(|()| fs::rename(&copy, path))
-            .expect("the bed needs an /etc of its own");
+            .expect("the test host needs an /etc of its own");
     }
-    // Where this fails, the bed's init reaps the orphans instead.
+    // Where this fails, the test host's init reaps the orphans instead.
     let _ = set_child_subreaper(true);
     let (old_processes, old_entries) = (processes::ids(), entries());
     let modes = WATCHED.map(|folder| fs::metadata(folder).unwrap().permissions());

@@ -8,7 +8,7 @@ use e2e::{Json, json, repository, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::bed::{LOCAL_BROKER, wait_long, worker_configuration};
+use crate::test_host::{LOCAL_BROKER, wait_long, worker_configuration};
 use crate::{JOB, assert_says, configuration, feedback};
 
 #[track_caller]
@@ -28,13 +28,13 @@ fn docker(arguments: &[&str]) -> String {
 }
 
 /// The image, its container and a scratch folder, all of one name. A broker joins the container's empty network.
-struct Bed {
+struct TestHost {
     name: String,
     folder: PathBuf,
     broker: Option<Child>,
 }
 
-impl Bed {
+impl TestHost {
     fn write(&self, name: &str, text: &str) -> String {
         let path = self.folder.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -58,7 +58,7 @@ impl Bed {
     }
 }
 
-impl Drop for Bed {
+impl Drop for TestHost {
     fn drop(&mut self) {
         if let Some(broker) = &mut self.broker {
             let _ = kill(Pid::from_raw(broker.id() as i32), Signal::SIGTERM);
@@ -78,7 +78,7 @@ fn the_image_serves_a_course_written_for_autograd() {
     let base =
         std::env::var("E2E_BASE_IMAGE").expect("scripts/suites/autograd names the base image");
     let name = format!("autograd-test-{}", std::process::id());
-    let mut bed = Bed {
+    let mut host = TestHost {
         folder: std::env::temp_dir().join(&name),
         name: name.clone(),
         broker: None,
@@ -99,7 +99,7 @@ fn the_image_serves_a_course_written_for_autograd() {
 
     let peek = "cat /opt/autograd/_ssh/ssh-privatekey /opt/autograd/_grader/configuration.yml";
     let drop_root = "chown -R autograd-user $AUTOGRAD_JOB_DIR\nsu -s /bin/bash autograd-user -c";
-    bed.write(
+    host.write(
         "course/grade.sh",
         &format!("{drop_root} 'id -un; {peek}; grep -q g1 job_data.json && exit 93'\n"),
     );
@@ -113,12 +113,12 @@ fn the_image_serves_a_course_written_for_autograd() {
         "cleanup_commands:",
         "sandbox: false",
     ];
-    bed.write("course/configuration.yml", &configuration(&lines));
+    host.write("course/configuration.yml", &configuration(&lines));
     let commit = "git init -b master && git add . && git -c user.name=Staff -c user.email=s@example.com commit -m Start";
     run(Command::new("sh")
         .args(["-c", commit])
-        .current_dir(bed.folder.join("course")));
-    let worker = bed.write(
+        .current_dir(host.folder.join("course")));
+    let worker = host.write(
         "worker.yml",
         &worker_configuration(LOCAL_BROKER, "/srv/course", "origin/master", ""),
     );
@@ -126,37 +126,37 @@ fn the_image_serves_a_course_written_for_autograd() {
         format!("--volume={worker}:/opt/autograd/_conf/configuration.yml"),
         format!(
             "--volume={}:/opt/autograd/_ssh/ssh-privatekey",
-            bed.write("key", "SECRET")
+            host.write("key", "SECRET")
         ),
         format!(
             "--volume={}:/opt/autograd/_ssh/ssh-publickey:ro",
-            bed.write("key.pub", "public")
+            host.write("key.pub", "public")
         ),
-        format!("--volume={}/course:/srv/course:ro", bed.folder.display()),
+        format!("--volume={}/course:/srv/course:ro", host.folder.display()),
     ];
     run(Command::new("docker")
         .args(["run", "--detach", "--network=none", "--name", &name])
         .args(volumes)
         .arg(&name));
 
-    let mut broker = bed.in_network(repository().join("scripts/hosts/rabbitmq"));
-    bed.broker = Some(
+    let mut broker = host.in_network(repository().join("scripts/hosts/rabbitmq"));
+    host.broker = Some(
         broker
             .arg("serve")
-            .arg(bed.folder.join("broker"))
+            .arg(host.folder.join("broker"))
             .spawn()
             .unwrap(),
     );
     wait_long("the broker is ready", || {
-        bed.folder.join("broker/ready").exists()
+        host.folder.join("broker/ready").exists()
     });
     wait_until("the worker connects", || {
-        bed.log().contains("waiting for jobs")
+        host.log().contains("waiting for jobs")
     });
-    run(bed
+    run(host
         .in_network("amqp-publish")
         .args(["--routing-key", "grade", "--body", JOB]));
-    let result = run(bed.in_network("timeout").args([
+    let result = run(host.in_network("timeout").args([
         "60",
         "amqp-consume",
         "--queue",
@@ -190,5 +190,5 @@ fn the_image_serves_a_course_written_for_autograd() {
         docker(&["inspect", "--format", "{{.State.ExitCode}}", &name]),
         "0"
     );
-    assert_says(&bed.log(), "stopped");
+    assert_says(&host.log(), "stopped");
 }

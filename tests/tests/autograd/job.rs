@@ -3,7 +3,7 @@
 use e2e::{Host, World, json, on, wait_until};
 use nix::sys::signal::Signal;
 
-use crate::bed::worker_configuration;
+use crate::test_host::worker_configuration;
 use crate::{
     JOB, ROOT, assert_says, autograd, configuration, feedback, feedback_bytes, grade, job_folders,
 };

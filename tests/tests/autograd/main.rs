@@ -1,10 +1,10 @@
 //! `grader autograd`, against a real broker, sshd and container.
 
-mod bed;
 mod image;
 mod job;
 mod repository;
 mod serve;
+mod test_host;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

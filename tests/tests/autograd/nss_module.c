@@ -5,7 +5,7 @@
 
 static __thread int calls;
 
-enum nss_status _nss_bed_gethostbyname4_r(const char *name, struct gaih_addrtuple **found, char *buffer, size_t size,
+enum nss_status _nss_testhost_gethostbyname4_r(const char *name, struct gaih_addrtuple **found, char *buffer, size_t size,
                                           int *error, int *host_error, int32_t *ttl) {
     calls++;
     *error = ENOENT;

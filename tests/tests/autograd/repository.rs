@@ -4,7 +4,7 @@ use std::net::TcpStream;
 
 use e2e::{Host, Running, TEACHER, World, on, wait_until};
 
-use crate::bed::{COURSE, LOCAL_BROKER, Worker, commit, git, worker_configuration};
+use crate::test_host::{COURSE, LOCAL_BROKER, Worker, commit, git, worker_configuration};
 use crate::{ROOT, assert_says, job_folders};
 
 const DOCKER: &[Host] = &[Host::Docker];

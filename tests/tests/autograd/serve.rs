@@ -6,7 +6,7 @@ use std::time::Duration;
 use e2e::{Host, Setup, Value, World, json, on, wait_until};
 use nix::sys::signal::Signal;
 
-use crate::bed::{Broker, COURSE, Worker, commit, wait_long, worker_configuration};
+use crate::test_host::{Broker, COURSE, Worker, commit, wait_long, worker_configuration};
 use crate::{ROOT, assert_says, feedback, job_folders};
 
 const GATE: &str = "/opt/gate";
@@ -247,7 +247,7 @@ fn a_worker_finds_its_broker_by_name_and_checks_its_certificate() {
     let switch = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/autograd/nsswitch.conf");
     Setup::new().share(switch, "/etc/nsswitch.conf").on(&[Host::Docker], |w| {
         w.write("module.c", include_str!("nss_module.c"));
-        w.sh("gcc -shared -fPIC -o libnss_bed.so.2 module.c").ok();
+        w.sh("gcc -shared -fPIC -o libnss_testhost.so.2 module.c").ok();
         w.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert \
               -subj /CN=localhost -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE")
             .ok();

@@ -7,8 +7,8 @@ use std::{env, fs, thread};
 use e2e::{Call, Json, Running, json, wait_until};
 use nix::sys::signal::Signal;
 
-/// Where the bed shows `examples/class`.
-const EXAMPLE: &str = "/opt/bed/share/class";
+/// Where the test host shows `examples/class`.
+const EXAMPLE: &str = "/opt/test-host/share/class";
 const TOKEN: &str = "github_pat_of_the_tests";
 /// Passes if the student's program prints `right`, and takes its second line for its time.
 const TEST_SCRIPT: &str = r#"#!/bin/bash

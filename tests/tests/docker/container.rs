@@ -9,7 +9,7 @@ use std::{env, fs};
 use e2e::{Call, repository};
 
 /// Runs `command` as process 1 of a new container. The options are those of `scripts/hosts/docker`.
-pub fn bed(options: &[&str], command: &[&str]) -> Call {
+pub fn host(options: &[&str], command: &[&str]) -> Call {
     let mut script = Command::new(repository().join("scripts/hosts/docker"));
     script.arg("run").args(options).arg("--").args(command);
     Call::new(script)

@@ -6,7 +6,7 @@ mod container;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use container::{Scratch, bed, docker};
+use container::{Scratch, docker, host};
 use e2e::{Json, json, wait_until};
 
 /// The two seccomp profiles: Docker's default, and that one as on Linux 4.14.
@@ -14,13 +14,13 @@ const KERNELS: [&[&str]; 2] = [&[], &["--linux-4.14"]];
 const TTY: &str = "--docker=--tty";
 
 #[test]
-fn the_beds_lack_what_they_claim_to() {
+fn the_hosts_lack_what_they_claim_to() {
     let ask = "import ctypes, os, struct
 libc = ctypes.CDLL(None, use_errno=True)
 def works(*call): return libc.syscall(*call) >= 0 or os.strerror(ctypes.get_errno())
 acl = struct.pack('I' + 3 * 'HHi', 2, 1, 7, -1, 4, 5, -1, 32, 5, -1)
 print(works(444, 0, 0, 1), works(272, 0x10000000), works(188, b'/srv', b'system.posix_acl_access', acl, len(acl), 0), sep=', ')";
-    let landlock_namespaces_acls = |options| bed(options, &["python3", "-c", ask]).ok().stdout;
+    let landlock_namespaces_acls = |options| host(options, &["python3", "-c", ask]).ok().stdout;
     assert_eq!(
         landlock_namespaces_acls(&[]),
         "True, Operation not permitted, True\n"
@@ -36,11 +36,11 @@ fn process_one_keeps_its_terminal() {
     let script = "for way in ': </dev/tty' ': >/dev/console' ': >/dev/pts/0' 'test -t 0' 'test -t 1' 'test -t 2'; do
             if (eval \"$way\") 2>&-; then echo \"$way\"; fi
         done";
-    let control = bed(&[TTY], &["sh", "-c", script]).ok();
+    let control = host(&[TTY], &["sh", "-c", script]).ok();
     assert!(control.stdout.lines().count() >= 5, "{control}");
     for kernel in KERNELS {
         let options = [kernel, &[TTY, "--docker=--workdir=/srv"]].concat();
-        bed(&options, &["runner", "--", "sh", "-c", script])
+        host(&options, &["runner", "--", "sh", "-c", script])
             .json()
             .has(json!({"status": "exited", "stdout": ""}));
     }
@@ -53,7 +53,7 @@ fn process_one_reaps_orphans_and_outlives_signals() {
         (setsid sleep 1000 &); echo done; kill -SEGV $$";
     for kernel in KERNELS {
         let options = [kernel, &[TTY, "--docker=--workdir=/srv"]].concat();
-        let report = bed(
+        let report = host(
             &options,
             &["runner", "--max-processes", "40", "--", "sh", "-c", script],
         )
@@ -79,7 +79,7 @@ fn process_one_reports_when_docker_stops_it() {
         ]
         .concat();
         let script = "trap '' TERM; echo so far; touch started; sleep 1000";
-        let running = bed(&options, &["runner", "--", "sh", "-c", script]).spawn();
+        let running = host(&options, &["runner", "--", "sh", "-c", script]).spawn();
         wait_until("the student runs", || {
             scratch.path.join("work/started").exists()
         });
@@ -95,7 +95,7 @@ fn process_one_reports_when_docker_stops_it() {
 #[test]
 fn the_doctor_approves_as_process_one() {
     for kernel in KERNELS {
-        bed(&[kernel, &[TTY]].concat(), &["runner", "doctor", "--json"])
+        host(&[kernel, &[TTY]].concat(), &["runner", "doctor", "--json"])
             .json()
             .exits(0)
             .has(json!({"ok": true}));
@@ -123,7 +123,7 @@ fn a_mounted_work_directory_goes_back_to_its_owner() {
             ],
         ]
         .concat();
-        let report = bed(&options, &["sh", "-c", script]).json();
+        let report = host(&options, &["sh", "-c", script]).json();
         report
             .has(json!({"exit_code": 1, "stdout": ""}))
             .says("stderr", "Permission denied");
@@ -149,7 +149,7 @@ fn as_stranger(kernel: &[&str], script: &str) -> Json {
     .concat();
     let layout =
         "mkdir /grade/tests /grade/student && echo 42 > /grade/tests/answers && cd /grade/student";
-    bed(&options, &["sh", "-c", &format!("{layout} && {script}")]).json()
+    host(&options, &["sh", "-c", &format!("{layout} && {script}")]).json()
 }
 
 #[test]

@@ -6,9 +6,9 @@ use std::{env, fs, thread};
 
 use e2e::{Call, Json};
 
-/// Where the bed shows `tests/tests/slurm/programs` and `examples/slurm`.
-pub const PROGRAMS: &str = "/opt/bed/share/programs";
-pub const EXAMPLE: &str = "/opt/bed/share/slurm";
+/// Where the test host shows `tests/tests/slurm/programs` and `examples/slurm`.
+pub const PROGRAMS: &str = "/opt/test-host/share/programs";
+pub const EXAMPLE: &str = "/opt/test-host/share/slurm";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Mpi {

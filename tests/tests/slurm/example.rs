@@ -91,7 +91,7 @@ fn a_refusal_is_no_score() {
     folder.sh("mkdir bin").ok();
     folder.write(
         "bin/runner",
-        "#!/bin/sh\nexec /opt/bed/bin/runner --hide /no/such/path \"$@\"\n",
+        "#!/bin/sh\nexec /opt/test-host/bin/runner --hide /no/such/path \"$@\"\n",
     );
     folder.sh("chmod +x bin/runner").ok();
     let (status, log) = submit(&folder, MPICH, "");
