@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Installs what a script needs from the distribution's packages.
 
+scripts_lib=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
@@ -13,13 +15,18 @@ need() {
     done
     [ ${#missing[@]} -gt 0 ] || return 0
     echo "Installing ${missing[*]}" >&2
-    # `apt-get update` fails rather than waits for another, so scripts take turns by locking this file.
-    { flock 8 && install_packages "${missing[@]}" 8<&-; } 8<"${BASH_SOURCE[0]}"
+    with_apt install_packages "${missing[@]}"
 }
 
+# `apt-get update` fails rather than waits for another, so scripts take turns by locking this file.
+with_apt() {
+    { flock 8 && "$@" 8<&-; } 8<"$scripts_lib/packages.sh"
+}
+
+# Removes no package, and neither enables nor starts a service: each test host starts and stops its own.
 install_packages() {
     as_root apt-get -qq update
-    # Runlevel 1 keeps packages from starting their services: each test host starts and stops its own.
-    as_root env DEBIAN_FRONTEND=noninteractive RUNLEVEL=1 \
-        apt-get -qq -o DPkg::Lock::Timeout=600 install --no-install-recommends "$@" >/dev/null
+    as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get -qq -o DPkg::Lock::Timeout=600 \
+        -o "DPkg::Path=$scripts_lib/no-services:/usr/sbin:/usr/bin:/sbin:/bin" \
+        install --no-install-recommends --no-remove "$@" >/dev/null
 }
