@@ -6,6 +6,8 @@ project=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 cache=$project/target/hosts
 # shellcheck source=scripts/lib/packages.sh
 source "$project/scripts/lib/packages.sh"
+# shellcheck source=scripts/lib/namespaces.sh
+source "$project/scripts/lib/namespaces.sh"
 
 fail() {
     echo "$(basename "$0") host: $*" >&2
@@ -44,12 +46,12 @@ unpack() {
     (cd "$folder" && apt-get -qq -o APT::Sandbox::User=root "${@:4}" download "$1")
     dpkg-deb --fsys-tarfile "$folder"/*.deb | tar -xO --wildcards "$2" >"$folder/file"
     mv "$folder/file" "$3"
-    rm -r "$folder"
+    rm -r "${folder:?}"
 }
 
 # has_package REGEX: whether apt knows such a package, after an update if need be.
 has_package() {
-    [ -n "$(apt-cache search --names-only "$1")" ] || as_root apt-get -qq update
+    [ -n "$(apt-cache search --names-only "$1")" ] || with_apt as_root apt-get -qq update
     [ -n "$(apt-cache search --names-only "$1")" ]
 }
 
@@ -78,9 +80,10 @@ parse() {
 
 # stage FOLDER PATTERN: fills what a test host shows as /opt/test-host, with the binaries of dist/ that match, and the shares.
 stage() {
-    local path
-    mkdir -p "$1"/{bin,share}
-    [ ! -d "$project/dist" ] || find "$project/dist" -maxdepth 1 -type f -name "$2" -exec cp -t "$1/bin" {} +
+    local path dist
+    dist=$("$project/scripts/lib/dist")
+    mkdir -p "${1:?}"/{bin,share}
+    find "$dist" -maxdepth 1 -type f -name "$2" -exec cp -t "$1/bin" {} +
     for path in "${shares[@]}"; do
         cp -rLT "$path" "$1/share/$(basename "$path")"
     done
@@ -90,8 +93,47 @@ stage() {
 # Sets `scratch` to a new folder. However the script ends, the test host's `stop` runs and the folder is removed.
 make_scratch() {
     scratch=$(mktemp -d "${TMPDIR:-/tmp}/test-host.XXXXXXXX")
-    trap 'stop; rm -rf "$scratch"' EXIT
+    trap 'stop; remove_scratch' EXIT
     trap 'exit 130' INT TERM HUP
+}
+
+# remove_scratch [as_root]: never follows a mount that was left in the folder.
+remove_scratch() {
+    [[ ${scratch:-} = */test-host.???????? ]] || refuse "'${scratch:-}' is not a scratch folder"
+    "$@" rm -rf --one-file-system -- "$scratch"
+}
+
+# in_namespaces ARGUMENT...: runs `SCRIPT inside RECORD ARGUMENT...` as root, and as process 1 of new namespaces.
+# The script must pass the record to `require_apart` before it does anything else.
+in_namespaces() {
+    # Made here, so that target/ gets no folder of root's.
+    "$project/scripts/lib/etc" >/dev/null
+    as_root ${E2E_DIST:+env "E2E_DIST=$E2E_DIST"} setpriv --pdeathsig KILL \
+        unshare --mount --propagation private --net --uts --ipc --pid --mount-proc --kill-child \
+        "$0" inside "$(whereabouts)" "$@"
+}
+
+# replace_etc FOLDER: covers /etc with a copy that may be edited, kept in that new folder. Only after `require_apart`.
+replace_etc() {
+    local etc
+    etc=$("$project/scripts/lib/etc")
+    cp -RPT "$etc" "${1:?}"
+    mount --bind "$1" /etc
+}
+
+# Covers the folders that users write to with empty ones of a bounded size. Only after `require_apart`.
+replace_shared_folders() {
+    local path
+    for path in /tmp /var/tmp /dev/shm; do mount -t tmpfs -o size=2g tmpfs $path; done
+    mount -t tmpfs -o mode=755,size=2g tmpfs /home
+}
+
+# add_staff UID: only after `replace_etc` and `replace_shared_folders`.
+add_staff() {
+    sed -i '/^staff:/d' /etc/passwd /etc/group
+    echo "staff:x:$1:$1::/home/staff:/bin/bash" >>/etc/passwd
+    echo "staff:x:$1:" >>/etc/group
+    install -d -o "$1" -g "$1" /home/staff
 }
 
 # attend COMMAND...: runs it in the background and waits, because a shell handles no signal during a foreground command.

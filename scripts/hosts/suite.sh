@@ -3,11 +3,13 @@
 set -euo pipefail
 source scripts/lib/cargo.sh
 source scripts/lib/packages.sh
+source scripts/lib/namespaces.sh
 need jq
+scripts/lib/dist >/dev/null
 
 declare -A names=()
 logs=$(mktemp -d)
-trap 'kill "${!names[@]}" 2>/dev/null || true; wait; rm -rf "$logs"' EXIT
+trap 'end_jobs; wait; rm -rf "${logs:?}"' EXIT
 trap 'exit 130' INT TERM HUP
 
 # test_binary AREA: builds tests/tests/AREA, with the crate's programs, and prints its path.
@@ -57,7 +59,7 @@ portable=(--skip soak:: --skip heavy:: --skip manual:: --skip toolchains::)
 promises() {
     promise_tests=${promise_tests:-$(test_binary runner)}
     # shellcheck disable=SC2016  # for the shell in the test host
-    start "$1" "scripts/hosts/$3" run "${@:4}" --env "E2E_NATIVE=$2" \
+    start "$1" "scripts/hosts/$3" run "${@:4}" --env "E2E_NATIVE=$2" --env "E2E_OUTSIDE=$(whereabouts)" \
         --share "$promise_tests" --share "$built/debug/probe" -- \
         sh -c ': >/.e2e-throwaway && PATH=$PATH:/opt/test-host/share exec "$@"' sh \
         "/opt/test-host/share/$(basename "$promise_tests")" --quiet --color never "${selection[@]}"

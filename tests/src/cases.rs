@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use crate::emulated::{self, Share};
+use crate::machine::Folders;
 use crate::{Host, World, native, sys};
 
 /// Tells a re-executed test which of its calls of [`on`] to carry out, and for which host: `0 docker`.
@@ -121,6 +122,10 @@ impl Setup {
 
     fn passes(&self, host: Host, body: impl FnOnce(&World)) -> bool {
         let is_native = native::host().is_some();
+        if !is_native {
+            // Before the fork, so that a benchmark's worlds share the answer.
+            Folders::get();
+        }
         let inside = || {
             sys::heed_terminal_signals();
             body(&World::new(host, is_native));
@@ -153,7 +158,11 @@ fn failure(call: u32, host: Host) -> Option<String> {
         .name()
         .expect("call this on a test's own thread")
         .to_owned();
-    let output = Command::new(env::current_exe().unwrap())
+    let mut case = Command::new(env::current_exe().unwrap());
+    if native::host().is_none() {
+        Folders::get().hand_to(&mut case);
+    }
+    let output = case
         .args([
             "--exact",
             &test,

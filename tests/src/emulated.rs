@@ -13,6 +13,7 @@ use nix::sys::stat::{Mode, SFlag, makedev, mknod, umask};
 use nix::unistd::{pivot_root, sethostname, setsid};
 
 use crate::cases::Setup;
+use crate::machine::{self, Folders};
 use crate::{sys, users};
 
 /// Where a world has the binaries under test.
@@ -63,6 +64,7 @@ pub fn repository() -> &'static Path {
 
 /// Runs `body` in a new world, and says whether it passed. Changes this process, so call it in a fork.
 pub(crate) fn run(setup: &Setup, body: impl FnOnce() -> bool) -> bool {
+    let outside = machine::whereabouts();
     set_pdeathsig(Signal::SIGKILL).unwrap();
     unshare(CloneFlags::CLONE_NEWPID)
         .expect("a world needs root, on a machine that allows namespaces");
@@ -71,11 +73,12 @@ pub(crate) fn run(setup: &Setup, body: impl FnOnce() -> bool) -> bool {
         setsid().unwrap();
         unshare(CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWIPC | CloneFlags::CLONE_NEWUTS)
             .unwrap();
-        sethostname("localhost").unwrap();
         if !setup.machine_network {
             unshare(CloneFlags::CLONE_NEWNET).unwrap();
             sys::bring_up("lo").unwrap();
         }
+        machine::require_apart(&outside, setup.machine_network.then_some("net"));
+        sethostname("localhost").unwrap();
         replace_root(setup);
         sys::succeeds(sys::fork(body).unwrap())
     });
@@ -84,8 +87,10 @@ pub(crate) fn run(setup: &Setup, body: impl FnOnce() -> bool) -> bool {
 
 fn standard_shares() -> Vec<Share> {
     let read_only = |outside: &Path, inside: &str| Share::new(outside, Path::new(inside), false);
-    let dist = env::var_os("E2E_DIST").map_or_else(|| repository().join("dist"), PathBuf::from);
-    let mut shares = vec![read_only(&dist, DIST), read_only(repository(), REPO)];
+    let mut shares = vec![
+        read_only(&Folders::get().dist, DIST),
+        read_only(repository(), REPO),
+    ];
     // Cargo puts programs beside a benchmark, and one folder above a test.
     let program = env::current_exe().unwrap();
     let probe = program
@@ -100,7 +105,8 @@ fn standard_shares() -> Vec<Share> {
 
 fn replace_root(setup: &Setup) {
     let shares = standard_shares();
-    let accounts = users::account_files();
+    let etc = Share::new(&Folders::get().etc, Path::new("/etc"), false);
+    let accounts = users::account_files(&etc.outside);
     umask(Mode::from_bits_truncate(0o022));
     mount(
         None::<&str>,
@@ -110,13 +116,18 @@ fn replace_root(setup: &Setup) {
         None::<&str>,
     )
     .unwrap();
-    mount_new("tmpfs", "/tmp", MsFlags::empty(), "mode=755,size=3g");
+    mount_new(
+        "tmpfs",
+        "/tmp",
+        MsFlags::empty(),
+        "mode=755,size=3g,nr_inodes=500k",
+    );
     fs::create_dir(format!("/tmp{MACHINE}")).unwrap();
     pivot_root("/tmp", format!("/tmp{MACHINE}").as_str()).unwrap();
     env::set_current_dir("/").unwrap();
 
     for system in [
-        "/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
+        "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
     ] {
         let original = PathBuf::from(format!("{MACHINE}{system}"));
         if let Ok(target) = original.read_link() {
@@ -130,14 +141,12 @@ fn replace_root(setup: &Setup) {
             .attach();
         }
     }
+    etc.attach();
     make_folders();
     mount_new("proc", "/proc", MsFlags::empty(), "");
     mount_new("sysfs", "/sys", MsFlags::MS_RDONLY, "");
     make_devices();
-    for (path, text) in accounts
-        .into_iter()
-        .chain([("/etc/hosts", "127.0.0.1 localhost\n".into())])
-    {
+    for (path, text) in accounts {
         let copy = Path::new("/run").join(Path::new(path).file_name().unwrap());
         fs::write(&copy, text).unwrap();
         bind(&copy, Path::new(path), false);

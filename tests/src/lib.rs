@@ -27,7 +27,8 @@
 //!
 //! | In a world | |
 //! |---|---|
-//! | `/usr`, `/etc`, `/bin`, `/lib*` | The machine's, read-only, with the users [`TEACHER`] and [`PUPIL`] added |
+//! | `/usr`, `/bin`, `/lib*` | The machine's, read-only |
+//! | `/etc` | The copies that `scripts/lib/etc` makes, read-only, with the users [`TEACHER`] and [`PUPIL`] added |
 //! | [`DIST`] | `dist/`, read-only and on `PATH` |
 //! | `probe` | On `PATH`: a static program that tries one system call or uses one resource |
 //! | [`REPO`] | The repository, read-only |
@@ -39,7 +40,7 @@
 //! | Variable | Effect |
 //! |---|---|
 //! | `E2E_HOSTS=docker,laptop` | Only these hosts |
-//! | `E2E_DIST=DIR` | Binaries from another folder |
+//! | `E2E_DIST=DIR` | Binaries from this folder, however old; otherwise a `dist/` older than its sources is refused |
 //!
 //! # Benchmarks
 //!
@@ -56,13 +57,15 @@
 //! with nothing emulated. The name states what the test host must offer, and tests fail where it does not. Run the test
 //! binary as root, with `runner` and `probe` on `PATH` under `/usr` or `/opt`, loopback up, and the usual `/proc`,
 //! `/sys` and `/dev`. A host whose caller is a user uses [`TEACHER`], which is added to `/etc/passwd`. After each test,
-//! new processes are killed and new files removed, so the test host must say that it is disposable: the file
-//! `/.e2e-throwaway` must exist.
+//! new processes are killed and new files removed, so the test host must show that it is disposable: the file
+//! `/.e2e-throwaway` must exist, and `E2E_OUTSIDE` must hold the [`whereabouts`] of the machine, with which it may share
+//! no namespace.
 
 mod call;
 mod cases;
 mod emulated;
 mod host;
+mod machine;
 mod native;
 mod outcome;
 mod processes;
@@ -76,6 +79,7 @@ pub use call::{Call, Running};
 pub use cases::{Setup, on, on_emulated};
 pub use emulated::{DIST, REPO, repository};
 pub use host::Host;
+pub use machine::{dist, whereabouts};
 pub use outcome::{Done, Json};
 pub use processes::Process;
 pub use serde_json::{Value, json};

@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 use nix::sys::stat::{Mode, umask};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 
-use crate::{Host, emulated, processes, sys, users, wait_until};
+use crate::{Host, emulated, machine, processes, sys, users, wait_until};
 
 const CONSENT: &str = "/.e2e-throwaway";
 
@@ -32,9 +32,11 @@ pub(crate) fn run(body: impl FnOnce() -> bool) -> bool {
         Path::new(CONSENT).exists(),
         "E2E_NATIVE is for a disposable machine, which has the file {CONSENT}"
     );
+    // The file alone could be a leftover, or be in a container that shares the machine's processes.
+    machine::require_apart(&std::env::var("E2E_OUTSIDE").unwrap_or_default(), None);
     umask(Mode::from_bits_truncate(0o022));
     emulated::make_folders();
-    for (path, text) in users::account_files() {
+    for (path, text) in users::account_files(Path::new("/etc")) {
         // Never in place: the test host may have its machine's file mounted there, which must not be touched.
         let copy = format!("{path}.e2e");
         fs::write(&copy, text)

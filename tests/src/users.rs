@@ -1,6 +1,7 @@
 //! The accounts that tests use, and how a process becomes a host's caller.
 
 use std::io;
+use std::path::Path;
 
 use nix::unistd::{Gid, Uid, setgroups, setresgid, setresuid};
 
@@ -33,11 +34,12 @@ pub(crate) const ROOT: User = User {
     home: "/root",
 };
 
-/// The machine's `/etc/passwd` and `/etc/group`, with our accounts in them.
-pub(crate) fn account_files() -> [(&'static str, String); 2] {
+/// `/etc/passwd` and `/etc/group` as they are in the folder `etc`, with our accounts in them.
+pub(crate) fn account_files(etc: &Path) -> [(&'static str, String); 2] {
     let with_ours = |path: &'static str, entry: fn(User) -> String| {
         let ours = [ROOT, TEACHER, PUPIL];
-        let theirs = std::fs::read_to_string(path).unwrap_or_default();
+        let theirs = std::fs::read_to_string(etc.join(Path::new(path).file_name().unwrap()))
+            .unwrap_or_default();
         let others = theirs.lines().filter(|line| {
             !ours
                 .iter()

@@ -12,6 +12,7 @@ pub struct Bench {
     /// Unique to this test in this run. Its images and containers have names that start with it.
     pub name: String,
     pub folder: PathBuf,
+    dist: PathBuf,
     images: RefCell<Vec<String>>,
 }
 
@@ -26,11 +27,12 @@ impl Bench {
         let bench = Self {
             folder: std::env::temp_dir().join(&name),
             name,
+            dist: e2e::dist(),
             images: RefCell::default(),
         };
         fs::create_dir(&bench.folder).unwrap();
         fs::set_permissions(&bench.folder, fs::Permissions::from_mode(0o700)).unwrap();
-        bench.sh(r#"cp -r "$REPO/images" "$REPO/run_autograder" . && cp -r "${E2E_DIST:-$REPO/dist}" dist"#);
+        bench.sh(r#"cp -r "$REPO/images" "$REPO/run_autograder" . && cp -r "$DIST" dist"#);
         bench
     }
 
@@ -47,6 +49,7 @@ impl Bench {
             .args(["-ec", script])
             .current_dir(&self.folder)
             .env("PATH", path)
+            .env("DIST", &self.dist)
             .env("REPO", repository());
         let done = command.output().unwrap();
         let [stdout, stderr] =
