@@ -78,7 +78,7 @@ parse() {
     fi
 }
 
-# stage FOLDER PATTERN: fills what a test host shows as /opt/test-host, with the binaries of dist/ that match, and the shares.
+# stage FOLDER PATTERN: fills what becomes /opt/test-host with the binaries of dist/ that match, and the shares.
 stage() {
     local path dist
     dist=$("$project/scripts/lib/dist")

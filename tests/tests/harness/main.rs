@@ -109,6 +109,7 @@ fn a_world_has_an_etc_of_copies_and_no_secrets() {
             assert!(!w.exists(format!("/etc/{name}")), "{name}");
         }
         assert_eq!(w.sh("find /etc ! -perm -o=r").ok().stdout, "");
+        w.sh("su nobody -s /bin/sh -c true").ok();
     });
 }
 
