@@ -1,31 +1,25 @@
 //! Grades student code. This library is the inside of the `grader` binary, and no public interface.
+//!
+//! Its folders are layers, and each imports only from those below it. `layers.rs` lists them.
 
 #![forbid(unsafe_code)]
 #![doc(hidden)]
 
-pub mod assignment;
 pub mod authoring;
 pub mod autograd;
 pub mod checks;
 pub mod class;
 pub mod commands;
-pub mod error;
-pub mod execute;
-pub mod feedback;
-pub mod files;
-pub mod git;
 pub mod grade;
-pub mod last_line;
+#[cfg(test)]
+mod layers;
 pub mod load;
+pub mod model;
 pub mod platforms;
+pub mod process;
 pub mod render;
-pub mod resolve;
-pub mod results;
-pub mod staff;
 pub mod submission;
-pub mod text;
-pub mod tree;
-pub mod yaml;
+pub mod support;
 
 /// Property tests try the same inputs on every run.
 #[cfg(test)]

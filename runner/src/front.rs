@@ -46,6 +46,7 @@ pub fn run(request: &Request) -> u8 {
 
 fn start(request: &Request, destination: &Destination) -> Result<u8> {
     let signals = catch_signals().step("catch signals")?;
+    request.parent.map(follow).transpose()?;
     let caller = Caller::current();
     let situation = assess(request, &caller)?;
     // A background job must not take what is typed for the shell.
@@ -99,6 +100,15 @@ fn start(request: &Request, destination: &Destination) -> Result<u8> {
         }
     }
     unreachable!("without namespaces, the supervisor never asks for another try")
+}
+
+/// Has the death of `parent` cancel the run, as SIGTERM does.
+fn follow(parent: i32) -> Result<()> {
+    prctl::set_pdeathsig(Signal::SIGTERM).step("follow its parent")?;
+    if Pid::parent().as_raw() != parent {
+        refuse!("Process {parent}, which --parent names, has ended or did not start runner.");
+    }
+    Ok(())
 }
 
 fn sentences(list: &[String]) -> String {

@@ -134,6 +134,10 @@ pub struct Request {
     #[arg(long, help_heading = OUTPUT, value_name = "CODE", value_parser = values::number(0u8, 255))]
     pub abnormal_exit: Option<u8>,
 
+    /// Cancel the run when this process, which started runner, dies
+    #[arg(long, help_heading = OUTPUT, value_name = "PID", value_parser = values::number(1, i32::MAX))]
+    pub parent: Option<i32>,
+
     /// The program and its arguments; no shell is involved
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
@@ -164,6 +168,7 @@ impl Request {
             passthrough: false,
             report: None,
             abnormal_exit: None,
+            parent: None,
             command: command.into_iter().map(Into::into).collect(),
         }
     }
@@ -207,6 +212,7 @@ impl Request {
             self.abnormal_exit
                 .map(|code| option("abnormal-exit", code.to_string())),
         );
+        args.extend(self.parent.map(|pid| option("parent", pid.to_string())));
         let switches = [
             ("--mpi", self.mpi),
             ("--gpu", self.gpu),

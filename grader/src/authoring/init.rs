@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::tree::Tree;
-use crate::error::Result;
+use crate::support::error::Result;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Language {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 
-use crate::error::{Context, Error, Result};
+use crate::support::error::{Context, Error, Result};
 
 const MAX_FILES: usize = 60_000;
 const MAX_BYTES: u64 = 2 << 30;

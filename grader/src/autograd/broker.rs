@@ -11,8 +11,8 @@ use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{BasicProperties, Channel, Confirmation, Connection, Consumer, Result};
 use smol::stream::StreamExt;
 
-use super::config::Amqp;
-use crate::resolve;
+use super::worker_config::Amqp;
+use crate::process::resolve;
 
 const PERSISTENT: u8 = 2;
 

@@ -1,19 +1,18 @@
-//! autograd's two files named `configuration.yml`: the grader repository's, and the worker's.
+//! The grader repository's `configuration.yml`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use lapin::types::ShortString;
-use lapin::uri::AMQPUri;
-use runner::{Net, Size, Time};
+use runner::{Net, Time};
 use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
 use super::log;
-use crate::error::{Error, Result};
-use crate::files::read_staff_text;
-use crate::yaml;
+use crate::model::options::{Limits, with_limits};
+use crate::support::error::{Error, Result};
+use crate::support::files::read_staff_text;
+use crate::support::yaml;
 
 const GRADE_TIMEOUT: Time = Time(Some(Duration::from_secs(600)));
 
@@ -21,37 +20,32 @@ const GRADE_TIMEOUT: Time = Time(Some(Duration::from_secs(600)));
 #[derive(Debug, PartialEq)]
 pub struct Argv(pub Vec<String>);
 
-#[derive(Deserialize)]
-pub struct Grader {
-    #[serde(default, deserialize_with = "list")]
-    pub init_commands: Vec<Argv>,
-    #[serde(default, deserialize_with = "list")]
-    pub setup_commands: Vec<Argv>,
-    pub grade_command: Argv,
-    grade_timeout: Option<Time>,
-    #[serde(default, deserialize_with = "list")]
-    pub cleanup_commands: Vec<Argv>,
-    /// Unset is like `true`, except that a command which seems to need root is refused.
-    pub sandbox: Option<bool>,
-    pub max_score: Option<u8>,
-    #[serde(default, deserialize_with = "crate::load::schema::memory_limit")]
-    pub memory: Option<Size>,
-    pub max_processes: Option<std::num::NonZeroU16>,
-    pub max_file_size: Option<Size>,
-    #[serde(default, deserialize_with = "crate::load::schema::disk_limit")]
-    pub max_disk: Option<Size>,
-    #[serde(default, deserialize_with = "crate::load::schema::stack_size")]
-    pub stack: Option<Size>,
-    pub net: Option<Net>,
-    #[serde(default, deserialize_with = "list")]
-    pub env: Vec<String>,
-    #[serde(default, deserialize_with = "list")]
-    pub ro: Vec<String>,
-    #[serde(flatten)]
-    unknown: BTreeMap<String, IgnoredAny>,
+with_limits! {
+    #[derive(Deserialize)]
+    pub struct Grader {
+        #[serde(default, deserialize_with = "list")]
+        pub init_commands: Vec<Argv>,
+        #[serde(default, deserialize_with = "list")]
+        pub setup_commands: Vec<Argv>,
+        pub grade_command: Argv,
+        grade_timeout: Option<Time>,
+        #[serde(default, deserialize_with = "list")]
+        pub cleanup_commands: Vec<Argv>,
+        /// Unset is like `true`, except that a command which seems to need root is refused.
+        pub sandbox: Option<bool>,
+        pub max_score: Option<u8>,
+        pub net: Option<Net>,
+        #[serde(default, deserialize_with = "list")]
+        pub env: Vec<String>,
+        #[serde(default, deserialize_with = "list")]
+        pub ro: Vec<String>,
+        #[serde(flatten)]
+        unknown: BTreeMap<String, IgnoredAny>,
+    }
 }
 
-const GRADER_KEYS: &[&str] = &[
+/// A near miss of one of these is an error. Of a later key it is only a warning, since it may be a course's own.
+const VERSION_1_KEYS: &[&str] = &[
     "init_commands",
     "setup_commands",
     "grade_command",
@@ -62,8 +56,6 @@ const GRADER_KEYS: &[&str] = &[
     "memory",
     "max_processes",
     "max_file_size",
-    "max_disk",
-    "stack",
     "net",
     "env",
     "ro",
@@ -97,7 +89,7 @@ impl Grader {
         // autograd ignored unknown keys, so existing files may have some. A near miss, though, loses a stage or a limit.
         if let Some(key) = unknown
             .keys()
-            .find(|key| GRADER_KEYS.contains(&key.as_str()))
+            .find(|key| VERSION_1_KEYS.contains(&key.as_str()))
         {
             return Err(Error::Invalid(format!(
                 "{}: indent {key}, so that it is under grader:",
@@ -105,29 +97,28 @@ impl Grader {
             )));
         }
         for key in grader.unknown.keys() {
-            match yaml::likely_key(key, GRADER_KEYS) {
+            match yaml::likely_key(key, VERSION_1_KEYS) {
                 Some(meant) => {
                     return Err(Error::Invalid(format!(
                         "{}: unknown key {key}; did you mean {meant}?",
                         place(key)
                     )));
                 }
-                None => log(format_args!(
-                    "warning: {}: ignoring the unknown key {key}",
-                    place(key)
-                )),
+                None => {
+                    let hint = yaml::likely_key(key, Limits::KEYS)
+                        .map(|meant| format!("; did you mean {meant}?"));
+                    log(format_args!(
+                        "warning: {}: ignoring the unknown key {key}{}",
+                        place(key),
+                        hint.unwrap_or_default()
+                    ));
+                }
             }
         }
-        let limited = grader
-            .memory
-            .or(grader.max_file_size)
-            .or(grader.max_disk)
-            .or(grader.stack)
-            .is_some()
-            || grader.max_processes.is_some();
+        let limited = grader.limits() != Limits::default();
         if !grader.is_sandboxed() && (limited || grader.net.is_some_and(|net| net != Net::Host)) {
             return Err(Error::Invalid(format!(
-                "{}: memory, max_processes, max_file_size, max_disk, stack and net do nothing with sandbox: false; \
+                "{}: net, memory and the other limits do nothing with sandbox: false; \
                  give them to runner in the script",
                 place("sandbox")
             )));
@@ -160,89 +151,6 @@ impl<'de> Deserialize<'de> for Argv {
             )),
         }
     }
-}
-
-#[derive(Deserialize)]
-pub struct Worker {
-    pub amqp: Amqp,
-    pub grader_repo: Repository,
-}
-
-#[derive(Deserialize)]
-pub struct Amqp {
-    #[serde(deserialize_with = "amqp_url")]
-    pub url: AMQPUri,
-    #[serde(deserialize_with = "queue_name")]
-    pub grading_queue: ShortString,
-    #[serde(deserialize_with = "queue_name")]
-    pub started_queue: ShortString,
-    #[serde(deserialize_with = "queue_name")]
-    pub result_queue: ShortString,
-}
-
-#[derive(Deserialize)]
-pub struct Repository {
-    pub repo_url: String,
-    pub commit: String,
-    pub credentials: Option<Credentials>,
-}
-
-/// `public_key` is not needed: ssh derives it.
-#[derive(Deserialize)]
-pub struct Credentials {
-    pub private_key: Option<PathBuf>,
-    pub passphrase: Option<String>,
-}
-
-impl Worker {
-    pub fn read(path: &Path) -> Result<Self> {
-        let worker: Self = yaml::read(path)?;
-        let Amqp {
-            grading_queue,
-            started_queue,
-            result_queue,
-            ..
-        } = &worker.amqp;
-        if [started_queue, result_queue].contains(&grading_queue) {
-            return Err(Error::Invalid(format!(
-                "{}: grading_queue must differ from the other two queues, or the worker grades its own messages",
-                path.display()
-            )));
-        }
-        Ok(worker)
-    }
-}
-
-impl Repository {
-    pub fn private_key(&self) -> Option<&Path> {
-        self.credentials
-            .as_ref()?
-            .private_key
-            .as_deref()
-            .filter(|path| !path.as_os_str().is_empty())
-    }
-}
-
-fn amqp_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AMQPUri, D::Error> {
-    let mut url: AMQPUri = String::deserialize(deserializer)?
-        .parse()
-        .map_err(|cause| {
-            D::Error::custom(format!(
-                "{cause}; expected amqp://USER:PASSWORD@HOST:PORT/VHOST"
-            ))
-        })?;
-    // The standard reads a final slash as a virtual host with no name. autograd read it as the default one.
-    if url.vhost.is_empty() {
-        url.vhost = "/".into();
-    }
-    Ok(url)
-}
-
-fn queue_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ShortString, D::Error> {
-    let name = ShortString::try_new(String::deserialize(deserializer)?)
-        .ok()
-        .filter(|name| !name.is_empty());
-    name.ok_or_else(|| D::Error::custom("a queue's name must have 1 to 255 bytes"))
 }
 
 #[cfg(test)]

@@ -2,22 +2,25 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io::{self, PipeWriter};
+use std::io::PipeWriter;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 
-use runner::{Report, Request, Size, Status, signals};
+use runner::{Request, Size, Status, signals};
 
-use super::config::{Argv, Grader, Worker};
-use super::feedback::Collector;
-use super::stage::{Place, VARIABLES, why_not_started};
+use super::config::{Argv, Grader};
+use super::stage::{Place, why_not_started};
 use super::verdict::{self, Verdict};
-use super::{Root, log, orphans, script};
-use crate::error::{Context, Error, Result};
-use crate::execute::{check_fault_file, runner_path};
-use crate::staff::{self, Ending};
+use super::worker_config::Worker;
+use super::{Root, log, script};
+use crate::model::options::RunOptions;
+use crate::process::collect::Collector;
+use crate::process::program::Ending;
+use crate::process::{launch, orphans};
+use crate::support::error::{Context, Error, Result};
+
+const KEPT_AT_EACH_END: usize = 512 << 10;
 
 /// How the command ended, before its exit code is judged.
 enum End {
@@ -41,21 +44,24 @@ pub fn run(place: &Place, config: &Grader, argv: &Argv) -> (Result<Verdict>, Vec
             Vec::new(),
         );
     }
-    let (collector, pipe) = match Collector::start().or_fault("cannot collect the output") {
-        Ok(started) => started,
-        Err(error) => return (Err(error), Vec::new()),
-    };
+    let (collector, pipe) =
+        match Collector::start([KEPT_AT_EACH_END; 2]).or_fault("cannot collect the output") {
+            Ok(started) => started,
+            Err(error) => return (Err(error), Vec::new()),
+        };
     let from_setup = orphans::children();
     let end = match config.is_sandboxed() {
         true => run_sandboxed(place, config, &words, pipe),
         false => run_unconfined(place, config, argv, pipe),
     };
     orphans::end_all_but(&from_setup);
-    let output = collector.finish();
-    let verdict = end.and_then(|end| match (end, script::failed_user_switch(&output)) {
-        (_, Some(tool)) if config.sandbox.is_none() => Err(script::needs_a_choice(tool)),
-        (End::Exited(code), _) => verdict::of_exit(code as u8, config.max_score, &words, &output),
-        (End::Aborted(reason), _) => Ok(Verdict::Aborted(reason)),
+    let (output, _) = collector.finish();
+    let is_malformed = || script::has_syntax_error(&words, &place.root.repository());
+    let verdict = end.and_then(|end| match end {
+        End::Exited(code) => {
+            verdict::of_exit(code as u8, config.max_score, &words, &output, is_malformed)
+        }
+        End::Aborted(reason) => Ok(Verdict::Aborted(reason)),
     });
     (verdict, output)
 }
@@ -66,17 +72,11 @@ fn run_sandboxed(
     words: &[OsString],
     pipe: PipeWriter,
 ) -> Result<End> {
-    let private = place.root.scratch()?;
-    let report_path = private.path().join("report.json");
-    let mut request = request(place, config, words);
-    request.report = Some(report_path.clone());
-
-    let mut command = place.command(runner_path()?);
-    command.args(request.to_args());
-    let ending = run_merged(command, pipe, Duration::MAX, place).or_fault("cannot start runner")?;
-    let report =
-        fs::read(report_path).or_fault(format_args!("runner gave no report ({ending:?})"))?;
-    let report: Report = serde_json::from_slice(&report).or_fault("cannot read runner's report")?;
+    let report = launch::run_live(
+        &request(place, config, words),
+        pipe,
+        place.root.scratch()?.path(),
+    )?;
     report
         .warnings
         .iter()
@@ -87,7 +87,7 @@ fn run_sandboxed(
             "grade_command could not start. {}",
             report.message
         ))),
-        (Status::SandboxError | Status::Cancelled, _) => Err(Error::Fault(report.message)),
+
         (Status::Timeout, _) => Ok(timed_out(config)),
         _ => Ok(End::Aborted(report.message)),
     }
@@ -96,29 +96,26 @@ fn run_sandboxed(
 fn request(place: &Place, config: &Grader, words: &[OsString]) -> Request {
     let directory = place.job.expect("the grade stage has a job");
     let mut request = Request::new(words);
-    request.timeout = config.timeout();
-    request.memory = config.memory.unwrap_or(request.memory);
-    request.max_processes = config
-        .max_processes
-        .map_or(request.max_processes, |count| count.get().into());
-    request.max_file_size = config.max_file_size.unwrap_or(request.max_file_size);
-    request.max_disk = config.max_disk.unwrap_or(request.max_disk);
-    request.stack = config.stack;
-    request.net = config.net.unwrap_or_default();
     // The collector bounds what is kept, so a talkative command still gets its score.
-    request.passthrough = true;
     request.max_output = Size(None);
     request.workdir = Some(directory.into());
-    request.hide = secrets(place.root);
     request.ro = script::own_files(words, directory, &place.root.repository());
     request
         .ro
         .extend(place.expand(&config.ro).into_iter().map(PathBuf::from));
-    request.env = VARIABLES
-        .iter()
-        .map(Into::into)
-        .chain(place.expand(&config.env))
-        .collect();
+    let variables = place
+        .variables()
+        .map(|(name, value)| [name.into(), value].join("=".as_ref()));
+    request.env = variables.chain(place.expand(&config.env)).collect();
+    let (timeout, limits, hide) = (Some(config.timeout()), config.limits(), secrets(place.root));
+    RunOptions {
+        timeout,
+        limits,
+        hide,
+        net: config.net,
+        ..RunOptions::default()
+    }
+    .apply(&mut request);
     request
 }
 
@@ -142,10 +139,15 @@ fn secrets(root: &Root) -> Vec<PathBuf> {
 fn run_unconfined(place: &Place, config: &Grader, argv: &Argv, pipe: PipeWriter) -> Result<End> {
     let timeout = config.timeout().0.unwrap_or(Duration::MAX);
     let private = place.root.scratch()?;
-    let (mut command, faults) = (place.staff_command(argv), private.path().join("faults"));
-    command.env(runner::FAULT_FILE_VARIABLE, &faults);
-    let ending = run_merged(command, pipe, timeout, place);
-    check_fault_file(&faults, "grade_command")?;
+    let faults = private.path().join("faults");
+    let command = place
+        .staff_command(argv)
+        .envs([(runner::FAULT_FILE_VARIABLE, &faults)])
+        .timeout(timeout);
+    let ending = pipe
+        .try_clone()
+        .and_then(|copy| command.streams(copy, pipe).run());
+    launch::check_fault_file(&faults, "grade_command")?;
     match ending {
         Ok(Ending::Finished(status)) => Ok(match status.signal() {
             Some(signal) => End::Aborted(signals::explain(signal)),
@@ -159,20 +161,6 @@ fn run_unconfined(place: &Place, config: &Grader, argv: &Argv, pipe: PipeWriter)
             why_not_started(&error)
         ))),
     }
-}
-
-/// Takes the command by value, because it holds the pipe open until it is dropped.
-fn run_merged(
-    mut command: Command,
-    pipe: PipeWriter,
-    timeout: Duration,
-    place: &Place,
-) -> io::Result<Ending> {
-    staff::run_until(
-        command.stdout(pipe.try_clone()?).stderr(pipe),
-        timeout,
-        place.cancelled,
-    )
 }
 
 fn timed_out(config: &Grader) -> End {

@@ -3,17 +3,38 @@
 use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Read, Write};
-use std::sync::atomic::Ordering;
+use std::process::{ExitCode, Stdio};
 
 use super::config::Grader;
 use super::message::{Job, MAX_JOB_BYTES};
 use super::stage::Place;
 use super::verdict::Verdict;
-use super::{Root, grade, log, orphans, root, script, stop_flag};
-use crate::error::{Context, Error, Result};
+use super::{Root, grade, log, root, script};
+use crate::process::program::{Ending, Program};
+use crate::process::{interrupt, orphans};
+use crate::support::error::{Context, Error, Result};
 
 /// Prints the result, unless the job or the configuration is unreadable or the job is cancelled.
-pub fn run(root: &Root) -> Result<()> {
+pub fn run(root: &Root) -> Result<ExitCode> {
+    if orphans::children().is_empty() {
+        return run_here(root).map(|()| ExitCode::SUCCESS);
+    }
+    // A shell with background jobs has executed this process. A new one has no child that it did not start.
+    interrupt::listen(interrupt::PATIENT)?;
+    match Program::grader()
+        .args(["autograd", "job"])
+        .stdin(Stdio::inherit())
+        .run()
+        .or_fault("cannot start the job")?
+    {
+        Ending::Finished(status) => Ok(status
+            .code()
+            .map_or(ExitCode::FAILURE, |code| (code as u8).into())),
+        _ => Err(Error::Fault("the job was cancelled".into())),
+    }
+}
+
+fn run_here(root: &Root) -> Result<()> {
     let mut message = Vec::new();
     io::stdin()
         .take(MAX_JOB_BYTES as u64 + 1)
@@ -23,21 +44,20 @@ pub fn run(root: &Root) -> Result<()> {
     let config = Grader::read(&root.grader_config())?;
 
     let _lock = root.lock_for_job()?;
-    let cancelled = stop_flag(false)?;
+    interrupt::listen(interrupt::PATIENT)?;
     orphans::adopt()?;
     let directory = root.scratch()?.keep();
     let (verdict, output) = run_stages(
         &Place {
             root,
             job: Some(&directory),
-            cancelled: &cancelled,
         },
         &config,
         &job,
     );
     orphans::end_all_but(&HashSet::new());
     root::remove(&directory);
-    if cancelled.load(Ordering::Relaxed) {
+    if interrupt::requested() {
         return Err(Error::Fault("the job was cancelled".into()));
     }
 
@@ -56,7 +76,7 @@ fn run_stages(place: &Place, config: &Grader, job: &Job) -> (Result<Verdict>, Ve
         Err(error) => (Err(error), Vec::new()),
     };
     for argv in &config.cleanup_commands {
-        if place.cancelled.load(Ordering::Relaxed) {
+        if interrupt::requested() {
             break;
         }
         if let Err(error) = place.run("cleanup_commands", argv) {

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::error::{Context, Error, Result};
+use crate::support::error::{Context, Error, Result};
 
 /// RabbitMQ 3's own default limit.
 pub const MAX_JOB_BYTES: usize = 128 << 20;

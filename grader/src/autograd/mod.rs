@@ -5,26 +5,22 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-
-use crate::error::{Context, Result};
-
+#[cfg(feature = "amqp")]
 mod broker;
 mod config;
-mod feedback;
 mod grade;
 pub mod job;
 mod message;
-mod orphans;
+#[cfg(feature = "amqp")]
 mod repository;
 mod root;
 mod script;
+#[cfg(feature = "amqp")]
 pub mod serve;
 mod stage;
 mod verdict;
+mod worker_config;
 
 pub use root::Root;
 
@@ -32,19 +28,4 @@ pub use root::Root;
 fn log(line: impl Display) {
     let _ =
         std::io::stderr().write_all(format!("{:.0} {line}\n", jiff::Timestamp::now()).as_bytes());
-}
-
-/// A flag that SIGTERM or SIGINT sets.
-///
-/// Only the worker lets a second signal end it at once. A job gets one for each thread of a worker that dies.
-fn stop_flag(exit_on_second: bool) -> Result<Arc<AtomicBool>> {
-    let flag = Arc::new(AtomicBool::new(false));
-    for signal in [SIGTERM, SIGINT] {
-        if exit_on_second {
-            signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, flag.clone())
-                .or_fault("cannot catch signals")?;
-        }
-        signal_hook::flag::register(signal, flag.clone()).or_fault("cannot catch signals")?;
-    }
-    Ok(flag)
 }

@@ -4,11 +4,11 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::config::Repository;
+use super::worker_config::Repository;
 use super::{Root, log};
-use crate::error::{Context, Error, Result};
-use crate::files::read_staff_text;
-use crate::git::Git;
+use crate::process::git::Git;
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::read_staff_text;
 
 /// Returns the commit's hash. Files that git does not track, such as those that the init stage built, stay.
 pub fn sync(root: &Root, repository: &Repository) -> Result<String> {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::log;
-use crate::error::{Context, Error, Result};
-use crate::tree;
+use crate::support::error::{Context, Error, Result};
+use crate::support::tree;
 
 const JOB_PREFIX: &str = "job_";
 /// Long enough that no folder of staff's is taken for a job's.

@@ -1,21 +1,28 @@
 //! What a grade command's words and script show about its needs.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::Regex;
 
 use super::log;
-use crate::error::{Context, Error, Result};
+use crate::process::program::Program;
+use crate::support::error::{Error, Result};
+use crate::support::files::is_clutter;
+use crate::support::shell::{self, Target};
 
 const INTERPRETERS: [&str; 14] = [
     "sh", "bash", "dash", "zsh", "ksh", "env", "python", "pypy", "perl", "ruby", "node", "php",
     "java", "Rscript",
 ];
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
+const MAX_REPOSITORY_FILES: usize = 20_000;
+/// The programs that need root, and so cannot work inside the sandbox.
+const USER_SWITCHES: [&str; 4] = ["su", "runuser", "sudo", "runner"];
 
 /// The program, and the script if that is an interpreter: the words that name code, not data.
 fn code(words: &[OsString]) -> Vec<PathBuf> {
@@ -28,11 +35,18 @@ fn code(words: &[OsString]) -> Vec<PathBuf> {
             continue;
         }
         if is_inline {
-            let inner = shlex::split(&text)
-                .unwrap_or_default()
+            let words = shell::read(&text)
+                .calls
                 .into_iter()
-                .skip_while(|word| word == "exec");
-            found.extend(code(&inner.map(OsString::from).collect::<Vec<_>>()));
+                .take(1)
+                .flat_map(|call| call.words)
+                .map(|word| word.text);
+            found.extend(code(
+                &words
+                    .skip_while(|word| word == "exec")
+                    .map(OsString::from)
+                    .collect::<Vec<_>>(),
+            ));
             break;
         }
         found.push(word.into());
@@ -79,18 +93,27 @@ pub fn missing<'a>(words: &'a [OsString], directory: &Path) -> Option<&'a Path> 
 ///
 /// One that drops root itself is refused: in the sandbox `su` fails, and everyone would get a score of 1.
 pub fn check_fit_for_sandbox(words: &[OsString], repository: &Path) -> Result<()> {
-    let mut script = Vec::new();
-    for path in own_files(words, repository, repository) {
-        let read =
-            File::open(&path).and_then(|file| file.take(MAX_SCRIPT_BYTES).read_to_end(&mut script));
-        read.or_fault(format_args!("cannot read {}", path.display()))?;
-    }
-    if let Some(tool) =
-        user_switch_in(words.join(" ".as_ref()).as_encoded_bytes()).or(user_switch_in(&script))
+    let line = words
+        .iter()
+        .map(shell::quoted)
+        .collect::<Vec<_>>()
+        .join(" ");
+    let scripts = scripts_behind(&line, repository);
+    let mut texts = [(None, &line)]
+        .into_iter()
+        .chain(scripts.iter().map(|(path, text)| (path.extension(), text)));
+    if let Some(tool) = texts
+        .find_map(|(extension, text)| user_switch_in(text, extension.is_none_or(|it| it == "sh")))
     {
-        return Err(needs_a_choice(&tool));
+        return Err(Error::Invalid(format!(
+            "grade_command calls {tool}, which cannot work inside the sandbox. Under grader: in configuration.yml, either \
+             add `sandbox: false`, to run it as root as autograd did, or drop the call and add `sandbox: true`."
+        )));
     }
-    let script = String::from_utf8_lossy(&script);
+    let script: String = own_files(words, repository, repository)
+        .iter()
+        .flat_map(|path| script_text(path))
+        .collect();
     if script.contains("AUTOGRAD_GRADER_ROOT") || script.contains("/_grader") {
         log(
             "warning: the grade script names the grader repository, which the sandbox closes to it. \
@@ -100,38 +123,141 @@ pub fn check_fit_for_sandbox(words: &[OsString], repository: &Path) -> Result<()
     Ok(())
 }
 
-fn user_switch_in(text: &[u8]) -> Option<String> {
+/// `None` for a file that is no text.
+fn script_text(path: &Path) -> Option<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_SCRIPT_BYTES).read_to_end(&mut bytes))
+        .ok()?;
+    (!bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into())
+}
+
+fn repository_files(repository: &Path) -> Vec<PathBuf> {
+    let walk = walkdir::WalkDir::new(repository).into_iter();
+    let entries = walk
+        .filter_entry(|entry| !is_clutter(&entry.file_name().to_string_lossy()))
+        .flatten();
+    entries
+        .take(MAX_REPOSITORY_FILES)
+        .map(|entry| entry.into_path())
+        .filter(|path| path.is_file())
+        .collect()
+}
+
+/// The repository's scripts that `line` names, and those that they name in turn, wherever the set-up copies them.
+fn scripts_behind(line: &str, repository: &Path) -> Vec<(PathBuf, String)> {
+    let (mut unnamed, mut found) = (repository_files(repository), Vec::new());
+    let mut waiting = vec![line.to_owned()];
+    while let Some(text) = waiting.pop() {
+        let code = text
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'));
+        let names: BTreeSet<&str> = code
+            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)))
+            .collect();
+        for path in unnamed.extract_if(.., |path| {
+            names.contains(&*path.file_name().unwrap_or_default().to_string_lossy())
+        }) {
+            let has_extension = path
+                .extension()
+                .is_some_and(|it| ["sh", "py", "pl", "rb"].iter().any(|known| it == *known));
+            let is_makefile = path.ends_with("Makefile");
+            if let Some(text) = script_text(&path)
+                .filter(|text| has_extension || is_makefile || text.starts_with("#!"))
+            {
+                waiting.push(text.clone());
+                found.push((path, text));
+            }
+        }
+        if names.contains("make") && !names.contains("Makefile") {
+            waiting.push("Makefile".into());
+        }
+    }
+    found
+}
+
+fn user_switch_in(text: &str, may_be_shell: bool) -> Option<&'static str> {
+    if may_be_shell && shell::is_script(text) {
+        return user_switch_in_shell(text, 3);
+    }
     // Each is called with an option, so a variable or a word of prose with the same name does not match.
     static CALL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(concat!(
-            r#"(?m-u)^(?:[^#\n]*?[ \t;&|(`"'/])?"#,
-            r#"(?:(su|runuser|sudo)["', \t]+(?:[-\w${}]+["', \t]+)?-[a-z]?|(runner)["', \t]+--)"#
+            r#"(?m)^(?:[^#\n]*?[ \t;&|(`"'/])?"#,
+            r#"(?:(su|runuser|sudo)["', \t]+(?:[-0-9A-Za-z_${}]+["', \t]+)?-[a-z]?|(runner)["', \t]+--)"#
         ))
         .expect("a valid pattern")
     });
-    CALL.captures(text)
-        .map(|found| String::from_utf8_lossy(found.extract::<1>().1[0]).into())
+    let [name] = CALL.captures(text)?.extract().1;
+    USER_SWITCHES.into_iter().find(|tool| *tool == name)
 }
 
-/// `su`'s or `runuser`'s complaint, from a script that the grade command called in turn.
-pub fn failed_user_switch(output: &[u8]) -> Option<&'static str> {
-    let complains = |tool: &str| {
-        let lines = output.split(|byte| *byte == b'\n');
-        lines
-            .map(|line| line.strip_prefix(b"Password: ").unwrap_or(line))
-            .any(|line| {
-                line.strip_prefix(tool.as_bytes())
-                    .is_some_and(|rest| rest.starts_with(b": "))
+/// Looks into `sh -c` too, as far as `depth` allows.
+fn user_switch_in_shell(text: &str, depth: usize) -> Option<&'static str> {
+    let script = shell::read(text);
+    script
+        .calls
+        .iter()
+        .flat_map(|call| script.targets(call, "su"))
+        .find_map(|target| {
+            let Target::Known(words) = target else {
+                return None;
+            };
+            let program = &words[0].text;
+            let name = if program.starts_with('/') {
+                program.rsplit('/').next()?
+            } else {
+                program
+            };
+            let is_real = |tool: &&str| {
+                *tool == name
+                    && (name != "runner" || words.iter().any(|word| word.text.starts_with("--")))
+            };
+            let inline = words
+                .windows(2)
+                .find(|pair| pair[0].text.starts_with('-') && pair[0].text.ends_with('c'));
+            USER_SWITCHES.into_iter().find(is_real).or_else(|| {
+                match inline.filter(|_| depth > 0)? {
+                    [_, code] if name.ends_with("sh") => {
+                        user_switch_in_shell(&code.text, depth - 1)
+                    }
+                    [_, code] => user_switch_in(&code.text, false),
+                    _ => None,
+                }
             })
-    };
-    ["su", "runuser"].into_iter().find(|tool| complains(tool))
+        })
 }
 
-pub fn needs_a_choice(tool: &str) -> Error {
-    Error::Invalid(format!(
-        "grade_command calls {tool}, which cannot work inside the sandbox. Under grader: in configuration.yml, either \
-         add `sandbox: false`, to run it as root as autograd did, or drop the call and add `sandbox: true`."
-    ))
+/// Whether the shell finds fault with the repository's own copy of the command's script.
+pub fn has_syntax_error(words: &[OsString], repository: &Path) -> bool {
+    let code = code(words);
+    let is_named = |path: &PathBuf| code.iter().any(|word| word.file_name() == path.file_name());
+    repository_files(repository)
+        .into_iter()
+        .filter(is_named)
+        .any(|path| {
+            let Some(text) = script_text(&path) else {
+                return false;
+            };
+            let first_line = text
+                .lines()
+                .next()
+                .and_then(|line| line.strip_prefix("#!"))
+                .unwrap_or_default();
+            let mut named = code
+                .iter()
+                .filter_map(|word| word.to_str())
+                .chain(first_line.split_whitespace());
+            let shell = named.find(|word| {
+                ["sh", "bash", "dash"].contains(&word.rsplit('/').next().unwrap_or_default())
+            });
+            let checked = shell.map(|shell| {
+                Program::new(shell)
+                    .args(["-n".as_ref(), path.as_os_str()])
+                    .output()
+            });
+            checked.is_some_and(|done| done.is_ok_and(|done| !done.ending.is_success()))
+        })
 }
 
 #[cfg(test)]
@@ -166,22 +292,20 @@ mod tests {
             ("#!/bin/sh\nsu -c ./g -s /bin/bash student", Some("su")),
             ("cd x && /bin/su student -c ./g", Some("su")),
             (
-                "subprocess.call(['runuser', '-u', 'student'])",
+                "#!/usr/bin/python3\nsubprocess.call(['runuser', '-u', 'student'])",
                 Some("runuser"),
             ),
             ("  runner --timeout 2 -- ./a.out", Some("runner")),
+            ("timeout 9 sh -c 'su student'", Some("su")),
             ("# su -c ./g", None),
+            ("echo 'su -c is gone'; make runner -- X=1", None),
             (
-                "runner = unittest.TextTestRunner()\nrunner.run(suite)",
+                "#!/usr/bin/python3\nrunner = unittest.TextTestRunner()\nrunner.run(suite)",
                 None,
             ),
             ("./test-runner --all; sum -r f", None),
         ] {
-            assert_eq!(
-                user_switch_in(script.as_bytes()).as_deref(),
-                tool,
-                "{script}"
-            );
+            assert_eq!(user_switch_in(script, true), tool, "{script}");
         }
     }
 }

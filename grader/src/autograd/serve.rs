@@ -1,9 +1,6 @@
 //! `grader autograd serve`: the worker.
 
-use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Output, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::io::{self, Read, Seek};
 use std::time::Duration;
 
 use lapin::message::Delivery;
@@ -12,11 +9,15 @@ use smol::Timer;
 use smol::future::FutureExt;
 
 use super::broker::Broker;
-use super::config::{Amqp, Argv, Grader, Worker};
+use super::config::{Argv, Grader};
 use super::message::Job;
 use super::stage::Place;
-use super::{Root, grade, job, log, repository, stop_flag};
-use crate::error::{Error, Result};
+use super::worker_config::{Amqp, Worker};
+use super::{Root, grade, job, log, repository};
+use crate::process::interrupt;
+use crate::process::program::{Ending, Program};
+use crate::support::error::{Error, Result};
+use crate::support::files::in_memory;
 
 const RECONNECT_DELAY: Duration = Duration::from_secs(1);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,16 +31,12 @@ pub fn run(root: &Root) -> Result<()> {
         "the grader repository is at {}",
         repository::sync(root, &worker.grader_repo)?
     ));
-    let stop = stop_flag(true)?;
-    let prepared = prepare(Place {
-        root,
-        job: None,
-        cancelled: &stop,
-    });
+    interrupt::listen(interrupt::SERVING)?;
+    let prepared = prepare(Place { root, job: None });
     drop(lock);
-    if !stop.load(Ordering::Relaxed) {
+    if !interrupt::requested() {
         prepared?;
-        smol::block_on(consume_until_stopped(&worker.amqp, &stop));
+        smol::block_on(consume_until_stopped(&worker.amqp));
     }
     log("stopped");
     Ok(())
@@ -71,12 +68,11 @@ fn prepare(place: Place) -> Result<()> {
     Ok(())
 }
 
-async fn consume_until_stopped(amqp: &Amqp, stop: &AtomicBool) {
+async fn consume_until_stopped(amqp: &Amqp) {
     let address = format!("{}:{}", amqp.url.authority.host, amqp.url.authority.port);
     let mut last_failure = String::new();
     loop {
-        let ended = match unless_stopped(stop, within(CONNECT_TIMEOUT, Broker::connect(amqp))).await
-        {
+        let ended = match unless_stopped(within(CONNECT_TIMEOUT, Broker::connect(amqp))).await {
             None => return,
             Some(Err(error)) => Err(error),
             Some(Ok(mut broker)) => {
@@ -85,7 +81,7 @@ async fn consume_until_stopped(amqp: &Amqp, stop: &AtomicBool) {
                     amqp.grading_queue
                 ));
                 last_failure.clear();
-                let ended = consume(&mut broker, amqp, stop).await;
+                let ended = consume(&mut broker, amqp).await;
                 let _ = within(CLOSE_TIMEOUT, broker.close()).await;
                 ended
             }
@@ -97,23 +93,18 @@ async fn consume_until_stopped(amqp: &Amqp, stop: &AtomicBool) {
                 "the broker at {address} failed us: {last_failure}; trying again every second"
             ));
         }
-        unless_stopped(stop, Timer::after(RECONNECT_DELAY)).await;
+        unless_stopped(Timer::after(RECONNECT_DELAY)).await;
     }
 }
 
-async fn consume(broker: &mut Broker, amqp: &Amqp, stop: &AtomicBool) -> lapin::Result<()> {
-    while let Some(delivery) = unless_stopped(stop, broker.next_job()).await {
-        answer(broker, amqp, &delivery?, stop).await?;
+async fn consume(broker: &mut Broker, amqp: &Amqp) -> lapin::Result<()> {
+    while let Some(delivery) = unless_stopped(broker.next_job()).await {
+        answer(broker, amqp, &delivery?).await?;
     }
     Ok(())
 }
 
-async fn answer(
-    broker: &Broker,
-    amqp: &Amqp,
-    delivery: &Delivery,
-    stop: &AtomicBool,
-) -> lapin::Result<()> {
+async fn answer(broker: &Broker, amqp: &Amqp, delivery: &Delivery) -> lapin::Result<()> {
     let job = match Job::parse(&delivery.data) {
         Ok(job) => job,
         Err(error) => {
@@ -134,16 +125,17 @@ async fn answer(
         .await?;
     // Blocking is fine: the connection and its heartbeat have threads of their own.
     let result = match grade_in_child(&job) {
-        Ok(child) if child.stdout.ends_with(b"\n") => child.stdout,
+        Ok((_, result)) if result.ends_with(b"\n") => result,
         // A service manager may signal the job along with the worker. That says nothing about the submission.
-        _ if stop.load(Ordering::Relaxed) => {
+        _ if interrupt::requested() => {
             log(format_args!(
                 "job {:?} was interrupted, and goes back to the queue",
                 job.gid
             ));
             return Ok(());
         }
-        Ok(child) => failure(&job, child.status),
+        Ok((Ending::Finished(status), _)) => failure(&job, status),
+        Ok(_) => failure(&job, "it was ended"),
         Err(error) => failure(&job, error),
     };
     broker
@@ -154,23 +146,19 @@ async fn answer(
     Ok(())
 }
 
-fn grade_in_child(job: &Job) -> io::Result<Output> {
-    // This path still works after an upgrade has replaced the file.
-    let mut child = Command::new("/proc/self/exe")
-        .arg0("grader")
-        .args(["autograd", "job", "--for-worker"])
-        // Ctrl-C is to stop the worker after the job, not in the middle of it.
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()?;
-    // It reads all of this before it writes. If it has ended instead, its status says so.
-    let _ = child
-        .stdin
-        .take()
-        .expect("stdin is piped")
-        .write_all(job.json);
-    child.wait_with_output()
+/// How the job's process ended, and what it printed.
+fn grade_in_child(job: &Job) -> io::Result<(Ending, Vec<u8>)> {
+    let (mut output, mut result) = (in_memory(&[])?, Vec::new());
+    // Ctrl-C is to stop the worker after the job, not in the middle of it.
+    let child = Program::grader()
+        .args(["autograd", "job"])
+        .uninterrupted()
+        .stdin(in_memory(job.json)?);
+    let ending = child.streams(output.try_clone()?, io::stderr()).run()?;
+    output
+        .rewind()
+        .and_then(|()| output.read_to_end(&mut result))
+        .map(|_| (ending, result))
 }
 
 fn failure(job: &Job, cause: impl std::fmt::Display) -> Vec<u8> {
@@ -181,15 +169,15 @@ fn failure(job: &Job, cause: impl std::fmt::Display) -> Vec<u8> {
     job.failed(&error, Vec::new()).into_bytes()
 }
 
-async fn unless_stopped<T>(stop: &AtomicBool, work: impl Future<Output = T>) -> Option<T> {
+async fn unless_stopped<T>(work: impl Future<Output = T>) -> Option<T> {
     let stopped = async {
-        while !stop.load(Ordering::Relaxed) {
+        while !interrupt::requested() {
             Timer::after(STOP_CHECK).await;
         }
         None
     };
     let outcome = stopped.or(async { Some(work.await) }).await;
-    outcome.filter(|_| !stop.load(Ordering::Relaxed))
+    outcome.filter(|_| !interrupt::requested())
 }
 
 async fn within<T>(

@@ -5,26 +5,23 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use regex::bytes::{Captures, Regex};
 
 use super::Root;
 use super::config::Argv;
-use crate::error::{Error, Result};
-use crate::staff::{self, Ending};
+use crate::process::program::{Ending, Program};
+use crate::support::error::{Error, Result};
 
-pub const VARIABLES: [&str; 3] = ["AUTOGRAD_ROOT", "AUTOGRAD_GRADER_ROOT", "AUTOGRAD_JOB_DIR"];
+const VARIABLES: [&str; 3] = ["AUTOGRAD_ROOT", "AUTOGRAD_GRADER_ROOT", "AUTOGRAD_JOB_DIR"];
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// Where commands run: in the job's directory or, before there is a job, in the repository.
 pub struct Place<'a> {
     pub root: &'a Root,
     pub job: Option<&'a Path>,
-    pub cancelled: &'a AtomicBool,
 }
 
 impl Place<'_> {
@@ -44,40 +41,34 @@ impl Place<'_> {
             .collect()
     }
 
-    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
-        command
-            .current_dir(self.job.map_or_else(|| self.root.repository(), Into::into))
-            .stdin(Stdio::null());
-        for name in VARIABLES {
-            match self.variable(name.as_ref()) {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
-        command
+    /// `$AUTOGRAD_ROOT` and its kin.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, OsString)> {
+        VARIABLES
+            .into_iter()
+            .filter_map(|name| Some((name, self.variable(name.as_ref())?)))
     }
 
     /// A command with all of the worker's rights. It finds `runner` and `grader` on its `PATH`.
-    pub fn staff_command(&self, argv: &Argv) -> Command {
+    pub fn staff_command(&self, argv: &Argv) -> Program {
         let words = self.expand(&argv.0);
-        let mut command = self.command(&words[0]);
-        command.args(&words[1..]);
-        if let (Some(mut path), Ok(own)) = (env::var_os("PATH"), env::current_exe()) {
-            path.extend([":".as_ref(), own.with_file_name("").as_os_str()]);
-            command.env("PATH", path);
-        }
-        command
+        let path = env::var_os("PATH").zip(env::current_exe().ok());
+        Program::new(&words[0])
+            .args(&words[1..])
+            .dir(self.job.map_or_else(|| self.root.repository(), Into::into))
+            .without(|name, _| VARIABLES.contains(&name))
+            .envs(self.variables())
+            .envs(path.map(|(path, own)| {
+                (
+                    "PATH",
+                    [path, own.with_file_name("").into()].join(":".as_ref()),
+                )
+            }))
     }
 
     /// Runs one command of the list `key`. Its output goes to the log alone: it may have read secrets.
     pub fn run(&self, key: &str, argv: &Argv) -> Result<()> {
-        let mut command = self.staff_command(argv);
-        let problem = match staff::run_until(
-            command.stdout(io::stderr()),
-            COMMAND_TIMEOUT,
-            self.cancelled,
-        ) {
+        let command = self.staff_command(argv).streams(io::stderr(), io::stderr());
+        let problem = match command.timeout(COMMAND_TIMEOUT).run() {
             Ok(Ending::Finished(status)) if status.success() => return Ok(()),
             Ok(Ending::Finished(status)) => format!("failed ({status})"),
             Ok(Ending::TimedOut) => format!(

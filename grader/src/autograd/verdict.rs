@@ -5,7 +5,7 @@ use std::path::Path;
 
 use runner::signals;
 
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
@@ -15,18 +15,21 @@ pub enum Verdict {
 }
 
 /// Shells, `timeout` and `runner` report a failure by exit code, and Python reports one as 1.
+///
+/// The submission can print anything, so no fault rests on `output`. `is_malformed` looks at staff's own script.
 pub fn of_exit(
     code: u8,
     max_score: Option<u8>,
     words: &[OsString],
     output: &[u8],
+    is_malformed: impl Fn() -> bool,
 ) -> Result<Verdict> {
     if code == 1 && is_uncaught_exception(words, output) {
         return Ok(Verdict::Aborted(
             "The grade command crashed with the Python error shown above.".into(),
         ));
     }
-    if code == 2 && is_shell_syntax_error(words, output) {
+    if code == 2 && is_malformed() {
         return Err(Error::Fault(
             "The grade command's script has the syntax error shown above.".into(),
         ));
@@ -62,15 +65,6 @@ pub fn of_exit(
     }
 }
 
-fn is_shell_syntax_error(words: &[OsString], output: &[u8]) -> bool {
-    String::from_utf8_lossy(output).lines().any(|line| {
-        let is_own = line
-            .split_once(": ")
-            .is_some_and(|(file, _)| words.iter().any(|word| word == file));
-        is_own && line.to_lowercase().contains(": syntax error")
-    })
-}
-
 /// Whether a traceback starts in the command's own script. One that the script merely shows starts elsewhere.
 fn is_uncaught_exception(words: &[OsString], output: &[u8]) -> bool {
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
@@ -101,7 +95,7 @@ mod tests {
     #[test]
     fn a_code_is_its_own_score_or_none() {
         for code in 0..=255 {
-            let is_score = |max| matches!(of_exit(code, max, &[], b""), Ok(Verdict::Score(score)) if score == code);
+            let is_score = |max| matches!(of_exit(code, max, &[], b"", || false), Ok(Verdict::Score(score)) if score == code);
             assert_eq!(
                 is_score(None),
                 code < 124 || code == 128 || code > 159,
@@ -124,12 +118,12 @@ mod tests {
             ("  File \"<string>\", line 1, in <module>", false),
         ] {
             assert_eq!(
-                of_exit(1, None, &words, frame.as_bytes()).unwrap() != Verdict::Score(1),
+                of_exit(1, None, &words, frame.as_bytes(), || false).unwrap() != Verdict::Score(1),
                 is_crash,
                 "{frame}"
             );
             assert_eq!(
-                of_exit(2, None, &words, frame.as_bytes()).unwrap(),
+                of_exit(2, None, &words, frame.as_bytes(), || false).unwrap(),
                 Verdict::Score(2)
             );
         }

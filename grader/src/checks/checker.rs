@@ -1,54 +1,77 @@
 //! A checker: a staff command that judges a run from outside the sandbox.
 
-use std::fs::File;
-use std::io::{BufWriter, Read, Seek, Write};
+use std::io::{BufWriter, Seek, Write};
 use std::path::Path;
-use std::process::Command;
 
-use runner::{Report, Time};
+use runner::Time;
 use serde::Deserialize;
 
-use super::{Problem, StudentFiles};
-use crate::assignment::Checker;
-use crate::error::{Context, Error, Result};
-use crate::grade::sandbox::{Sandbox, Stop};
-use crate::last_line::LastLine;
-use crate::staff::{self, Ending};
-use crate::{execute, text};
-
-const MAX_OUTPUT: u64 = 4 << 20;
+use super::step::Run;
+use super::{Check, Problem, StudentFiles, plain};
+use crate::model::last_line::LastLine;
+use crate::model::results::TestResult;
+use crate::model::test::{Checker, Test};
+use crate::process::program::{Ending, Output, Program};
+use crate::process::sandbox::Stop;
+use crate::support::error::{Context, Error, Result};
+use crate::support::text;
 
 #[derive(Debug, Deserialize)]
-pub struct Ruling {
-    pub passed: bool,
+struct Ruling {
+    passed: bool,
     /// From 0 to 1.
-    pub score: Option<f64>,
-    pub output: Option<String>,
+    score: Option<f64>,
+    output: Option<String>,
 }
 
-/// `home` is the assignment's folder, and `dir` the test's.
-pub fn run(
-    checker: &Checker,
-    home: &Path,
-    report: &Report,
-    dir: &Path,
-    sandbox: &Sandbox,
-) -> Result<Result<Ruling, Problem>, Stop> {
-    let files = match StudentFiles(dir).snapshot()? {
-        Ok(files) => files.without_links(),
+impl Check for Checker {
+    fn judge(&self, test: &Test, run: &Run) -> Result<Vec<TestResult>, Stop> {
+        if let Some(failed) = plain::failure(test, run, true)? {
+            return Ok(vec![failed]);
+        }
+        let ruling = match ask(self, run)? {
+            Ok(ruling) => ruling,
+            Err(problem) => return Ok(vec![run.result(test, Err(problem), &[])]),
+        };
+        let said = ruling.output.unwrap_or_default();
+        let first_line = said
+            .trim()
+            .lines()
+            .next()
+            .map(|line| text::brief(line, 200));
+        let mut problem =
+            Problem::new(first_line.unwrap_or("The checker did not accept the result.".into()));
+        problem
+            .feedback
+            .code("The checker says", said.trim_end(), 45);
+        let result = match ruling.passed {
+            true => TestResult {
+                output: problem.feedback,
+                ..run.result(test, Ok(()), &[])
+            },
+            false => run.result(test, Err(problem), &[]),
+        };
+        Ok(vec![TestResult {
+            score: ruling
+                .score
+                .map_or(result.score, |share| share * test.points),
+            ..result
+        }])
+    }
+}
+
+fn ask(checker: &Checker, run: &Run) -> Result<Result<Ruling, Problem>, Stop> {
+    let (sandbox, home) = (run.trial.sandbox, &run.trial.part.dir);
+    let copy = match StudentFiles(run.trial.dir).snapshot()? {
+        Ok(files) => sandbox.copy_of(&files.without_links())?,
         Err(problem) => return Ok(Err(problem)),
     };
-    let copy = sandbox.copy_of(&files)?;
-    let [mut stdin, stdout, stderr] = [
-        sandbox.temporary_file()?,
-        sandbox.temporary_file()?,
-        sandbox.temporary_file()?,
-    ];
+    let stdin = sandbox.temporary_file()?;
     let mut writer = BufWriter::new(&stdin);
-    serde_json::to_writer(&mut writer, report).or_fault("cannot write the checker's input")?;
+    serde_json::to_writer(&mut writer, &run.report).or_fault("cannot write the checker's input")?;
     writer
         .write_all(b"\n")
-        .and_then(|()| writer.flush())
+        .and_then(|()| writer.rewind())
         .or_fault("cannot write the checker's input")?;
     drop(writer);
 
@@ -57,33 +80,33 @@ pub fn run(
         .map_or(checker.timeout, |left| left.min(checker.timeout));
     let spare = sandbox.new_dir()?;
     let line = runnable(&checker.command, home, &spare).unwrap_or_else(|| checker.command.clone());
-    let mut start = || {
-        stdin.rewind()?;
-        let mut command = Command::new("bash");
-        command
-            .args(["-c", &line])
-            .current_dir(home)
-            .env("GRADER_WORKDIR", &*copy);
-        command
-            .stdin(stdin.try_clone()?)
-            .stdout(stdout.try_clone()?)
-            .stderr(stderr.try_clone()?);
-        staff::run_until(&mut command, timeout, &execute::INTERRUPTED)
-    };
-    let problem = match start().or_fault("cannot start the checker")? {
+    let program = Program::new("bash")
+        .args(["-c", &line])
+        .dir(home)
+        .envs([("GRADER_WORKDIR", &*copy)]);
+    let Output {
+        ending,
+        stdout,
+        stderr,
+    } = program
+        .stdin(stdin)
+        .timeout(timeout)
+        .output()
+        .or_fault("cannot start the checker")?;
+    let problem = match ending {
         Ending::TimedOut if timeout < checker.timeout => return Err(Stop::OutOfTime),
         Ending::TimedOut => format!(
             "it took more than {}: raise checker_timeout",
             Time(Some(timeout))
         ),
-        Ending::Cancelled => "it was interrupted".into(),
+        Ending::Cancelled => "it was interrupted, or printed without end".into(),
         Ending::Finished(status) if !status.success() => format!("it ended with {status}"),
-        Ending::Finished(_) => match parse(&read(&stdout)?) {
+        Ending::Finished(_) => match parse(&stdout) {
             Ok(ruling) => return Ok(Ok(ruling)),
             Err(problem) => problem,
         },
     };
-    let printed = text::excerpt([read(&stdout)?, read(&stderr)?].concat(), 30);
+    let printed = text::excerpt([stdout, stderr].concat(), 30);
     Err(Error::Fault(format!(
         "the checker `{}` failed: {problem}\n{printed}",
         checker.command
@@ -101,7 +124,7 @@ fn runnable(command: &str, home: &Path, spare: &Path) -> Option<String> {
     let path = Some(home.join(script))
         .filter(|_| !script.starts_with('/') && (script.contains('/') || !shell.is_empty()))?;
     let saved = std::fs::read_to_string(&path).ok()?;
-    let text = crate::files::read_staff_text(&path).ok()?;
+    let text = crate::support::files::read_staff_text(&path).ok()?;
     let interpreter = if shell.is_empty() {
         text.lines().next()?.strip_prefix("#!")?.trim()
     } else {
@@ -115,16 +138,8 @@ fn runnable(command: &str, home: &Path, spare: &Path) -> Option<String> {
     std::fs::write(&copy, &text).ok()?;
     Some(format!(
         "{interpreter} {} {arguments}",
-        shlex::try_quote(copy.to_str()?).ok()?
+        crate::support::shell::quoted(copy)
     ))
-}
-
-fn read(mut file: &File) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()
-        .and_then(|()| file.take(MAX_OUTPUT).read_to_end(&mut bytes))
-        .or_fault("cannot read the checker's output")?;
-    Ok(bytes)
 }
 
 /// The ruling is all of the output, or its last line.

@@ -3,43 +3,13 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use regex::bytes::{Regex, RegexBuilder};
-
 use super::diff::{self, Lines};
 use super::{Problem, hex};
-use crate::assignment::{Comparison, Content, Mode, Target};
-use crate::feedback::{Row, Side};
-use crate::text;
+use crate::model::feedback::{Row, Side};
+use crate::model::test::{Comparison, Mode, Target};
+use crate::support::text;
 
 const SHOWN_DIFFERENCES: usize = 6;
-
-/// A file of a pattern ends in a newline that is not meant, and output ends in one that `$` should not mind.
-fn without_last_newline(bytes: &[u8]) -> &[u8] {
-    bytes
-        .strip_suffix(b"\r\n")
-        .or(bytes.strip_suffix(b"\n"))
-        .unwrap_or(bytes)
-}
-
-/// The bytes that `content` stands for in a comparison.
-pub fn expected<'a>(content: &'a Content, how: &Comparison) -> crate::error::Result<Cow<'a, [u8]>> {
-    let bytes = content.bytes()?;
-    let is_pattern_file = how.mode == Mode::Regex && !matches!(content, Content::Text(_));
-    Ok(if is_pattern_file {
-        without_last_newline(&bytes).to_vec().into()
-    } else {
-        bytes
-    })
-}
-
-pub fn regex(pattern: &[u8], how: &Comparison) -> Result<Regex, String> {
-    let pattern =
-        str::from_utf8(pattern).map_err(|_| "a regular expression must be UTF-8".to_owned())?;
-    RegexBuilder::new(pattern)
-        .case_insensitive(how.ignore_case)
-        .build()
-        .map_err(|error| error.to_string())
-}
 
 /// In lower case, if case is ignored. Lines and words stay as many as they were.
 pub(super) fn fold<'a>(bytes: &'a [u8], how: &Comparison) -> Cow<'a, [u8]> {
@@ -104,8 +74,8 @@ pub fn compare(
         }
         Mode::Regex => {
             let matches = |pattern| {
-                regex(pattern, how).is_ok_and(|it| {
-                    it.is_match(actual) || it.is_match(without_last_newline(actual))
+                how.regex(pattern).is_ok_and(|it| {
+                    it.is_match(actual) || it.is_match(text::without_last_newline(actual))
                 })
             };
             if matches(expected) {

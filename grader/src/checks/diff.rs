@@ -7,9 +7,9 @@ use similar::{Algorithm, DiffTag};
 
 use super::Problem;
 use super::compare::fold;
-use crate::assignment::{Comparison, Mode, Target};
-use crate::feedback::{Body, Row, Section, Side};
-use crate::text;
+use crate::model::feedback::{Body, Row, Section, Side};
+use crate::model::test::{Comparison, Mode, Target};
+use crate::support::text;
 
 const WINDOW: usize = 300;
 const CONTEXT: usize = 2;

@@ -7,9 +7,9 @@ use regex::Regex;
 use runner::{Report, Status};
 
 use super::Problem;
-use crate::assignment::Exit;
-use crate::last_line::LastLine;
-use crate::text;
+use crate::model::last_line::LastLine;
+use crate::model::test::Exit;
+use crate::support::text;
 
 /// What a shell exits with when a program under it dies of a signal.
 const CRASH_CODES: RangeInclusive<i32> = 129..=159;

@@ -1,9 +1,9 @@
 //! The first differences between two binary streams, as a hex dump.
 
 use super::{Problem, diff};
-use crate::assignment::Target;
-use crate::feedback::{Row, Side};
-use crate::text;
+use crate::model::feedback::{Row, Side};
+use crate::model::test::Target;
+use crate::support::text;
 
 const WIDTH: usize = 16;
 const SHOWN_ROWS: usize = 6;

@@ -3,17 +3,21 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use runner::{Report, Size, Status, Time};
 
 use super::ending::{abnormal, own_file};
+use super::explain::what_ran;
+use super::step::{Trial, blank, stopped};
 use super::xml::{self, Element};
-use super::{Problem, StudentFiles, Verdict};
-use crate::assignment::{Exit, Memcheck, Step};
-use crate::error::{Context, Error, Result};
-use crate::grade::sandbox::{Sandbox, Stop};
-use crate::{execute, text, tree};
+use super::{Check, Problem, StudentFiles, Verdict};
+use crate::model::results::{self, TestResult};
+use crate::model::test::{Exit, Memcheck, Test};
+use crate::process::sandbox::{Stop, WorkDir};
+use crate::support::error::{Context, Error, Result};
+use crate::support::heavy::heavy_if;
+use crate::support::{text, tree};
 
 const REPORTS: &str = ".grader-valgrind";
 const SHOWN_ERRORS: usize = 5;
@@ -27,19 +31,77 @@ struct Finding {
     trace: String,
 }
 
-/// `dir` is a fresh copy for the test, `exit_code` is that of its plain run, and `files` are the student's.
-pub fn check(
-    memcheck: Memcheck,
-    step: &Step,
-    dir: &Path,
-    exit_code: Option<i32>,
-    files: &[String],
-    sandbox: &Sandbox,
-) -> Result<Verdict, Stop> {
+pub struct Prepared<'a> {
+    settings: Memcheck,
+    trial: Trial<'a>,
+    /// Of the files as they were before the plain run.
+    copy: Result<WorkDir, Problem>,
+}
+
+pub fn prepare(settings: Memcheck, trial: Trial) -> Result<Prepared> {
+    let copy = match StudentFiles(trial.dir).snapshot()? {
+        Ok(files) => Ok(trial.sandbox.copy_of(&files)?),
+        Err(problem) => Err(problem),
+    };
+    Ok(Prepared {
+        settings,
+        trial,
+        copy,
+    })
+}
+
+impl Check for Prepared<'_> {
+    fn follow_up(
+        &self,
+        test: &Test,
+        earlier: &[TestResult],
+        exit_code: Option<i32>,
+    ) -> Option<TestResult> {
+        use results::Status::{Failed, Passed, Skipped};
+
+        let (blank, began) = (blank(test, self.trial.part), Instant::now());
+        let verdict = match &self.copy {
+            _ if earlier.iter().any(|result| result.status != Passed) => {
+                return Some(blank.with(
+                    Skipped,
+                    "Memory is checked only once the test itself passes.",
+                ));
+            }
+            Ok(dir) => check(self.settings, Trial { dir, ..self.trial }, exit_code),
+            Err(problem) => Ok(Err(Problem::new(&problem.message))),
+        };
+        let result = match verdict {
+            Ok(Ok(())) => blank.with(Passed, "Valgrind found no error or leak."),
+            Ok(Err(problem)) => {
+                let mut output = what_ran(self.trial.step);
+                output.append(problem.feedback);
+                TestResult {
+                    output,
+                    ..blank.with(Failed, problem.message)
+                }
+            }
+            Err(stop) => stopped(blank, &stop),
+        };
+        Some(TestResult {
+            wall_ms: (began.elapsed().as_secs_f64() * 1e4).round() / 10.0,
+            ..result
+        })
+    }
+}
+
+/// `exit_code` is that of the plain run.
+fn check(memcheck: Memcheck, trial: Trial, exit_code: Option<i32>) -> Result<Verdict, Stop> {
+    let Trial {
+        step,
+        dir,
+        files,
+        sandbox,
+        ..
+    } = trial;
     let Some(command) = &step.command else {
         return Ok(Ok(()));
     };
-    let mut request = sandbox.request(command, &step.limits, dir)?;
+    let mut request = sandbox.request(command, &step.options, dir)?;
     let reports =
         tree::force_dir(dir, Path::new(REPORTS)).or_fault("cannot make a folder for valgrind")?;
     let leaks = if memcheck.reachable {
@@ -104,7 +166,7 @@ pub fn check(
             )));
         };
         room -= bytes.len() as u64;
-        execute::heavy_if(bytes.len() as u64, || {
+        heavy_if(bytes.len() as u64, || {
             let document = xml::parse(&bytes).0;
             let program = document
                 .all("argv")

@@ -1,13 +1,17 @@
-//! The ways in which a run is judged. Each finds nothing, or a problem that a student can act on.
+//! Runs and judges one test. Each kind of test has one file, and the other files are what they judge with.
 
-pub mod checker;
-pub mod compare;
+mod checker;
+mod compare;
 mod diff;
 pub mod ending;
-pub mod framework;
+mod explain;
 mod hex;
-pub mod memcheck;
+mod memcheck;
+pub mod missing;
+pub mod plain;
+mod reported;
 pub mod source;
+pub mod step;
 #[cfg(test)]
 mod tests;
 mod xml;
@@ -17,9 +21,46 @@ use std::path::Path;
 
 use runner::Size;
 
-use crate::error::{Context, Result};
-use crate::feedback::Feedback;
-use crate::tree::{self, Snapshot};
+use self::step::{Run, Trial};
+use crate::model::feedback::Feedback;
+use crate::model::results::TestResult;
+use crate::model::test::{Kind, Test};
+use crate::process::sandbox::Stop;
+use crate::support::error::{Context, Result};
+use crate::support::tree::{self, Snapshot};
+
+/// What a kind of test does once its step's command has run.
+pub trait Check: Sync {
+    /// The test's results, from the run's report and its directory.
+    fn judge(&self, _test: &Test, _run: &Run) -> Result<Vec<TestResult>, Stop> {
+        Ok(Vec::new())
+    }
+
+    /// A result that takes another run. It is asked for once the report has been let go, with the step's results so far.
+    fn follow_up(
+        &self,
+        _test: &Test,
+        _earlier: &[TestResult],
+        _exit_code: Option<i32>,
+    ) -> Option<TestResult> {
+        None
+    }
+
+    /// What `grader record` keeps of the reference's run for the kind itself, as lines of text.
+    fn cases(&self, _run: &Run) -> Result<Result<Option<String>, Problem>> {
+        Ok(Ok(None))
+    }
+}
+
+/// Gets a test ready, before its step's command runs.
+fn prepare<'a>(test: &'a Test, trial: Trial<'a>) -> Result<Box<dyn Check + 'a>> {
+    Ok(match &test.kind {
+        Kind::Plain => Box::new(plain::Plain),
+        Kind::Checker(checker) => Box::new(checker.clone()),
+        Kind::Reported(reported) => Box::new(reported::prepare(reported, trial.dir)?),
+        Kind::Memory(settings) => Box::new(memcheck::prepare(*settings, trial)?),
+    })
+}
 
 /// The student's fault. Ours is an `Error`, one `Result` further out.
 #[derive(Debug)]

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::Problem;
 use super::compare::compare;
-use crate::assignment::{Comparison, Mode, Target};
+use crate::model::test::{Comparison, Mode, Target};
 
 const MODES: [Mode; 6] = [
     Mode::Exact,

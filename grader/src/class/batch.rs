@@ -8,15 +8,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use runner::Request;
+use runner::Time;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
-use super::config::{Assignment, Confinement, Options, Task, Tests};
+use super::config::{Assignment, Confinement, Task, Tests};
 use super::record::{Record, Summary};
 use super::state::{self, Problem, private_folder};
-use crate::error::{Context, Error, Result};
-use crate::files::write_atomically_with;
+use crate::model::options::RunOptions;
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::write_atomically_with;
 
 /// One student in one task.
 #[derive(Serialize, Deserialize)]
@@ -50,7 +51,7 @@ pub struct Batch {
     pub task: String,
     pub size: usize,
     pub method: Method,
-    pub options: Options,
+    options: RunOptions,
     hidden: Vec<PathBuf>,
     /// Where students' code runs. Each machine may have its own.
     pub work_folder: PathBuf,
@@ -158,12 +159,25 @@ impl Batch {
         ])
     }
 
-    /// Adds the task's options and the hidden paths, of which `runner` takes only those that exist on this machine.
-    pub fn confine(&self, request: &mut Request) {
-        request
-            .hide
-            .extend(self.hidden.iter().filter(|path| path.exists()).cloned());
-        self.options.apply(request);
+    /// For all of one student's work.
+    pub fn timeout(&self) -> Time {
+        self.options.timeout.unwrap_or(Time(None))
+    }
+
+    /// For each command: the task's options, and the hidden paths, of which `runner` takes only those that exist here.
+    pub fn overrides(&self) -> RunOptions {
+        let hide = self
+            .hidden
+            .iter()
+            .filter(|path| path.exists())
+            .chain(&self.options.hide)
+            .cloned()
+            .collect();
+        RunOptions {
+            timeout: None,
+            hide,
+            ..self.options.clone()
+        }
     }
 
     pub fn save(&self, index: usize, unit: &Unit, mut record: Record) -> Result<()> {

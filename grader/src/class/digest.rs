@@ -111,7 +111,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::class::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn file_names_are_single_short_and_distinct(one in "[a./ é~_]{0,80}", other in "[a./ é~_]{0,3}") {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
+use super::Run;
 use super::batch::Unit;
 use super::config::{Assignment, Task, Tests};
 use super::digest::{self, Owner};
@@ -12,8 +13,8 @@ use super::record::Summary;
 use super::repository::{Failure, Fetcher, check_git};
 use super::sources::{Listing, Origin, Student};
 use super::state::{Enrolled, Pin, Problem, Register, private_folder};
-use super::{Run, interrupt, parallel};
-use crate::error::{Context, Error, Result};
+use crate::process::{interrupt, queue};
+use crate::support::error::{Context, Error, Result};
 
 /// Fetching waits on the network, not on cores. GitHub allows far more.
 const FETCHES_AT_ONCE: usize = 8;
@@ -77,7 +78,7 @@ pub fn fetch<'a>(run: &Run, assignment: &'a Assignment, listing: Listing) -> Res
         check_git()?;
     }
     let fetcher = Fetcher::new(run.config, &snapshots);
-    let outcomes = parallel::map(&listing.students, FETCHES_AT_ONCE, |student| {
+    let outcomes = queue::map(&listing.students, FETCHES_AT_ONCE, |student| {
         let earlier = known
             .get(&student.name)
             .and_then(|known| known.pin.as_ref());

@@ -11,10 +11,10 @@ use ureq::http::{HeaderMap, Uri};
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
-use super::interrupt;
 use super::progress::Progress;
 use super::token::{TOKEN_VARIABLE, Token};
-use crate::error::{Context, Error, Result};
+use crate::process::interrupt;
+use crate::support::error::{Context, Error, Result};
 
 const RETRIES: u32 = 3;
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -231,7 +231,7 @@ impl Resolver for SystemResolver {
             } else {
                 443
             });
-        let found = crate::resolve::addresses(
+        let found = crate::process::resolve::addresses(
             uri.host().unwrap_or_default().trim_matches(['[', ']']),
             port,
         )?;

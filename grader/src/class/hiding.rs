@@ -5,9 +5,10 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::config::{Assignment, Config, Options, Task};
+use super::config::{Assignment, Config, Task};
 use super::sources::Origin;
-use crate::error::{Error, Result};
+use crate::model::options::RunOptions;
+use crate::support::error::{Error, Result};
 
 /// Each path costs every command some time, so past this many, repositories are hidden by the folders that hold them.
 const MOST_REPOSITORIES: usize = 16;
@@ -88,7 +89,7 @@ impl Hidden {
     }
 
     /// Less what a hidden folder above it covers already.
-    pub fn for_task(&self, options: &Options) -> Vec<PathBuf> {
+    pub fn for_task(&self, options: &RunOptions) -> Vec<PathBuf> {
         let is_opened = |path: &Path| {
             options
                 .ro

@@ -1,16 +1,14 @@
 //! Runs a batch on this machine's cores, with one worker process for each student.
 
 use std::fs::File;
-use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::{Condvar, Mutex};
 
-use wait_timeout::ChildExt;
-
+use super::Run;
 use super::batch::{Batch, Ending, last_words};
-use super::{Run, interrupt, parallel};
-use crate::error::Result;
+use crate::process::program::{self, Program};
+use crate::process::{interrupt, queue};
+use crate::support::error::Result;
 
 /// Shared by the tasks that run at the same time.
 pub struct Cores {
@@ -42,8 +40,7 @@ impl Cores {
 }
 
 pub fn grade(run: &Run, batch: &Batch, cores: &Cores) -> Result<()> {
-    let indices: Vec<usize> = (0..batch.size).collect();
-    let grade_one = |&index: &usize| {
+    let grade_one = |index| {
         let ending =
             cores.with_one(|| interrupt::check().and_then(|()| work(run, batch, index)))?;
         if !matches!(ending, Ending::Finished) {
@@ -51,7 +48,7 @@ pub fn grade(run: &Run, batch: &Batch, cores: &Cores) -> Result<()> {
         }
         batch.conclude(run, index, ending)
     };
-    parallel::map(&indices, cores.count, grade_one)
+    queue::map(0..batch.size, cores.count, grade_one)
         .into_iter()
         .collect()
 }
@@ -59,33 +56,22 @@ pub fn grade(run: &Run, batch: &Batch, cores: &Cores) -> Result<()> {
 fn work(run: &Run, batch: &Batch, index: usize) -> Result<Ending> {
     let [grader, arguments @ ..] = batch.worker_command()?;
     let log = batch.file(index, "log");
-    let attempt = || -> io::Result<_> {
-        let mut command = Command::new(grader);
-        command
-            .args(arguments)
-            .arg(index.to_string())
-            .process_group(0);
-        // The worker stops when its input closes, which it does even if we are killed.
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(File::create(&log)?);
-        let mut worker = run.config.token.withhold(&mut command).spawn()?;
-        let mut lifeline = worker.stdin.take();
-        loop {
-            if let Some(status) = worker.wait_timeout(interrupt::CHECK)? {
-                return Ok(status);
-            }
-            lifeline.take_if(|_| interrupt::requested());
-        }
-    };
-    Ok(match attempt() {
-        Ok(status) if status.success() => Ending::Finished,
-        Ok(status) => Ending::Fault(
-            Some(last_words(&log))
-                .filter(|said| !said.is_empty())
-                .unwrap_or(format!("the worker ended with {status}")),
-        ),
-        Err(cause) => Ending::Fault(format!("cannot start a worker: {cause}")),
-    })
+    let worker = run
+        .config
+        .token
+        .withhold(Program::new(grader))
+        .args(arguments)
+        .args([index.to_string()]);
+    let otherwise =
+        match File::create(&log).and_then(|log| worker.streams(Stdio::null(), log).run()) {
+            Ok(ending) if ending.is_success() => return Ok(Ending::Finished),
+            Ok(program::Ending::Finished(status)) => format!("the worker ended with {status}"),
+            Ok(_) => "the worker was interrupted".into(),
+            Err(cause) => format!("cannot start a worker: {cause}"),
+        };
+    Ok(Ending::Fault(
+        Some(last_words(&log))
+            .filter(|said| !said.is_empty())
+            .unwrap_or(otherwise),
+    ))
 }

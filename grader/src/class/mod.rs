@@ -15,8 +15,9 @@ use self::publish::Report;
 use self::sources::Listing;
 use self::state::{Problem, State, Turn};
 pub use self::worker::work;
-use crate::error::{Context, Error, Result};
-use crate::{execute, tree};
+use crate::process::{interrupt, launch};
+use crate::support::error::{Context, Error, Result};
+use crate::support::tree;
 
 mod batch;
 mod config;
@@ -24,9 +25,7 @@ mod digest;
 mod fetch;
 mod github;
 mod hiding;
-mod interrupt;
 mod local;
-mod parallel;
 mod progress;
 mod publish;
 mod record;
@@ -70,7 +69,7 @@ pub fn run(path: &Path, choices: &Choices) -> Result<ExitCode> {
             return Ok(ExitCode::SUCCESS);
         }
     };
-    interrupt::listen()?;
+    interrupt::listen(interrupt::PATIENT)?;
     let run = Run {
         config: &config,
         choices,
@@ -97,7 +96,7 @@ pub fn run(path: &Path, choices: &Choices) -> Result<ExitCode> {
 
 fn load(path: &Path, choices: &Choices) -> Result<Config> {
     let config = config::load(path)?;
-    execute::runner_path()?;
+    launch::runner_path()?;
     for assignment in &config.assignments {
         let on_slurm = assignment
             .tasks
@@ -280,15 +279,5 @@ impl<'a> Run<'a> {
         let _ = fs::remove_dir(self.work_folder());
         let folder = self.state.run_folder();
         tree::remove(&folder).or_fault(format_args!("cannot remove {}", folder.display()))
-    }
-}
-
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(6);
-    proptest::test_runner::Config {
-        rng_seed,
-        failure_persistence: None,
-        ..Default::default()
     }
 }

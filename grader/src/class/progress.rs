@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::text::one_line;
+use crate::support::text::one_line;
 
 pub struct Progress {
     bar: ProgressBar,

@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::error::{Context, Result};
-use crate::files::write_atomically_with;
-use crate::last_line::LastLine;
+use crate::model::last_line::LastLine;
+use crate::support::error::{Context, Result};
+use crate::support::files::write_atomically_with;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Summary {

@@ -9,10 +9,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::config::Config;
+use super::digest;
 use super::state::Pin;
-use super::{digest, interrupt};
-use crate::error::{Context, Error, Result};
-use crate::git::Git;
+use crate::process::git::Git;
+use crate::process::interrupt;
+use crate::support::error::{Context, Error, Result};
 
 const LARGEST_FILE: u64 = 1 << 30;
 const RETRIES: u32 = 2;
@@ -95,7 +96,6 @@ pub struct Fetcher {
 impl Fetcher {
     pub fn new(config: &Config, folder: &Path) -> Self {
         let mut git = Git::new(folder)
-            .until(interrupt::flag())
             .env("LC_ALL", "C")
             .env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh")
             .env("GIT_NO_LAZY_FETCH", "1")
@@ -237,9 +237,7 @@ impl Fetcher {
 }
 
 fn inside(clone: &Path) -> Git {
-    Git::new(clone)
-        .until(interrupt::flag())
-        .env("GIT_DIR", clone)
+    Git::new(clone).env("GIT_DIR", clone)
 }
 
 /// Reading two small files is far quicker than asking git, which is asked whenever this finds nothing.

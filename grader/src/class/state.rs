@@ -20,8 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::file_name;
 use super::record::Summary;
-use crate::error::{Context, Error, Result};
-use crate::files::write_atomically_with;
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::write_atomically_with;
 
 pub const VERSION: u32 = 1;
 
@@ -261,12 +261,23 @@ pub fn private_folder(path: &Path) -> Result<()> {
     make().or_fault(format_args!("cannot use the folder {}", path.display()))
 }
 
+/// A file that a full disk or a power cut has left blank counts as absent, and is made again.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     match fs::read(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Ok(content)
+            if content
+                .iter()
+                .all(|byte| *byte == 0 || byte.is_ascii_whitespace()) =>
+        {
+            Ok(None)
+        }
         read => {
             let content = read.or_fault(format_args!("cannot read {}", path.display()))?;
-            serde_json::from_slice(&content).or_fault(format_args!("{} is damaged", path.display()))
+            serde_json::from_slice(&content).or_fault(format_args!(
+                "{} is damaged (empty it, and it is made again)",
+                path.display()
+            ))
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The GitHub token, which only the API client and git's credential helper may see.
 
-use std::process::Command;
+use crate::process::program::Program;
 
 pub const TOKEN_VARIABLE: &str = "GH_PAT";
 /// Anything shorter is no real token, and could be part of any text.
@@ -32,14 +32,8 @@ impl Token {
         real.fold(text.into(), |text, token| text.replace(token, "[token]"))
     }
 
-    /// Takes it out of `command`'s environment, under whatever name it is there.
-    pub fn withhold<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        for (name, value) in std::env::vars_os() {
-            let value = value.to_string_lossy();
-            if self.redact(&value) != value {
-                command.env_remove(name);
-            }
-        }
-        command.env_remove(TOKEN_VARIABLE)
+    /// Takes it out of `program`'s environment, under whatever name it is there.
+    pub fn withhold(&self, program: Program) -> Program {
+        program.without(|name, value| name == TOKEN_VARIABLE || self.redact(value) != value)
     }
 }

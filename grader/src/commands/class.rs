@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::class::{self, Choices};
-use crate::error::Result;
+use crate::support::error::Result;
 
 /// Grade a whole class, on this machine or SLURM, and write its leaderboard and gradebook
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-use crate::error::{Context, Result};
+use crate::support::error::{Context, Result};
 
 /// Print a shell's completions for grader or runner
 #[derive(clap::Args)]

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::authoring::import::import;
-use crate::authoring::quoted;
-use crate::error::Result;
+use crate::support::error::Result;
+use crate::support::shell::quoted;
 
 /// Turn an existing course's tests into an assignment
 ///

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::authoring::init::{Language, init};
-use crate::authoring::quoted;
-use crate::error::Result;
+use crate::support::error::Result;
+use crate::support::shell::quoted;
 
 /// Write a working assignment to start from
 #[derive(clap::Args)]

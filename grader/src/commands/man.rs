@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap_mangen::Man;
 
 use super::completions::Program;
-use crate::error::{Context, Result};
+use crate::support::error::{Context, Result};
 
 /// Print the man page of grader or runner
 ///

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::error::Result;
+use crate::support::error::Result;
 
 mod autograd;
 mod check;

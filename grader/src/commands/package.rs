@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::authoring::package::{Options, Platform, package};
-use crate::error::{Error, Result};
-use crate::execute::runner_path;
+use crate::process::launch::runner_path;
+use crate::support::error::{Error, Result};
 
 /// Write what a platform needs to grade an assignment, both binaries included
 #[derive(clap::Args)]

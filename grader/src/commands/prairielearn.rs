@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use crate::error::{Error, Result};
 use crate::platforms::prairielearn;
+use crate::support::error::{Error, Result};
 
 /// Grade the submission in PrairieLearn's container
 #[derive(clap::Args)]

@@ -4,9 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::error::Result;
 use crate::grade::{Options, record::record};
-use crate::{execute, load, text};
+use crate::load;
+use crate::process::interrupt;
+use crate::support::error::Result;
+use crate::support::terminal::print;
+use crate::support::text;
 
 /// Store the expected results, from the reference solution
 #[derive(clap::Args)]
@@ -20,7 +23,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let assignment = load::load_unrecorded(&args.assignment)?;
-    execute::stop_on_signals()?;
+    interrupt::listen(interrupt::GRADING)?;
     let recording = record(
         &assignment,
         &Options {
@@ -31,7 +34,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for warning in &recording.warnings {
         eprintln!("grader: warning: {}", text::visible(warning));
     }
-    super::run::print(&match recording.runs {
+    print(&match recording.runs {
         0 => "Nothing to record: no test has `record` or `results`, and there is no [[script]].\n"
             .into(),
         runs => format!(

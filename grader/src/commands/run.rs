@@ -1,16 +1,18 @@
 //! `grader run`.
 
-use std::io::{ErrorKind, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::error::{Context, Error, Result};
-use crate::files::write_atomically;
-use crate::grade::{Options, grade};
-use crate::render::gradescope::Foreign;
+use crate::grade::{Options, grade, load};
+use crate::load::foreign::Foreign;
+use crate::platforms;
+use crate::process::interrupt;
+use crate::process::sandbox::Settings;
 use crate::render::{Format, Style, render};
-use crate::{execute, load, platforms};
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::write_atomically;
+use crate::support::terminal::{print, wants_colour};
 
 /// Grade one submission
 #[derive(clap::Args)]
@@ -43,7 +45,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let assignment = load::load(&args.assignment)?;
+    let assignment = load(&args.assignment)?;
     let foreign = args.merge.as_deref().map(Foreign::read).transpose()?;
     for path in &args.hide {
         path.metadata()
@@ -66,13 +68,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.merge.as_slice(),
     ]
     .concat();
+    let sandbox = Settings {
+        hide,
+        ..Settings::default()
+    };
     let options = Options {
         jobs: args.jobs.map_or(0, Into::into),
         only: args.only,
-        hide,
-        ..Options::default()
+        sandbox,
     };
-    execute::stop_on_signals()?;
+    interrupt::listen(interrupt::GRADING)?;
     let mut results = grade(&assignment, &args.submission, &options)?;
     if let Some(foreign) = foreign {
         foreign.add_to(&mut results);
@@ -103,19 +108,4 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         ExitCode::SUCCESS
     })
-}
-
-pub(super) fn wants_colour() -> bool {
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    std::io::stdout().is_terminal()
-        && !is_set("NO_COLOR")
-        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
-}
-
-/// A reader that stops early, as `head` does, is no fault.
-pub(super) fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
-        other => other.or_fault("cannot print the results"),
-    }
 }

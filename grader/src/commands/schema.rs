@@ -2,13 +2,14 @@
 
 use std::process::ExitCode;
 
-use crate::error::Result;
 use crate::load::schema::json_schema;
+use crate::support::error::Result;
+use crate::support::terminal::print;
 
 /// Print the JSON Schema of assignment.toml, for editors
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    super::run::print(&format!("{:#}\n", json_schema(false))).map(|()| ExitCode::SUCCESS)
+    print(&format!("{:#}\n", json_schema(false))).map(|()| ExitCode::SUCCESS)
 }

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use super::job::{near_limits, stopped};
-use super::sandbox::{Sandbox, Stop, WorkDir};
-use crate::assignment::{Build, Command, Exit, Part};
-use crate::checks::{Problem, ending};
-use crate::error::Result;
-use crate::feedback::Feedback;
-use crate::results::{Status, TestResult, Visibility};
+use crate::checks::step::{near_limits, stopped};
+use crate::checks::{Problem, ending, missing};
+use crate::model::assignment::{Build, Command, Part, staff_files};
+use crate::model::feedback::Feedback;
+use crate::model::results::{Status, TestResult, Visibility};
+use crate::model::test::Exit;
+use crate::process::sandbox::{Sandbox, Stop, WorkDir};
 use crate::submission::{Intake, Submission, install};
-use crate::text;
+use crate::support::error::Result;
+use crate::support::text;
 
 /// A directory with the student's files and the supplied ones.
 pub fn stage(
@@ -30,7 +31,7 @@ pub fn fill(dir: &Path, part: &Part, submission: &mut Submission) -> Result<Inta
     let mut intake = submission.copy_to(dir, &part.submission)?;
     if !student_last {
         install(&part.supplied, dir)?;
-        let supplied = crate::submission::staff_files(&part.supplied)?;
+        let supplied = staff_files(&part.supplied)?;
         intake.files.retain(|name| {
             !supplied
                 .iter()
@@ -42,12 +43,8 @@ pub fn fill(dir: &Path, part: &Part, submission: &mut Submission) -> Result<Inta
 
 pub fn blank(build: &Build, part: &Part) -> TestResult {
     TestResult::new(
-        &format!(
-            "{}{}",
-            part.prefix,
-            build.name.as_deref().unwrap_or("build")
-        ),
-        build.points.0,
+        &format!("{}{}", part.prefix, build.name),
+        build.points,
         Visibility::Visible,
     )
 }
@@ -60,7 +57,7 @@ pub fn run(
 ) -> (TestResult, Option<Stop>) {
     let command = Command::Shell(build.run.clone());
     let attempt = || {
-        let request = sandbox.request(&command, &build.limits, dir)?;
+        let request = sandbox.request(&command, &build.options, dir)?;
         sandbox.run(request.clone(), None, |mut report| {
             report.stderr.0 = text::without_folder(&report.stderr.0, dir).into_owned();
             let result = TestResult {
@@ -78,7 +75,13 @@ pub fn run(
             }
             let makefile_is_staffs =
                 !part.submission.replaces_supplied && part.dir.join("supplied/Makefile").exists();
-            sandbox.check_installed(&command, &build.limits, makefile_is_staffs, &report)?;
+            missing::check(
+                &command,
+                &build.options,
+                makefile_is_staffs,
+                &report,
+                sandbox,
+            )?;
             let problem = match (
                 ending::abnormal(&report, Exit::Any),
                 ending::first_error(&report),

@@ -1,13 +1,14 @@
 //! What must hold before a part's tests run: the required files, the build and the source rules.
 
-use super::sandbox::{Sandbox, Stop};
-use super::{build, job};
-use crate::assignment::{Part, Source};
+use super::build;
+use crate::checks::step::stopped;
 use crate::checks::{StudentFiles, source};
-use crate::error::Result;
-use crate::results::{Status, TestResult};
+use crate::model::assignment::{Part, Source};
+use crate::model::results::{Status, TestResult};
+use crate::process::sandbox::{Sandbox, Stop};
 use crate::submission::Submission;
-use crate::tree::Snapshot;
+use crate::support::error::Result;
+use crate::support::tree::Snapshot;
 
 /// Why what remains of a part is not run.
 pub enum Gate {
@@ -21,7 +22,7 @@ impl Gate {
             Self::Closed(sentence) => blank.with(Status::Skipped, sentence),
             Self::Stopped(stop) => TestResult {
                 staff_output: None,
-                ..job::stopped(blank, stop)
+                ..stopped(blank, stop)
             },
         }
     }
@@ -111,7 +112,7 @@ pub fn sources(
                     blank(rule).name
                 ))),
             ),
-            Err(stop) => (job::stopped(blank(rule), &stop), Some(Gate::Stopped(stop))),
+            Err(stop) => (stopped(blank(rule), &stop), Some(Gate::Stopped(stop))),
         };
         gate = gate.or(closes.filter(|_| rule.gate));
         results.push(result);

@@ -3,41 +3,32 @@
 mod build;
 mod gates;
 mod job;
-mod missing;
 pub mod record;
-pub mod sandbox;
 mod schedule;
-mod shell;
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use job::Judge;
-use runner::Request;
-use sandbox::{Sandbox, Stop};
 
-use crate::assignment::{Assignment, Part, Test};
-use crate::error::{Error, Result};
-use crate::results::{Ranking, Results, Status, TestResult};
-use crate::submission::Submission;
-use crate::{execute, text};
-
-pub type Adjust<'a> = &'a (dyn Fn(&mut Request) + Sync);
+use crate::checks::step::{blank, stopped};
+use crate::load::{load_unrecorded, records};
+use crate::model::assignment::{Assignment, Part, Step};
+use crate::model::results::{Ranking, Results, Status, TestResult};
+use crate::model::test::{Kind, Test};
+use crate::process::interrupt;
+use crate::process::sandbox::{Sandbox, Settings, Stop};
+use crate::submission::{Submission, reference_sources};
+use crate::support::error::{Error, Result};
+use crate::support::text;
 
 #[derive(Clone, Default)]
-pub struct Options<'a> {
+pub struct Options {
     /// How many tests run at a time. Zero is one for each core.
     pub jobs: usize,
     /// Run only the tests whose name contains this.
     pub only: Option<String>,
-    /// More paths to hide from every command. Those that do not exist are passed over.
-    pub hide: Vec<PathBuf>,
-    /// Replaces the assignment's own. Tests that it cuts off are `skipped`.
-    pub time_budget: Option<Duration>,
-    /// Where the work directories are made. Default: the temporary directory.
-    pub scratch: Option<PathBuf>,
-    /// Has the last word on every request to `runner`.
-    pub adjust: Option<Adjust<'a>>,
+    pub sandbox: Settings,
 }
 
 /// What is graded.
@@ -50,7 +41,7 @@ pub enum HandIn<'a> {
     Empty,
 }
 
-impl Options<'_> {
+impl Options {
     fn workers(&self) -> usize {
         if self.jobs > 0 {
             self.jobs
@@ -59,13 +50,37 @@ impl Options<'_> {
         }
     }
 
-    fn selects(&self, test: &Test, part: &Part) -> bool {
-        self.only.as_ref().is_none_or(|only| {
-            job::blanks(test, part)
+    /// Each test of `steps`, and whether it was asked for. A test and its memory check go together.
+    fn selection<'a>(
+        &'a self,
+        steps: impl Iterator<Item = &'a Step>,
+        part: &'a Part,
+    ) -> impl Iterator<Item = (&'a Test, bool)> {
+        let is_named = move |test| {
+            self.only
+                .as_ref()
+                .is_none_or(|only| blank(test, part).name.contains(only))
+        };
+        steps.flat_map(move |step| {
+            let by_memory = step
+                .tests
                 .iter()
-                .any(|blank| blank.name.contains(only))
+                .any(|test| matches!(test.kind, Kind::Memory(_)) && is_named(test));
+            step.tests
+                .iter()
+                .map(move |test| (test, by_memory || is_named(test)))
         })
     }
+}
+
+/// The assignment in `dir`, ready to grade with. Missing or outdated records are an error.
+pub fn load(dir: &Path) -> Result<Assignment> {
+    let mut assignment = load_unrecorded(dir)?;
+    assignment
+        .parts
+        .iter_mut()
+        .try_for_each(|part| records::attach(part, reference_sources))?;
+    Ok(assignment)
 }
 
 /// An error means that nothing could be graded. A fault that hit only some tests gives those the status `error`.
@@ -80,9 +95,9 @@ pub fn grade_hand_in(
 ) -> Result<Results> {
     let began = Instant::now();
     let selects_any = |part: &Part| {
-        part.steps()
-            .flat_map(|step| &step.tests)
-            .any(|test| options.selects(test, part))
+        options
+            .selection(part.steps(), part)
+            .any(|(_, asked)| asked)
     };
     if let Some(only) = options
         .only
@@ -95,7 +110,7 @@ pub fn grade_hand_in(
         HandIn::Path(path) => (open(path, assignment, options)?, vec![path]),
         HandIn::Reference | HandIn::Empty => (Submission::empty(), Vec::new()),
     };
-    let sandbox = Sandbox::new(assignment, &secrets, options)?;
+    let sandbox = Sandbox::new(assignment, &secrets, &options.sandbox)?;
     let mut results = Results {
         message: assignment.message.as_ref().map(text::visible),
         ..Results::new(&assignment.name)
@@ -110,8 +125,8 @@ pub fn grade_hand_in(
         }
         grade_part(part, &mut submission, &sandbox, options, &mut results)?;
     }
-    execute::check_interrupted()?;
-    let out_of_time = job::stopped(TestResult::default(), &Stop::OutOfTime).message;
+    interrupt::check()?;
+    let out_of_time = stopped(TestResult::default(), &Stop::OutOfTime).message;
     if results.tests.iter().any(|test| test.message == out_of_time) {
         results.notes.push(
             "The time for the whole submission ran out. Finished tests keep their scores, and the rest earn nothing."
@@ -140,6 +155,7 @@ fn open(path: &Path, assignment: &Assignment, options: &Options) -> Result<Submi
     }
     // A course's repository may hold the assignment, or last time's results, beside the student's files.
     let mut excluded: Vec<PathBuf> = options
+        .sandbox
         .hide
         .iter()
         .filter_map(|path| path.canonicalize().ok())
@@ -186,23 +202,20 @@ fn grade_part(
     let mut built = match built {
         Ok(built) => built,
         Err(gate) => {
-            let tests = part
-                .steps()
-                .flat_map(|step| &step.tests)
-                .filter(|test| options.selects(test, part));
-            results.tests.extend(
-                tests
-                    .flat_map(|test| job::blanks(test, part))
-                    .map(|blank| gate.apply(blank)),
-            );
+            let tests = options
+                .selection(part.steps(), part)
+                .filter(|(_, asked)| *asked);
+            results
+                .tests
+                .extend(tests.map(|(test, _)| gate.apply(blank(test, part))));
             return Ok(());
         }
     };
     built.cache();
     let is_selected = |index: &usize| {
-        part.jobs[*index]
-            .tests()
-            .any(|test| options.selects(test, part))
+        options
+            .selection(part.jobs[*index].steps.iter(), part)
+            .any(|(_, asked)| asked)
     };
     let last = (0..part.jobs.len()).rfind(is_selected);
     // In a shared directory a test may rest on those before it.
@@ -222,10 +235,13 @@ fn grade_part(
         options.workers(),
         |index, dir| judge.job(&part.jobs[index], dir),
     );
-    let tests = chosen.iter().flat_map(|index| part.jobs[*index].tests());
-    for (test, own) in tests
+    let tests = options.selection(
+        chosen.iter().flat_map(|index| &part.jobs[*index].steps),
+        part,
+    );
+    for ((test, _), own) in tests
         .zip(judged.into_iter().flatten())
-        .filter(|(test, _)| options.selects(test, part))
+        .filter(|((_, asked), _)| *asked)
     {
         let timed = || own.iter().filter(|result| result.timed);
         if let Some(name) = test

@@ -4,18 +4,20 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use runner::Report;
-
-use super::job::{file_limit, run_step};
-use super::sandbox::{Sandbox, Stop};
 use super::{Options, build, reference, schedule};
-use crate::assignment::{Assignment, Content, Exit, Framework, Part, Step, Target, Test};
-use crate::checks::{Problem, StudentFiles, ending, framework};
-use crate::error::{Context, Error, Result};
-use crate::last_line::LastLine;
+use crate::checks::plain::file_limit;
+use crate::checks::step::{Run, Trial};
+use crate::checks::{Check, Problem, StudentFiles, ending};
 use crate::load::records::{self, CASES, EXIT_CODE, FOLDER, INDEX, Index};
-use crate::results::Status;
-use crate::{files, text, tree};
+use crate::model::assignment::{Assignment, Part, Step};
+use crate::model::feedback::Feedback;
+use crate::model::results::Status;
+use crate::model::test::{Content, Exit, Kind, Target, Test};
+use crate::process::interrupt;
+use crate::process::sandbox::{Sandbox, Settings, Stop};
+use crate::submission::reference_sources;
+use crate::support::error::{Context, Error, Result};
+use crate::support::{files, text, tree};
 
 const INDEX_HEADER: &str = "# Written by `grader record`: for each folder here, a fingerprint of the command and input that it is for.\n";
 /// Git would otherwise change line endings in a checkout on Windows.
@@ -40,9 +42,9 @@ pub fn record(assignment: &Assignment, options: &Options) -> Result<Recording> {
     let sandbox = Sandbox::new(
         assignment,
         &[],
-        &Options {
+        &Settings {
             time_budget: Some(std::time::Duration::MAX),
-            ..options.clone()
+            ..options.sandbox.clone()
         },
     )?;
     let mut recording = Recording::default();
@@ -66,7 +68,7 @@ pub fn record(assignment: &Assignment, options: &Options) -> Result<Recording> {
             &mut recording.warnings,
         )?);
     }
-    crate::execute::check_interrupted()?;
+    interrupt::check()?;
     recording.runs = drafts.iter().map(|draft| draft.index.runs.len()).sum();
     drafts.into_iter().try_for_each(Draft::commit)?;
     Ok(recording)
@@ -113,9 +115,16 @@ fn draft<'a>(
     let outcomes = schedule::each_job(part, &chosen, &built, sandbox, workers, |job, dir| {
         let one = |(step, folder): (&Step, &Option<PathBuf>)| {
             let outcome = dir.clone().and_then(|dir| {
-                run_step(step, dir, sandbox, |report, _| {
-                    store(step, &report, dir, folder.as_deref())
-                })
+                let trial = Trial {
+                    part,
+                    step,
+                    sandbox,
+                    dir,
+                    files: &[],
+                    set_up: &Feedback::default(),
+                };
+                let checks = trial.prepare()?;
+                trial.run(|run| store(&run, &checks, folder.as_deref()))
             });
             let what = match step.tests.first() {
                 Some(test) => format!("\"{}{}\"", part.prefix, test.name),
@@ -154,11 +163,11 @@ fn draft<'a>(
 
 /// Writes what the tests of `step` take from the run into `folder`. Returns a warning, if the command failed.
 fn store(
-    step: &Step,
-    report: &Report,
-    dir: &Path,
+    run: &Run,
+    checks: &[Box<dyn Check + '_>],
     folder: Option<&Path>,
 ) -> Result<Result<Option<String>, Problem>> {
+    let (Trial { step, dir, .. }, report) = (run.trial, &run.report);
     let is_meant = |test: &Test| matches!(test.exit, Exit::Code(code) if report.exit_code == Some(code.into()));
     let warning = (!step.tests.iter().any(is_meant)
         && (report.exit_code != Some(0)
@@ -181,10 +190,15 @@ fn store(
             .and_then(|()| fs::write(&path, bytes))
             .or_fault(path.display())
     };
-    for test in &step.tests {
+    for (test, check) in step
+        .tests
+        .iter()
+        .zip(checks)
+        .filter(|(test, _)| !matches!(test.kind, Kind::Memory(_)))
+    {
         // No submission can pass a test with a crash or a limit, so it is no answer.
         if let Some(problem) = ending::abnormal(report, test.exit)
-            .filter(|_| test.framework.is_none() || report.exit_code.is_none())
+            .filter(|_| !matches!(test.kind, Kind::Reported(_)) || report.exit_code.is_none())
         {
             return Ok(Err(problem));
         }
@@ -209,24 +223,10 @@ fn store(
                 },
             }
         }
-        let cases = match &test.framework {
-            None => continue,
-            Some(Framework::LastLine) => LastLine::parse(&report.stdout.0)
-                .map(|line| format!("{}\n", line.total))
-                .map_err(Problem::new),
-            Some(Framework::Junit(pattern)) => framework::junit_cases(dir, pattern)?.map(|cases| {
-                cases
-                    .iter()
-                    .filter(|case| case.status != Status::Skipped)
-                    .map(|case| format!("{}\n", case.id))
-                    .collect()
-            }),
-        };
-        match cases {
-            Ok(cases) if cases.is_empty() || cases == "0\n" => {
-                return Ok(Err(Problem::new("It runs no case.")));
-            }
-            Ok(cases) => write(Path::new(CASES), cases.as_bytes())?,
+        match check.cases(run)? {
+            Ok(cases) => cases
+                .iter()
+                .try_for_each(|cases| write(Path::new(CASES), cases.as_bytes()))?,
             Err(problem) => return Ok(Err(problem)),
         }
     }
@@ -249,7 +249,7 @@ impl<'a> Draft<'a> {
         Ok(Self {
             part,
             dir,
-            index: Index::of(part)?,
+            index: Index::of(part, reference_sources)?,
             old_folders,
         })
     }

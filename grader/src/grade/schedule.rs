@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use runner::Net;
 
-use super::sandbox::{Sandbox, Stop, WorkDir};
-use crate::assignment::{Job, Part};
+use crate::model::assignment::{Job, Part};
+use crate::process::queue;
+use crate::process::sandbox::{Sandbox, Stop, WorkDir};
 use crate::submission::install;
-use crate::tree::Snapshot;
+use crate::support::tree::Snapshot;
 
 /// Calls `work` for each of the `chosen` jobs, with its index and its directory. The answers are in their order.
 pub fn each_job<T: Send>(
@@ -53,23 +52,11 @@ pub fn each_job<T: Send>(
     }
     let mut answers = BTreeMap::new();
     for ((_, alone), round) in rounds {
-        let next = AtomicUsize::new(0);
-        let worker = || {
-            let taken = std::iter::from_fn(|| round.get(next.fetch_add(1, Ordering::Relaxed)));
-            taken
-                .map(|&index| (index, in_dir(index, &fresh())))
-                .collect::<Vec<_>>()
-        };
-        thread::scope(|scope| {
-            let helpers: Vec<_> = (1..if alone { 1 } else { workers.min(round.len()) })
-                .map(|_| scope.spawn(worker))
-                .collect();
-            answers.extend(worker());
-            answers.extend(helpers.into_iter().flat_map(|it| {
-                it.join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            }));
-        });
+        answers.extend(queue::map(
+            round,
+            if alone { 1 } else { workers },
+            |index| (index, in_dir(index, &fresh())),
+        ));
     }
     answers.into_values().collect()
 }
@@ -78,6 +65,6 @@ pub fn each_job<T: Send>(
 fn runs_alone(job: &Job) -> bool {
     job.tests().any(|test| test.leaderboard.is_some())
         || job.steps.iter().any(|step| {
-            step.limits.gpu == Some(true) || step.limits.net.is_some_and(|net| net != Net::None)
+            step.options.gpu == Some(true) || step.options.net.is_some_and(|net| net != Net::None)
         })
 }

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use super::place::{Place, suggest};
 use super::schema::{Any, ExitCode, Folder, TestKeys};
 use super::{Finder, saved_on_windows, test};
-use crate::assignment::Job;
-use crate::error::{Context, Result};
-use crate::files::read_staff_text;
+use crate::model::assignment::Job;
+use crate::support::error::{Context, Result};
+use crate::support::files::read_staff_text;
 
 /// The files of one kind, by what follows the prefix.
 type ById = BTreeMap<String, PathBuf>;

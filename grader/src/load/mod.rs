@@ -1,6 +1,8 @@
 //! Reads an assignment's folder: its TOML, command files, annotated scripts and records.
 
 mod folder;
+pub mod foreign;
+mod kinds;
 pub mod place;
 pub mod records;
 pub mod schema;
@@ -14,19 +16,14 @@ use std::path::{Path, PathBuf};
 
 use place::{Place, StaffFile, suggest};
 
-use crate::assignment::{Assignment, Content, Job, Limits, Part, Sample, Supplied};
-use crate::error::{Context, Error, Result};
-use crate::platforms::policy::Policy;
-use crate::submission::{Pattern, Rules};
+use crate::model::assignment::{Assignment, Build, Job, Part, Rules, Sample, Source, Supplied};
+use crate::model::options::RunOptions;
+use crate::model::policy::Policy;
+use crate::model::test::Content;
+use crate::support::error::{Context, Error, Result};
+use crate::support::pattern::Pattern;
 
 pub const FILE_NAME: &str = "assignment.toml";
-
-/// The assignment in `dir`, ready to grade with. Missing or outdated records are an error.
-pub fn load(dir: &Path) -> Result<Assignment> {
-    let mut assignment = load_unrecorded(dir)?;
-    assignment.parts.iter_mut().try_for_each(records::attach)?;
-    Ok(assignment)
-}
 
 /// The assignment in `dir`, without what `grader record` has stored.
 pub fn load_unrecorded(dir: &Path) -> Result<Assignment> {
@@ -175,11 +172,12 @@ fn load_part(
     }
     jobs.sort_by_key(|(position, _)| *position);
 
-    let mut build = file.build.clone();
-    if let (Some(build), Some(place)) = (&mut build, top.table("build")) {
-        test::check_command(&build.run, &place)?;
-        finder.resolve_limits(&mut build.limits, &place)?;
-    }
+    let build = file
+        .build
+        .as_ref()
+        .zip(top.table("build"))
+        .map(|(keys, place)| build(keys, &place, finder))
+        .transpose()?;
     file.source
         .iter()
         .zip(top.tables("source"))
@@ -235,7 +233,18 @@ fn load_part(
     })
 }
 
-fn check_source(rule: &schema::Source, place: &Place) -> Result<()> {
+fn build(keys: &schema::Build, place: &Place, finder: &Finder) -> Result<Build> {
+    test::check_command(&keys.run, place)?;
+    Ok(Build {
+        run: keys.run.clone(),
+        name: keys.name.clone().unwrap_or_else(|| "build".into()),
+        points: keys.points.0,
+        goes_on: keys.goes_on,
+        options: finder.options(&keys.options, place)?,
+    })
+}
+
+fn check_source(rule: &Source, place: &Place) -> Result<()> {
     let lists = [
         &rule.banned_includes,
         &rule.banned_functions,
@@ -357,7 +366,7 @@ impl Finder {
                     "",
                 ));
             }
-            let to = match crate::tree::inner_path(path) {
+            let to = match crate::support::tree::inner_path(path) {
                 _ if text.ends_with("/.") => PathBuf::new(),
                 Some(inner) => inner,
                 None => path.file_name().unwrap_or_default().into(),
@@ -368,13 +377,9 @@ impl Finder {
     }
 
     /// Paths of the machine are left for `runner` to find: they may exist only where the grading happens.
-    fn resolve_limits(&self, limits: &mut Limits, place: &Place) -> Result<()> {
-        for path in limits
-            .ro
-            .iter_mut()
-            .flatten()
-            .filter(|path| path.is_relative())
-        {
+    fn options(&self, keys: &schema::OptionKeys, place: &Place) -> Result<RunOptions> {
+        let mut ro = keys.ro.clone().unwrap_or_default();
+        for path in ro.iter_mut().filter(|path| path.is_relative()) {
             *path = self.locate(place, "ro", path)?;
             if self.dir == *path {
                 return Err(place.error(
@@ -384,6 +389,27 @@ impl Finder {
                 ));
             }
         }
-        Ok(())
+        let schema::OptionKeys {
+            timeout,
+            net,
+            tty,
+            gpu,
+            ..
+        } = *keys;
+        let env = keys
+            .env
+            .as_ref()
+            .map(schema::Env::words)
+            .unwrap_or_default();
+        Ok(RunOptions {
+            timeout,
+            limits: keys.limits(),
+            ro,
+            env,
+            net,
+            tty,
+            gpu,
+            ..RunOptions::default()
+        })
     }
 }

@@ -12,8 +12,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::schema::{self, TestKeys};
-use crate::error::{Error, Result};
-use crate::files::read_staff_text;
+use crate::support::error::{Error, Result};
+use crate::support::files::read_staff_text;
 
 type Node<'a> = Spanned<DeValue<'a>>;
 

@@ -10,10 +10,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::assignment::{Content, Exit, Job, Part, Step, Supplied, Target};
-use crate::error::{Context, Error, Result};
-use crate::files::{read_staff_text, unix_text};
-use crate::submission::{Submission, staff_files};
+use crate::model::assignment::{Job, Part, Step, Supplied, staff_files};
+use crate::model::test::{Content, Exit, Kind, Target};
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::{read_staff_text, unix_text};
+
+/// Finds the source files of a part's reference, if it has one: each name, and where the file is.
+pub type Sources = fn(&Part) -> Result<Option<Vec<(String, PathBuf)>>>;
 
 pub const FOLDER: &str = "expected";
 pub const INDEX: &str = "index.toml";
@@ -36,7 +39,7 @@ pub struct Index {
 
 impl Index {
     /// The index of `part` as it is now, with no runs yet.
-    pub fn of(part: &Part) -> Result<Self> {
+    pub fn of(part: &Part, sources: Sources) -> Result<Self> {
         let mut build = Fingerprint::default();
         build.add(part.build.as_ref().map_or("", |build| &build.run));
         build.add_supplied(&part.supplied)?;
@@ -48,11 +51,7 @@ impl Index {
             .map(|command| Fingerprint::default().add(command.text()).finish())
             .collect();
         set_up.sort();
-        let reference = part
-            .reference
-            .as_ref()
-            .map(|path| reference_fingerprint(path, part))
-            .transpose()?;
+        let reference = sources(part)?.map(reference_fingerprint).transpose()?;
         Ok(Self {
             version: VERSION,
             build: build.finish(),
@@ -116,7 +115,7 @@ pub fn file_for(target: &Target) -> PathBuf {
 pub fn is_recorded(step: &Step) -> bool {
     step.tests
         .iter()
-        .any(|test| test.needs_records() || test.framework.is_some())
+        .any(|test| test.needs_records() || matches!(test.kind, Kind::Reported(_)))
 }
 
 /// For each step of each job, the fingerprint of its run, if it has anything to record.
@@ -132,14 +131,8 @@ pub fn fingerprints(jobs: &[Job]) -> Result<Vec<Vec<Option<String>>>> {
                 .transpose()?
                 .unwrap_or_default(),
         );
-        run.add(
-            step.limits
-                .env
-                .as_ref()
-                .map(|env| env.words().join("\0"))
-                .unwrap_or_default(),
-        );
-        run.add([u8::from(step.limits.tty == Some(true))]);
+        run.add(step.options.env.join("\0"));
+        run.add([u8::from(step.options.tty == Some(true))]);
         run.add_supplied(&job.supplied)?;
         // In a script the same command may well print something else the second time.
         let run = run.finish();
@@ -163,7 +156,7 @@ pub fn fingerprints(jobs: &[Job]) -> Result<Vec<Vec<Option<String>>>> {
 }
 
 /// Fills in everything that `part` takes from its records.
-pub(super) fn attach(part: &mut Part) -> Result<()> {
+pub fn attach(part: &mut Part, sources: Sources) -> Result<()> {
     if !part.steps().any(is_recorded) {
         return Ok(());
     }
@@ -185,7 +178,7 @@ pub(super) fn attach(part: &mut Part) -> Result<()> {
             None => Ok(()),
         };
     };
-    if let Some(what) = Index::of(part)?.changed_since(&index) {
+    if let Some(what) = Index::of(part, sources)?.changed_since(&index) {
         return Err(stale(format!(
             "the records are outdated, because {what} has changed"
         )));
@@ -232,8 +225,8 @@ pub(super) fn attach(part: &mut Part) -> Result<()> {
                         .or_invalid(path.display())?,
                 );
             }
-            if test.framework.is_some() {
-                test.cases = Some(
+            if let Kind::Reported(reported) = &mut test.kind {
+                reported.cases = Some(
                     read_staff_text(&recorded(Path::new(CASES))?)?
                         .lines()
                         .map(Into::into)
@@ -245,9 +238,9 @@ pub(super) fn attach(part: &mut Part) -> Result<()> {
     Ok(())
 }
 
-fn reference_fingerprint(path: &Path, part: &Part) -> Result<String> {
+fn reference_fingerprint(sources: Vec<(String, PathBuf)>) -> Result<String> {
     let mut fingerprint = Fingerprint::default();
-    for (name, file) in Submission::open(path, &[])?.sources(&part.submission) {
+    for (name, file) in sources {
         fingerprint.add(name).add_file(&file)?;
     }
     Ok(fingerprint.finish())

@@ -7,8 +7,11 @@ use runner::{Net, Size, Time};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::platforms::policy::{Late, SubmissionLimit};
-use crate::results::Visibility;
+use crate::model::assignment::{Amount, Package, Source};
+use crate::model::options::with_limits;
+use crate::model::policy::{Late, SubmissionLimit};
+use crate::model::results::Visibility;
+use crate::model::test::{Framework, Mode};
 
 /// An assignment for grader.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -76,7 +79,7 @@ pub struct Build {
     #[serde(default, rename = "continue")]
     pub goes_on: bool,
     #[serde(flatten)]
-    pub limits: Limits,
+    pub options: OptionKeys,
 }
 
 /// One test.
@@ -141,52 +144,25 @@ pub struct CommonKeys {
     /// First turn CRLF into LF, and cut whitespace off both ends of the whole text.
     pub strip: Option<bool>,
     #[serde(flatten)]
-    pub limits: Limits,
+    pub options: OptionKeys,
 }
 
-/// `runner`'s options.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-pub struct Limits {
-    /// Wall-clock time. Default: 10s, 5s for a script's test, and 60s for the build.
-    pub timeout: Option<Time>,
-    /// CPU time of all its processes.
-    pub cpu: Option<Time>,
-    /// Memory that all its processes really use.
-    #[serde(
-        default,
-        deserialize_with = "memory_limit",
-        skip_serializing_if = "Option::is_none"
-    )]
-    pub memory: Option<Size>,
-    /// Output on each stream. Default: 8M.
-    pub max_output: Option<Size>,
-    /// Processes and threads. Default: 512.
-    pub max_processes: Option<std::num::NonZeroU16>,
-    /// The size of each file that it writes. Default: 1G.
-    pub max_file_size: Option<Size>,
-    /// How much the places that it can write to may grow.
-    #[serde(
-        default,
-        deserialize_with = "disk_limit",
-        skip_serializing_if = "Option::is_none"
-    )]
-    pub max_disk: Option<Size>,
-    /// The stack size that it starts with.
-    #[serde(
-        default,
-        deserialize_with = "stack_size",
-        skip_serializing_if = "Option::is_none"
-    )]
-    pub stack: Option<Size>,
-    /// What it can reach over the network. Default: none.
-    pub net: Option<Net>,
-    /// Make stdout a terminal, so that lines printed before a crash are not lost.
-    pub tty: Option<bool>,
-    pub env: Option<Env>,
-    /// More paths that it can read.
-    pub ro: Option<Vec<PathBuf>>,
-    /// Open the GPUs.
-    pub gpu: Option<bool>,
+with_limits! {
+    /// `runner`'s options.
+    #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+    pub struct OptionKeys {
+        /// Wall-clock time. Default: 10s, 5s for a script's test, and 60s for the build.
+        pub timeout: Option<Time>,
+        /// What it can reach over the network. Default: none.
+        pub net: Option<Net>,
+        /// Make stdout a terminal, so that lines printed before a crash are not lost.
+        pub tty: Option<bool>,
+        pub env: Option<Env>,
+        /// More paths that it can read.
+        pub ro: Option<Vec<PathBuf>>,
+        /// Open the GPUs.
+        pub gpu: Option<bool>,
+    }
 }
 
 /// Environment variables: a table of values, or a list of "NAME=VALUE" to set and "NAME" to pass on.
@@ -212,35 +188,6 @@ impl Env {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Mode {
-    /// Byte for byte.
-    #[default]
-    Exact,
-    /// Ignores space at both ends of lines, line endings, and blank lines at the end.
-    Trim,
-    /// Like trim, but blank lines at the end count.
-    TrimLines,
-    /// The same words, whatever space is between them.
-    Tokens,
-    /// The same lines, in any order.
-    Unordered,
-    /// The expected text is somewhere in it.
-    Contains,
-    /// The expected text is a regular expression that matches somewhere in it.
-    Regex,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Framework {
-    /// A pattern for the JUnit XML files that the command writes.
-    Junit(String),
-    /// The last line of its output is {"passed": N, "total": N, "times": [...]}.
-    LastLine,
-}
-
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a number from 0 to 255, or \"any\"")]
 pub enum ExitCode {
@@ -252,50 +199,6 @@ pub enum ExitCode {
 #[serde(rename_all = "snake_case")]
 pub enum Any {
     Any,
-}
-
-/// A number that is zero or more.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(try_from = "f64")]
-pub struct Amount(pub f64);
-
-impl TryFrom<f64> for Amount {
-    type Error = &'static str;
-
-    fn try_from(number: f64) -> Result<Self, Self::Error> {
-        (0.0..=1e9)
-            .contains(&number)
-            .then_some(Self(number))
-            .ok_or("expected a number from 0 to 1000000000")
-    }
-}
-
-/// Rules for the text of C and C++ files.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields)]
-pub struct Source {
-    pub name: Option<String>,
-    /// Files or patterns to check. Default: all of the student's C and C++ files.
-    pub files: Vec<String>,
-    /// Headers that the student's files may not include.
-    pub banned_includes: Vec<String>,
-    /// The only headers, beside the student's own and the supplied ones, that they may include.
-    pub allowed_includes: Option<Vec<String>>,
-    /// Functions that they may not use.
-    pub banned_functions: Vec<String>,
-    /// Functions that they must define: names, or prototypes.
-    pub required_functions: Vec<String>,
-    /// Compiler options. Default: the -D, -U, -I and -std options of the build command.
-    pub flags: Option<Vec<String>>,
-    /// Default: gcc for C, and g++ for C++.
-    pub compiler: Option<String>,
-    pub points: Amount,
-    pub visibility: Visibility,
-    /// Advice that is shown when it fails.
-    pub hint: Option<String>,
-    /// Skip all tests when it fails.
-    pub gate: bool,
 }
 
 /// One test for each command file of a tritongrader folder.
@@ -329,17 +232,6 @@ pub struct Script {
     pub common: CommonKeys,
 }
 
-/// What the platform's image needs.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields)]
-pub struct Package {
-    /// Packages to install.
-    pub apt: Vec<String>,
-    /// A script of the assignment, run when the image is built.
-    pub setup: Option<PathBuf>,
-}
-
 /// The JSON Schema of the file. If it is `inline`, nothing is behind a reference.
 pub fn json_schema(inline: bool) -> serde_json::Value {
     let settings = schemars::generate::SchemaSettings::draft07()
@@ -348,27 +240,4 @@ pub fn json_schema(inline: bool) -> serde_json::Value {
         .into_generator()
         .into_root_schema_for::<File>()
         .to_value()
-}
-
-pub fn stack_size<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Size>, D::Error> {
-    Option::<Size>::deserialize(written)?
-        .map(Size::as_stack_size)
-        .transpose()
-        .map_err(serde::de::Error::custom)
-}
-
-pub fn disk_limit<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Size>, D::Error> {
-    Option::<Size>::deserialize(written)?
-        .map(Size::as_disk_limit)
-        .transpose()
-        .map_err(serde::de::Error::custom)
-}
-
-pub fn memory_limit<'de, D: serde::Deserializer<'de>>(
-    written: D,
-) -> Result<Option<Size>, D::Error> {
-    Option::<Size>::deserialize(written)?
-        .map(Size::as_memory_limit)
-        .transpose()
-        .map_err(serde::de::Error::custom)
 }

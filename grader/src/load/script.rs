@@ -9,12 +9,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::place::{Place, StaffFile, suggest};
-use super::schema::{Amount, CommonKeys};
+use super::schema::CommonKeys;
 use super::{Finder, test};
-use crate::assignment::{Content, Exit, Job, Mode, Step, Target, Test};
-use crate::error::Result;
-use crate::results::Visibility;
-use crate::tree::inner_path;
+use crate::model::assignment::{Amount, Job, Step};
+use crate::model::results::Visibility;
+use crate::model::test::{Content, Exit, Mode, Target, Test};
+use crate::support::error::Result;
+use crate::support::tree::inner_path;
 
 const TIMEOUT: Time = Time(Some(Duration::from_secs(5)));
 /// Set-up lines are mostly builds.
@@ -202,8 +203,8 @@ pub(super) fn load(path: &Path, place: &Place, finder: &mut Finder) -> Result<Jo
             "put # @test{\"stdout\": 10} above a command",
         ));
     }
-    let mut keys: CommonKeys = place.read()?;
-    finder.resolve_limits(&mut keys.limits, place)?;
+    let keys: CommonKeys = place.read()?;
+    let shared = finder.options(&keys.options, place)?;
     let template = test::common(&keys, Mode::Trim, place)?;
     if template.comparison.mode == Mode::Regex {
         return Err(place.error(
@@ -212,33 +213,34 @@ pub(super) fn load(path: &Path, place: &Place, finder: &mut Finder) -> Result<Jo
             "choose another `compare`",
         ));
     }
-    let timeout = keys.limits.timeout.unwrap_or(TIMEOUT);
+    let timeout = shared.timeout.unwrap_or(TIMEOUT);
     let mut number = 0;
     let steps = lines.into_iter().map(
         |Line {
              command,
              annotation,
          }| {
-            let mut limits = keys.limits.clone();
+            let mut options = shared.clone();
             let Some(annotation) = annotation else {
                 // A test's memory and CPU limits would stop a compiler.
+                let limits = &mut options.limits;
                 (limits.cpu, limits.memory, limits.max_processes) = (None, None, None);
                 (limits.max_disk, limits.stack) = (None, None);
-                limits.timeout = Some(Time(timeout.0.map(|time| time.max(SET_UP_TIMEOUT))));
+                options.timeout = Some(Time(timeout.0.map(|time| time.max(SET_UP_TIMEOUT))));
                 return Step {
                     command: Some(test::command(&command, None)),
                     stdin: None,
-                    limits,
+                    options,
                     tests: Vec::new(),
                 };
             };
             number += 1;
-            limits.timeout = Some(annotation.timeout.unwrap_or(timeout));
+            options.timeout = Some(annotation.timeout.unwrap_or(timeout));
             Step {
                 tests: scored_parts(&annotation, &command, number, &template),
                 command: Some(test::command(&command, keys.interpreter.as_deref())),
                 stdin: annotation.stdin.map(Content::Text),
-                limits,
+                options,
             }
         },
     );

@@ -1,25 +1,20 @@
 //! One `[[test]]`: its keys, checked against each other.
 
 use std::path::Path;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex::Regex;
 use runner::Time;
 
-use super::Finder;
 use super::place::Place;
 use super::schema::{CommonKeys, ExitCode, TestKeys};
-use crate::assignment::{
-    Checker, Command, Comparison, Content, Exit, Framework, Job, Memcheck, Mode, Step, Target, Test,
-};
-use crate::checks::compare;
-use crate::error::Result;
-use crate::submission::Pattern;
-use crate::tree::inner_path;
+use super::{Finder, kinds};
+use crate::model::assignment::{Command, Job, Step};
+use crate::model::test::{Comparison, Content, Exit, Mode, Target, Test};
+use crate::support::error::Result;
+use crate::support::shell;
+use crate::support::tree::inner_path;
 
 const TIMEOUT: Time = Time(Some(Duration::from_secs(10)));
-const CHECKER_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result<Job> {
     match &keys.run {
@@ -75,12 +70,7 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
             Some(ExitCode::Code(code)) => Exit::Code(code),
             None => Exit::Code(0),
         },
-        checker: keys.checker.clone().map(|command| Checker {
-            command,
-            timeout: keys
-                .checker_timeout
-                .map_or(CHECKER_TIMEOUT, |time| time.0.unwrap_or(Duration::MAX)),
-        }),
+        kind: kinds::read(&keys, place)?,
         leaderboard: keys.leaderboard.clone(),
         ..common(&keys.common, Mode::Exact, place)?
     };
@@ -91,12 +81,6 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
         test.expected.extend(
             content("stderr", &keys.stderr, &keys.stderr_file)?.map(|it| (Target::Stderr, it)),
         );
-        test.framework = keys.results.clone();
-        test.memcheck =
-            (keys.memcheck_points.filter(|points| points.0 > 0.0)).map(|points| Memcheck {
-                points: points.0,
-                reachable: keys.memcheck_reachable.unwrap_or_default(),
-            });
     }
     for (name, path) in keys.output_files.iter().flatten() {
         test.expected.push((
@@ -110,25 +94,12 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
             .flatten()
             .try_for_each(|item| add_record(item, &mut test, place))?;
     }
-    check_framework(&test, place)?;
     check_patterns(&test, place)?;
-    if test.memcheck.is_some()
-        && keys
-            .common
-            .interpreter
-            .as_ref()
-            .is_some_and(|prefix| !prefix.is_empty())
-    {
-        return Err(place.error(
-            "memcheck_points",
-            "valgrind cannot see into an `interpreter`",
-            "keep one of them",
-        ));
-    }
+    let memory = kinds::memory::read(&keys, &test, place)?;
+    let tests = [test].into_iter().chain(memory).collect();
 
-    let mut limits = keys.common.limits;
-    limits.timeout.get_or_insert(TIMEOUT);
-    finder.resolve_limits(&mut limits, place)?;
+    let mut options = finder.options(&keys.common.options, place)?;
+    options.timeout.get_or_insert(TIMEOUT);
     let command = keys
         .run
         .map(|run| command(&run, keys.common.interpreter.as_deref()));
@@ -138,8 +109,8 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
         steps: vec![Step {
             command,
             stdin,
-            limits,
-            tests: vec![test],
+            options,
+            tests,
         }],
     })
 }
@@ -185,16 +156,9 @@ pub(super) fn check_command(run: &str, place: &Place) -> Result<()> {
 
 /// Puts the interpreter after any comments and variables, in front of the first program.
 pub(super) fn command(text: &str, interpreter: Option<&str>) -> Command {
-    static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"\A(?:\s|#.*\n|[A-Za-z_][A-Za-z0-9_]*=(?:[^ \t\n'"]|'[^']*'|"[^"]*")*)*"#)
-            .expect("it is valid")
-    });
     let mut text = text.to_owned();
     if let Some(prefix) = interpreter.filter(|prefix| !prefix.is_empty()) {
-        text.insert_str(
-            LEAD_IN.find(&text).map_or(0, |lead_in| lead_in.end()),
-            &format!("{prefix} "),
-        );
+        text.insert_str(shell::read(&text).first_program(), &format!("{prefix} "));
     }
     if text.starts_with("#!") {
         Command::Script(text)
@@ -250,20 +214,6 @@ fn add_record(item: &str, test: &mut Test, place: &Place) -> Result<()> {
     Ok(())
 }
 
-fn check_framework(test: &Test, place: &Place) -> Result<()> {
-    if let Some(Framework::Junit(pattern)) = &test.framework {
-        Pattern::new(pattern).map_err(|problem| place.error("results", problem, ""))?;
-    }
-    if test.framework.is_some() && test.checker.is_some() {
-        return Err(place.error(
-            "checker",
-            "both `results` and `checker` would give the score",
-            "keep one",
-        ));
-    }
-    Ok(())
-}
-
 fn check_patterns(test: &Test, place: &Place) -> Result<()> {
     if test.comparison.mode != Mode::Regex {
         return Ok(());
@@ -281,11 +231,9 @@ fn check_patterns(test: &Test, place: &Place) -> Result<()> {
                 "choose another `compare`",
             ));
         }
-        compare::regex(
-            &compare::expected(content, &test.comparison)?,
-            &test.comparison,
-        )
-        .map_err(|problem| place.error(key, problem, ""))?;
+        test.comparison
+            .regex(&test.comparison.expected(content)?)
+            .map_err(|problem| place.error(key, problem, ""))?;
     }
     Ok(())
 }

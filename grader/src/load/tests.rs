@@ -2,7 +2,8 @@ use proptest::prelude::*;
 
 use super::place::StaffFile;
 use super::*;
-use crate::assignment::{Command, Exit, Target};
+use crate::model::assignment::Command;
+use crate::model::test::{Exit, Target};
 
 fn load_text(toml: &str) -> Result<Assignment> {
     let dir = tempfile::tempdir().unwrap();

@@ -1,20 +1,19 @@
 //! Inside Gradescope's container.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::Value;
 
-use super::policy::{Attempt, Policy};
+use super::policy::Attempt;
 use super::{UNFINISHED, grade_within, report, time_left, write};
-use crate::error::Result;
-use crate::load::load;
+use crate::grade::load;
+use crate::model::policy::GRADESCOPE_BUDGET;
+use crate::model::policy::Policy;
 use crate::render::gradescope::{fault, render};
+use crate::support::error::Result;
 
 const RESULTS: &str = "/autograder/results/results.json";
-/// At ten minutes, by default, Gradescope replaces the results with a zero.
-pub const TIME_BUDGET: Duration = Duration::from_secs(9 * 60);
-
 /// Fails only if the results cannot be written.
 pub fn run() -> Result<()> {
     let began = Instant::now();
@@ -35,7 +34,7 @@ pub fn run() -> Result<()> {
         &assignment,
         "/autograder/submission",
         "/autograder",
-        time_left(&assignment, TIME_BUDGET, began),
+        time_left(&assignment, GRADESCOPE_BUDGET, began),
     ) {
         Ok(results) => finish(&assignment.policy, render(&results), results.has_errors()),
         Err(error) => finish(&assignment.policy, fault(&report(&error)), true),

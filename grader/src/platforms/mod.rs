@@ -10,12 +10,15 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::assignment::Assignment;
-use crate::error::{Context, Error, Result};
-use crate::files::write_atomically;
 use crate::grade::{Options, grade};
-use crate::results::Results;
-use crate::{execute, render, text};
+use crate::model::assignment::Assignment;
+use crate::model::results::Results;
+use crate::process::interrupt;
+use crate::process::sandbox::Settings;
+use crate::render;
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::write_atomically;
+use crate::support::text;
 
 const UNFINISHED: &str =
     "The grader was stopped before it could finish, perhaps for lack of time or memory.";
@@ -49,10 +52,13 @@ fn grade_within(
     root: &str,
     time_budget: Option<Duration>,
 ) -> Result<Results> {
-    execute::stop_on_signals()?;
+    interrupt::listen(interrupt::GRADING)?;
     let options = Options {
-        time_budget,
-        hide: vec![root.into()],
+        sandbox: Settings {
+            time_budget,
+            hide: vec![root.into()],
+            ..Settings::default()
+        },
         ..Options::default()
     };
     let graded = catch_unwind(AssertUnwindSafe(|| {

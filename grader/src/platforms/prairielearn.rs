@@ -1,18 +1,16 @@
 //! Inside PrairieLearn's container.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::{UNFINISHED, grade_within, report, time_left, write};
-use crate::error::{Context, Result};
-use crate::load::load;
+use crate::grade::load;
+use crate::model::policy::PRAIRIELEARN_BUDGET;
 use crate::render::prairielearn::{fault, render};
+use crate::support::error::{Context, Result};
 
 const RESULTS: &str = "/grade/results/results.json";
 const SUBMISSION: &str = "/grade/student";
-/// At thirty seconds, by default, PrairieLearn discards the results.
-pub const TIME_BUDGET: Duration = Duration::from_secs(25);
-
 /// Fails only if the results cannot be written.
 pub fn run() -> Result<()> {
     let began = Instant::now();
@@ -24,7 +22,7 @@ pub fn run() -> Result<()> {
             &assignment,
             SUBMISSION,
             "/grade",
-            time_left(&assignment, TIME_BUDGET, began),
+            time_left(&assignment, PRAIRIELEARN_BUDGET, began),
         )
     });
     write(

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::results::{Results, Status, TestResult};
+use crate::model::results::{Results, Status, TestResult};
 
 /// `variable` reads the environment, in which Classroom 50 says whose result this is.
 pub(super) fn render(

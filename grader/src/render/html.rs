@@ -3,9 +3,9 @@
 use askama::Template;
 
 use super::{headlines, secrecy, status_word, tally};
-use crate::feedback::{Body, Side};
-use crate::results::{Results, Status};
-use crate::text::points;
+use crate::model::feedback::{Body, Side};
+use crate::model::results::{Results, Status};
+use crate::support::text::points;
 
 #[derive(Template)]
 #[template(path = "results.html")]

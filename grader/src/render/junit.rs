@@ -5,8 +5,8 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::headlines;
-use crate::results::{Results, Status};
-use crate::text::points;
+use crate::model::results::{Results, Status};
+use crate::support::text::points;
 
 pub(super) fn render(results: &Results) -> String {
     let time = |wall_ms: f64| Duration::try_from_secs_f64(wall_ms / 1e3).unwrap_or_default();

@@ -11,7 +11,7 @@ pub mod text;
 
 use serde_json::Value;
 
-use crate::results::{Results, Status, TestResult, Visibility};
+use crate::model::results::{Results, Status, TestResult, Visibility};
 
 pub const FAULT: &str = "The grader itself had a fault, so this score does not count. The fault is not in your submission: please tell the course staff.";
 
@@ -124,7 +124,7 @@ fn tally(results: &Results) -> String {
 
 /// The start of `text`, in at most about `bytes`.
 fn cut(text: &str, bytes: usize) -> String {
-    match crate::text::boundary(text.as_bytes(), bytes) {
+    match crate::support::text::boundary(text.as_bytes(), bytes) {
         end if end == text.len() => text.into(),
         0 => String::new(),
         end => format!(

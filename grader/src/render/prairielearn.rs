@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{FAULT, cut, fit, headlines, secrecy};
-use crate::results::{Results, TestResult};
+use crate::model::results::{Results, TestResult};
 
 /// Above 1 MiB the job fails.
 const MAX_BYTES: usize = 1_000_000;
@@ -19,7 +19,7 @@ pub fn render(results: &Results) -> Value {
     let all_passed = results
         .tests
         .iter()
-        .all(|test| test.status == crate::results::Status::Passed);
+        .all(|test| test.status == crate::model::results::Status::Passed);
     let score = if results.max_score > 0.0 {
         (results.score / results.max_score).clamp(0.0, 1.0)
     } else {

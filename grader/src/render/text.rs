@@ -5,9 +5,9 @@ use std::fmt::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::{headlines, secrecy, tally};
-use crate::feedback::{Body, Row, Section, Side};
-use crate::results::{Results, Status, TestResult};
-use crate::text::points;
+use crate::model::feedback::{Body, Row, Section, Side};
+use crate::model::results::{Results, Status, TestResult};
+use crate::support::text::points;
 
 const INDENT: &str = "      ";
 const BOLD: Style = Style::new().bold();

@@ -10,8 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use zip::ZipArchive;
 
 use super::Failure;
-use crate::error::Context;
-use crate::tree::inner_path;
+use crate::support::error::Context;
+use crate::support::files::{is_clutter, is_macos_file};
+use crate::support::tree::inner_path;
 
 /// Counted before the patterns choose, so it leaves room for a virtual environment that nobody asked for.
 const MAX_ENTRIES: usize = 100_000;
@@ -47,23 +48,6 @@ pub struct Listing {
     pub has_macos_files: bool,
     name_bytes: usize,
     archive: Option<ZipArchive<Metered>>,
-}
-
-/// What tools leave behind. `.git` can hold a token, too.
-pub fn is_clutter(name: &str) -> bool {
-    is_macos_file(name)
-        || [
-            ".git",
-            "__pycache__",
-            ".pytest_cache",
-            "Thumbs.db",
-            "desktop.ini",
-        ]
-        .contains(&name)
-}
-
-fn is_macos_file(name: &str) -> bool {
-    name == "__MACOSX" || name == ".DS_Store" || name.starts_with("._")
 }
 
 impl Listing {
@@ -161,7 +145,7 @@ impl Listing {
         } else if name.len() > MAX_NAME_BYTES || name.split('/').any(|part| part.len() > 255) {
             format!(
                 "has a name that is too long ({})",
-                crate::text::brief(name, 60)
+                crate::support::text::brief(name, 60)
             )
         } else {
             return Ok(());
@@ -177,7 +161,10 @@ impl Listing {
         entry: &Entry,
         consume: impl FnOnce(&mut dyn Read) -> io::Result<T>,
     ) -> Result<T, Failure> {
-        let copying = format!("cannot copy {}", crate::text::one_line(&entry.name));
+        let copying = format!(
+            "cannot copy {}",
+            crate::support::text::one_line(&entry.name)
+        );
         match (&entry.origin, &mut self.archive) {
             (Origin::Zip(index), Some(archive)) => {
                 let mut file = Watched {
@@ -204,7 +191,7 @@ impl Listing {
 }
 
 fn damaged(cause: impl ToString) -> Failure {
-    let cause = crate::text::brief(cause.to_string(), 200);
+    let cause = crate::support::text::brief(cause.to_string(), 200);
     Failure::Refused(format!(
         "The submission cannot be read as a zip file ({cause}): hand in a plain zip with no password."
     ))

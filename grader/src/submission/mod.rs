@@ -1,7 +1,6 @@
 //! A submission, as students really hand it in: a folder or a zip, copied safely into a directory of ours.
 
 mod listing;
-mod pattern;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -11,56 +10,17 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-pub use listing::is_clutter;
 use listing::{Entry, Listing, Origin};
-pub use pattern::Pattern;
 use runner::Size;
 
-use crate::assignment::Supplied;
-use crate::error::{Context, Error, Result};
-use crate::files::unix_text;
-use crate::{text, tree};
+use crate::model::assignment::{Part, Rules, Supplied, staff_files};
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::unix_text;
+use crate::support::text;
+use crate::support::tree;
 
 /// A script that is longer than this is mostly data, and is copied as it is.
 const LONGEST_SCRIPT: u64 = 1 << 20;
-
-/// What to take. The default is everything, from the top.
-#[derive(Clone, Debug)]
-pub struct Rules {
-    pub required: Vec<Pattern>,
-    pub optional: Vec<Pattern>,
-    /// Whether a missing required file leaves the rest to be graded.
-    pub goes_on: bool,
-    pub replaces_supplied: bool,
-    pub max_size: u64,
-    pub max_files: usize,
-    /// A folder that shows the right layout and spelling.
-    pub reference: Option<PathBuf>,
-    /// Of several folders that could be the wrapper, the one to enter.
-    pub folder_name: Option<String>,
-}
-
-impl Default for Rules {
-    fn default() -> Self {
-        Self {
-            required: Vec::new(),
-            optional: Vec::new(),
-            goes_on: false,
-            replaces_supplied: false,
-            max_size: 100 << 20,
-            max_files: 10_000,
-            reference: None,
-            folder_name: None,
-        }
-    }
-}
-
-impl Rules {
-    fn takes(&self, name: &str) -> bool {
-        let mut patterns = self.required.iter().chain(&self.optional).peekable();
-        patterns.peek().is_none() || patterns.any(|pattern| pattern.matches(name))
-    }
-}
 
 /// What came of copying a submission. All sentences are for the student.
 #[derive(Debug, Default)]
@@ -144,7 +104,7 @@ impl Submission {
     }
 
     /// The files of a folder that `rules` take, less its binaries: each name, and where the file is.
-    pub fn sources(&self, rules: &Rules) -> Vec<(String, PathBuf)> {
+    fn sources(&self, rules: &Rules) -> Vec<(String, PathBuf)> {
         let entries = self
             .listing
             .as_ref()
@@ -197,6 +157,12 @@ impl Submission {
             Err(Failure::Ours(error)) => Err(error),
         }
     }
+}
+
+/// The source files of a part's reference, if it has one: each name, and where the file is.
+pub fn reference_sources(part: &Part) -> Result<Option<Vec<(String, PathBuf)>>> {
+    let sources = |path| Ok(Submission::open(path, &[])?.sources(&part.submission));
+    part.reference.as_deref().map(sources).transpose()
 }
 
 fn copy(listing: &mut Listing, to: &Path, rules: &Rules) -> Result<Intake, Failure> {
@@ -376,31 +342,6 @@ fn is_zip(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
         || magic(path).starts_with(b"PK")
-}
-
-/// Each file and folder of `supplied`: its place in a work directory, and where it is. Staff's links are followed.
-pub fn staff_files(supplied: &[Supplied]) -> Result<Vec<(PathBuf, PathBuf)>> {
-    let mut files = Vec::new();
-    for Supplied { from, to } in supplied {
-        let walk = walkdir::WalkDir::new(from)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter();
-        for entry in walk.filter_entry(|entry| {
-            entry.depth() == 0 || !is_clutter(&entry.file_name().to_string_lossy())
-        }) {
-            let path = entry
-                .or_invalid(format_args!("cannot read {}", from.display()))?
-                .into_path();
-            files.push((
-                to.iter()
-                    .chain(path.strip_prefix(from).unwrap_or(&path))
-                    .collect(),
-                path,
-            ));
-        }
-    }
-    Ok(files)
 }
 
 /// Copies staff's files over whatever is in `dir`.

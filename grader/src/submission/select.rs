@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Rules;
 use super::listing::Entry;
-use crate::text;
+use crate::support::text;
 
 /// How deep a wrapper folder may lie.
 const MAX_WRAPPERS: usize = 6;

@@ -1,5 +1,6 @@
 use super::listing::{Entry, Origin};
 use super::*;
+use crate::support::pattern::Pattern;
 
 /// The names under which files are taken, and where from.
 fn taken(required: &[&str], model: &[&str], names: &[&str]) -> Vec<String> {

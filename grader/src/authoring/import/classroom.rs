@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::draft::{Draft, Toml};
 use super::{js_regex, name_of, read_text, shell};
-use crate::error::{Context, Error, Result};
+use crate::support::error::{Context, Error, Result};
 
 const KEYS: [&str; 8] = [
     "name",
@@ -275,7 +275,7 @@ impl Installs {
             .comment("GitHub's machines had compilers installed. Name the ones you need here.");
         toml.set("apt", Vec::from_iter(self.apt));
         if !self.pip.is_empty() {
-            let names: Vec<_> = self.pip.iter().map(crate::authoring::quoted).collect();
+            let names: Vec<_> = self.pip.iter().map(crate::support::shell::quoted).collect();
             let script = format!(
                 "#!/bin/sh\nPIP_BREAK_SYSTEM_PACKAGES=1 pip3 install {}\n",
                 names.join(" ")

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 
 use super::draft::{Draft, Toml};
 use super::{listing, name_of, read_text, shell};
-use crate::error::Result;
+use crate::support::error::Result;
 
 const ENGINE: &str = "grade-diffs.py";
 const COPY_FOLDER: &str = "copy_files_from_dir_if_it_exists";

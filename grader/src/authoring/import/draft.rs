@@ -5,8 +5,8 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::authoring::tree::Tree;
-use crate::error::{Context, Result};
 use crate::load::load_unrecorded;
+use crate::support::error::{Context, Result};
 
 /// TOML in the order written, with comments.
 #[derive(Default)]

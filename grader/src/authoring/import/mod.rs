@@ -10,8 +10,8 @@ mod triton;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Context, Error, Result};
-use crate::files::read_staff_text;
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::read_staff_text;
 
 /// The largest script or `autograding.json`.
 const MAX_TEXT_BYTES: u64 = 16 << 20;

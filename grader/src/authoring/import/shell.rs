@@ -1,13 +1,10 @@
-//! As much of the shell as it takes to read a course's scripts without running them.
+//! What importing needs to know of a course's shell scripts.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::authoring::quoted;
-
-/// A quotation that is still open after this many lines is taken for something else, such as a here-document.
-const MAX_LINES_IN_A_COMMAND: usize = 200;
+use crate::support::shell::{self, quoted};
 
 pub struct Line {
     pub number: usize,
@@ -17,25 +14,21 @@ pub struct Line {
 
 /// A script's commands, with continued lines joined and comments left out.
 pub fn lines(script: &str) -> Vec<Line> {
-    let raw: Vec<&str> = script.lines().collect();
-    let (mut lines, mut start) = (Vec::new(), 0);
-    while start < raw.len() {
-        let whole = (start..raw.len().min(start + MAX_LINES_IN_A_COMMAND)).find_map(|end| {
-            let text = raw[start..=end].join("\n").replace("\\\n", "");
-            Some((end, shlex::split(&text)?, text))
-        });
-        let (end, words, text) =
-            whole.unwrap_or_else(|| (start, vec![raw[start].into()], raw[start].into()));
-        if !words.is_empty() {
-            lines.push(Line {
-                number: start + 1,
-                text: text.trim().into(),
-                words,
-            });
+    let line = |range: std::ops::Range<usize>| {
+        let text = script[range.clone()].replace("\\\n", "").trim().to_owned();
+        let words = shlex::split(&text).unwrap_or_else(|| vec![text.clone()]);
+        Line {
+            number: script[..range.start].matches('\n').count() + 1,
+            text,
+            words,
         }
-        start = end + 1;
-    }
-    lines
+    };
+    shell::read(script)
+        .statements
+        .into_iter()
+        .map(line)
+        .filter(|line| !line.words.is_empty())
+        .collect()
 }
 
 /// The packages of a plain `apt-get install`; none for an update; `None` for any other command.
@@ -77,16 +70,14 @@ mod tests {
 
     #[test]
     fn joins_continued_and_quoted_lines() {
-        let found =
-            lines("# it's a comment\nA=\"a \\\n b\n c\"\n\nmake \\\n  all # done\nit's\nls");
+        let found = lines("# it's a comment\nA=\"a \\\n b\n c\"\n\nmake \\\n  all # done\nls; ls");
         let found: Vec<_> = found
             .iter()
             .map(|line| (line.number, line.words.join("|")))
             .collect();
         assert_eq!(
             found,
-            [(2, "A=a  b\n c"), (6, "make|all"), (8, "it's"), (9, "ls")]
-                .map(|(n, w)| (n, w.into()))
+            [(2, "A=a  b\n c"), (6, "make|all"), (8, "ls;|ls")].map(|(n, w)| (n, w.into()))
         );
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::OURS;
 use crate::authoring::tree::Tree;
-use crate::error::{Context, Error, Result};
+use crate::support::error::{Context, Error, Result};
 
 const EM_X86_64: u64 = 62;
 const EM_AARCH64: u64 = 183;

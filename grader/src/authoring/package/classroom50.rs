@@ -4,7 +4,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use super::Bundle;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// Classroom 50 fetches no larger archive.
 const MAX_COMPRESSED_BYTES: usize = 10 << 20;

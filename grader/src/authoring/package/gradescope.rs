@@ -7,10 +7,10 @@ use std::time::Duration;
 use runner::Net;
 
 use super::{Bundle, OURS};
-use crate::authoring::quoted;
-use crate::error::{Error, Result};
-use crate::files::write_atomically;
-use crate::tree::inner_path;
+use crate::support::error::{Error, Result};
+use crate::support::files::write_atomically;
+use crate::support::shell::quoted;
+use crate::support::tree::inner_path;
 
 const SETUP: &str = "setup.sh";
 const RENAMED_SETUP: &str = "course-setup.sh";

@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 
 use runner::Net;
 
-use super::quoted;
 use super::tree::Tree;
-use crate::assignment::Assignment;
-use crate::error::{Context, Error, Result};
-use crate::files::read_staff_text;
-use crate::load::load;
+use crate::grade::load;
+use crate::model::assignment::Assignment;
+use crate::model::test::Kind;
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::read_staff_text;
+use crate::support::shell::quoted;
 
 /// The folder of a package that is ours and not the assignment's.
 const OURS: &str = "grader-bin";
@@ -159,8 +160,8 @@ impl Bundle<'_> {
         self.assignment.parts.iter().any(|part| {
             let mut limits = part
                 .steps()
-                .map(|step| &step.limits)
-                .chain(part.build.iter().map(|build| &build.limits));
+                .map(|step| &step.options)
+                .chain(part.build.iter().map(|build| &build.options));
             limits.any(|limits| limits.net == Some(net))
         })
     }
@@ -172,7 +173,7 @@ impl Bundle<'_> {
             .iter()
             .flat_map(|part| &part.jobs)
             .flat_map(|job| job.tests());
-        tests.any(|test| test.memcheck.is_some())
+        tests.any(|test| matches!(test.kind, Kind::Memory(_)))
     }
 
     /// Adds `install-packages`, and returns its arguments, if `[package]` names any.

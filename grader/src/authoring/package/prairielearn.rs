@@ -6,10 +6,10 @@ use runner::Net;
 use serde_json::{Value, json};
 
 use super::{Bundle, OURS, Options};
-use crate::assignment::Assignment;
-use crate::error::{Context, Error, Result};
-use crate::files::{read_staff_text, write_atomically};
-use crate::platforms::prairielearn::TIME_BUDGET;
+use crate::model::assignment::Assignment;
+use crate::model::policy::PRAIRIELEARN_BUDGET;
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::{read_staff_text, write_atomically};
 
 const LONGEST_TIMEOUT: u64 = 600;
 /// Seconds between the end of the time budget and PrairieLearn's own timeout.
@@ -37,7 +37,7 @@ pub fn write(bundle: &mut Bundle, options: &Options) -> Result<()> {
             .map_or(u64::MAX, |time| time.as_secs_f64().ceil() as u64)
     });
     let timeout = budget
-        .unwrap_or(TIME_BUDGET.as_secs())
+        .unwrap_or(PRAIRIELEARN_BUDGET.as_secs())
         .saturating_add(MARGIN);
     if timeout > LONGEST_TIMEOUT {
         return Err(Error::Invalid(format!(

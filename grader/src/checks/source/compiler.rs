@@ -1,11 +1,11 @@
 //! What only the compiler knows: the text after macros, and whether two types are the same.
 
-use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
 
 use super::{CPP_EXTENSIONS, Inspection, has_extension};
-use crate::error::{Context, Result};
+use crate::process::program::{Output, Program};
+use crate::support::error::{Context, Result};
+use crate::support::files::in_memory;
 
 /// A line of one of the student's files.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,21 +51,20 @@ impl<'a> Unit<'a> {
         let fits =
             |flag: &&String| !flag.starts_with("-std=") || flag.contains("++") == self.is_cpp;
         let run = || {
-            let mut input = tempfile::tempfile()?;
-            write!(input, "#include \"./{}\"\n{more}", self.file)?;
-            input.rewind()?;
-            let mut command = Command::new(compiler);
-            command.args(self.inspection.flags.iter().filter(fits));
-            command.args(
-                self.inspection
-                    .header_folders
-                    .iter()
-                    .flat_map(|folder| ["-idirafter", folder]),
-            );
-            command
+            let input = in_memory(format!("#include \"./{}\"\n{more}", self.file).as_bytes())?;
+            Program::new(compiler)
+                .args(self.inspection.flags.iter().filter(fits))
+                .args(
+                    self.inspection
+                        .header_folders
+                        .iter()
+                        .flat_map(|folder| ["-idirafter", folder]),
+                )
                 .args(options)
-                .args(["-w", "-x", if self.is_cpp { "c++" } else { "c" }, "-"]);
-            command.env("LC_ALL", "C").stdin(input).output()
+                .args(["-w", "-x", if self.is_cpp { "c++" } else { "c" }, "-"])
+                .envs([("LC_ALL", "C")])
+                .stdin(input)
+                .output()
         };
         run().or_fault(format_args!(
             "a [[source]] rule needs {compiler}, which cannot be run"
@@ -75,7 +74,7 @@ impl<'a> Unit<'a> {
     /// The inner error is what the compiler said.
     pub fn expand(&self) -> Result<Result<Expanded, String>> {
         let output = self.compile(&["-E", "-dI"], "")?;
-        if !output.status.success() {
+        if !output.ending.is_success() {
             return Ok(Err(String::from_utf8_lossy(&output.stderr).into()));
         }
         let mut expanded = Expanded::default();

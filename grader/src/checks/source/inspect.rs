@@ -6,8 +6,8 @@ use std::path::{Component, Path};
 use super::compiler::{Place, Unit, line_marker, local_file, student_file};
 use super::syntax::{Reference, base_name, outline};
 use super::{Finding, Inspection};
-use crate::error::Result;
-use crate::text;
+use crate::support::error::Result;
+use crate::support::text;
 
 const MAX_FINDINGS: usize = 100;
 /// Each is also a C++ header, with `c` in front in place of `.h`.

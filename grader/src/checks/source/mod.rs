@@ -13,11 +13,13 @@ use runner::{Request, Size, Status};
 use serde::{Deserialize, Serialize};
 
 use super::{Problem, Verdict};
-use crate::assignment::{Content, Limits, Part, Source};
-use crate::error::{Context, Error};
-use crate::grade::sandbox::{Sandbox, Stop};
-use crate::submission::{Pattern, staff_files};
-use crate::text;
+use crate::model::assignment::{Part, Source, staff_files};
+use crate::model::test::Content;
+use crate::process::sandbox::{Sandbox, Stop};
+use crate::support::error::{Context, Error};
+use crate::support::pattern::Pattern;
+use crate::support::shell;
+use crate::support::text;
 
 const CPP_EXTENSIONS: [&str; 8] = ["cpp", "cc", "cxx", "c++", "C", "hpp", "hh", "hxx"];
 const SHOWN_FINDINGS: usize = 10;
@@ -73,18 +75,13 @@ pub fn check(
     }
     let grader = std::env::current_exe().or_fault("cannot find grader's own file")?;
     let mut request = Request::new([grader.as_os_str(), "inspect-source".as_ref()]);
-    let of_build = part
+    let mut options = part
         .build
         .as_ref()
-        .map(|build| build.limits.clone())
+        .map(|build| build.options.access())
         .unwrap_or_default();
-    let limits = Limits {
-        memory: Some(Size(Some(1 << 30))),
-        env: of_build.env,
-        ro: of_build.ro,
-        ..Limits::default()
-    };
-    sandbox.confine(&mut request, &limits, dir);
+    options.limits.memory = Some(Size(Some(1 << 30)));
+    sandbox.confine(&mut request, &options, dir);
     request.ro.push(grader);
     let input = Content::Text(
         serde_json::to_string(&inspection).or_fault("cannot describe a source rule")?,
@@ -124,7 +121,7 @@ pub fn check(
     Ok(Err(problem))
 }
 
-fn plan(rule: &Source, part: &Part, files: &[String]) -> crate::error::Result<Inspection> {
+fn plan(rule: &Source, part: &Part, files: &[String]) -> crate::support::error::Result<Inspection> {
     let patterns: Result<Vec<_>, _> = rule.files.iter().map(|text| Pattern::new(text)).collect();
     let patterns = patterns.or_invalid("files")?;
     let is_source =
@@ -168,7 +165,11 @@ fn plan(rule: &Source, part: &Part, files: &[String]) -> crate::error::Result<In
 
 /// The options of a build command that change what the compiler reads.
 fn preprocessor_flags(command: &str) -> Vec<String> {
-    let mut words = shlex::split(command).unwrap_or_default().into_iter();
+    let mut words = shell::read(command)
+        .calls
+        .into_iter()
+        .flat_map(|call| call.words)
+        .map(|word| word.text);
     let mut flags = Vec::new();
     while let Some(word) = words.next() {
         if ["-D", "-U", "-I"].contains(&word.as_str()) {

@@ -5,11 +5,13 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use runner::{Net, Size, Time};
+use runner::{Net, Time};
 use serde::Deserialize;
 use serde::de::{self, IgnoredAny};
 use serde_json::Value;
 use serde_saphyr::Spanned;
+
+use crate::model::options::with_limits;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -71,43 +73,31 @@ pub struct Github {
     pub prefix: String,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Task {
-    pub name: Spanned<String>,
-    #[serde(default)]
-    pub skip: bool,
-    #[serde(default)]
-    pub blocking: bool,
-    pub test_script_path: Option<Spanned<PathBuf>>,
-    pub assignment: Option<Spanned<PathBuf>>,
-    pub sandbox: Option<Spanned<bool>>,
-    pub slurm_backend: Option<SlurmBackend>,
+with_limits! {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    pub struct Task {
+        pub name: Spanned<String>,
+        #[serde(default)]
+        pub skip: bool,
+        #[serde(default)]
+        pub blocking: bool,
+        pub test_script_path: Option<Spanned<PathBuf>>,
+        pub assignment: Option<Spanned<PathBuf>>,
+        pub sandbox: Option<Spanned<bool>>,
+        pub slurm_backend: Option<SlurmBackend>,
 
-    pub timeout: Option<Time>,
-    pub cpu: Option<Time>,
-    #[serde(default, deserialize_with = "crate::load::schema::memory_limit")]
-    pub memory: Option<Size>,
-    #[serde(alias = "max-output")]
-    pub max_output: Option<Size>,
-    #[serde(alias = "max-processes")]
-    pub max_processes: Option<Spanned<u32>>,
-    #[serde(alias = "max-file-size")]
-    pub max_file_size: Option<Size>,
-    #[serde(alias = "max-disk")]
-    #[serde(default, deserialize_with = "crate::load::schema::disk_limit")]
-    pub max_disk: Option<Size>,
-    #[serde(default, deserialize_with = "crate::load::schema::stack_size")]
-    pub stack: Option<Size>,
-    pub hide: Option<Spanned<Words>>,
-    pub ro: Option<Spanned<Words>>,
-    pub rw: Option<Spanned<Words>>,
-    pub env: Option<Spanned<Words>>,
-    pub user: Option<String>,
-    pub net: Option<Net>,
-    pub mpi: Option<bool>,
-    pub gpu: Option<bool>,
-    pub tty: Option<bool>,
+        pub timeout: Option<Time>,
+        pub hide: Option<Spanned<Words>>,
+        pub ro: Option<Spanned<Words>>,
+        pub rw: Option<Spanned<Words>>,
+        pub env: Option<Spanned<Words>>,
+        pub user: Option<String>,
+        pub net: Option<Net>,
+        pub mpi: Option<bool>,
+        pub gpu: Option<bool>,
+        pub tty: Option<bool>,
+    }
 }
 
 #[derive(Deserialize)]

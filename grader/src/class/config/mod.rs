@@ -12,11 +12,11 @@ use serde_saphyr::Spanned;
 
 pub use self::file::GradesFormat;
 pub use self::sbatch::Sbatch;
-pub use self::task::{Confinement, Options, Task, Tests};
+pub use self::task::{Confinement, Task, Tests};
 use super::github::Address;
 use super::sources::{Selector, Source};
 use super::token::Token;
-use crate::error::{Context, Error, Result};
+use crate::support::error::{Context, Error, Result};
 
 mod deadline;
 mod file;
@@ -87,7 +87,11 @@ impl Place<'_> {
     }
 
     fn resolve(&self, path: &Path) -> PathBuf {
-        let path = match (path.strip_prefix("~"), std::env::home_dir()) {
+        // Not `home_dir`: without HOME it asks NSS, whose modules crash a static program.
+        let path = match (
+            path.strip_prefix("~"),
+            std::env::var_os("HOME").map(PathBuf::from),
+        ) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.folder.join(path),
         };
@@ -133,7 +137,7 @@ impl Place<'_> {
 }
 
 pub fn load(path: &Path) -> Result<Config> {
-    let file: file::File = crate::yaml::read(path)?;
+    let file: file::File = crate::support::yaml::read(path)?;
     let absolute = std::path::absolute(path).or_invalid(path.display())?;
     let folder = absolute
         .parent()

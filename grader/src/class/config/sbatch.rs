@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::yaml::likely_key;
+use crate::support::yaml::likely_key;
 
 /// These become the option of the same name.
 const DIRECT: [&str; 23] = [

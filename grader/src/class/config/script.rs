@@ -7,16 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-const LAUNCHERS: [&str; 4] = ["srun", "sbatch", "mpirun", "mpiexec"];
-const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
-/// Words that may stand between the start of a command and the program that it runs.
-const KEYWORDS: [&str; 10] = [
-    "if", "then", "elif", "else", "while", "until", "do", "!", "{", "command",
-];
-const WRAPPERS: [&str; 9] = [
-    "exec", "env", "time", "timeout", "nice", "nohup", "taskset", "numactl", "xargs",
-];
-const DEEPEST: usize = 32;
+use crate::support::shell::{self, Target, Word, launcher};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Calls {
@@ -24,79 +15,78 @@ pub struct Calls {
     /// It spells out where `runner` is, and so passes by the one on its `PATH`.
     pub runner_by_path: bool,
     pub launcher: Option<&'static str>,
+    /// A line that may call `runner`, and may only mention it.
+    pub doubtful: Option<usize>,
 }
 
 pub fn calls(script: &str) -> Calls {
-    let first_line = script.lines().next().unwrap_or_default();
-    let is_shell = !first_line.starts_with("#!")
-        || first_line
-            .split([' ', '/'])
-            .any(|word| SHELLS.contains(&word));
-    if is_shell {
+    if shell::is_script(script) {
         in_shell(script)
     } else {
         in_other_language(script)
     }
 }
 
-fn launcher(word: &str) -> Option<&'static str> {
-    // Debian names them mpirun.openmpi and mpiexec.hydra as well.
-    let program = word.rsplit('/').next()?;
-    let program = if program.starts_with("mpi") {
-        program.split('.').next()?
-    } else {
-        program
-    };
-    LAUNCHERS.into_iter().find(|name| *name == program)
+fn is_runner(word: &Word) -> bool {
+    word.is_literal
+        && (word.text == "runner" || word.text.starts_with('/') && word.text.ends_with("/runner"))
 }
 
-fn in_shell(script: &str) -> Calls {
-    let mut commands = Vec::new();
-    Lexer {
-        rest: script,
-        here_documents: Vec::new(),
-        commands: &mut commands,
-    }
-    .commands_until(None, 0);
-    let mut calls = Calls::default();
-    for words in &commands {
-        let is_prelude = |word: &&String| KEYWORDS.contains(&word.as_str()) || word.contains('=');
-        let program = words
-            .iter()
-            .find(|word| !is_prelude(word))
-            .map_or("", String::as_str);
-        if matches!(program, "echo" | "printf") {
-            continue;
-        }
-        let mentioned = words
-            .iter()
-            .flat_map(|word| word.split([' ', '=']))
-            .find_map(launcher);
-        calls.launcher = calls.launcher.or(mentioned);
+/// Whether they are `runner`, its options and `--`.
+fn starts_a_run(words: &[Word]) -> bool {
+    words.first().is_some_and(is_runner) && words.iter().any(|word| word.text == "--")
+}
 
-        let is_runner =
-            |word: &str| word == "runner" || word.starts_with('/') && word.ends_with("/runner");
-        let starts_others = launcher(program).is_some()
-            || WRAPPERS.contains(&program.rsplit('/').next().unwrap_or_default());
-        let is_variable = program.starts_with('$') && !program.contains(' ');
-        let follows_variable =
-            is_variable && words.windows(2).any(|pair| pair == [program, "runner"]);
-        if (is_runner(program) || starts_others || follows_variable)
-            && let Some(at) = words.iter().position(|word| is_runner(word))
-            && words[at..].iter().any(|word| word == "--")
-        {
+fn in_shell(text: &str) -> Calls {
+    let (script, mut calls) = (shell::read(text), Calls::default());
+    let commands = || {
+        script
+            .calls
+            .iter()
+            .filter(|call| !matches!(call.program(), "echo" | "printf"))
+    };
+    let words = commands()
+        .flat_map(|call| &call.words)
+        .chain(script.assignments.iter().map(|(_, value)| value));
+    calls.launcher = words
+        .flat_map(|word| word.text.split([' ', '=', '(']))
+        .find_map(launcher);
+
+    let is_redefined = script.functions.iter().any(|name| name == "runner");
+    for call in
+        commands().filter(|call| (0..call.words.len()).any(|at| starts_a_run(&call.words[at..])))
+    {
+        let answer = |target| match target {
+            Target::Known(words) if call.is_sure && !is_redefined => Some(starts_a_run(&words)),
+            _ => None,
+        };
+        let answers: Vec<Option<bool>> = script
+            .targets(call, "runner")
+            .into_iter()
+            .map(answer)
+            .collect();
+        if answers.iter().all(|answer| *answer == Some(true)) {
             calls.runner = true;
-            calls.runner_by_path |= words[at] != "runner";
+            calls.runner_by_path |= call
+                .words
+                .iter()
+                .any(|word| is_runner(word) && word.text != "runner");
+        } else if answers.iter().any(|answer| *answer != Some(false)) {
+            calls
+                .doubtful
+                .get_or_insert(text[..call.start].matches('\n').count() + 1);
         }
     }
+    // One line that may start the student's code outside is enough.
+    calls.runner &= calls.doubtful.is_none();
     calls
 }
 
 /// Python and the like: a command is a list of strings, or one string, given to a function that starts programs.
 fn in_other_language(script: &str) -> Calls {
     static RUNNER: LazyLock<Regex> = LazyLock::new(|| {
-        let list = r#"\[(?:\s*["'](?:srun|mpirun|mpiexec)["'][^\]]*?)?\s*["']runner["']\s*,[^\]]*?["']--["']"#;
-        let line = r#"(?:run|call|output|Popen|system|popen|exec\w*)\(\s*f?["'](?:(?:srun|mpirun|mpiexec) [^"'\n]*)?runner (?:[^"'\n]* )?-- "#;
+        let list = r#"\[(?:\s*["'](?:srun|mpirun|mpiexec)["']\s*,(?:\s*(?:f?["'][-0-9{][^"']*["']|[\w.]+(?:\([^)]*\))?)\s*,)*)?\s*["']runner["']\s*,[^\]]*?["']--["']"#;
+        let line = r#"(?:run|call|output|Popen|system|popen|exec\w*)\(\s*f?["'](?:(?:srun|mpirun|mpiexec) (?:[-0-9{%$][^"'\s]* )*)?runner (?:[^"'\n]* )?-- "#;
         Regex::new(&format!("{list}|{line}")).expect("the pattern is valid")
     });
     let is_comment =
@@ -112,99 +102,8 @@ fn in_other_language(script: &str) -> Calls {
         .find_map(launcher);
     Calls {
         runner: RUNNER.is_match(&code),
-        runner_by_path: false,
         launcher,
-    }
-}
-
-/// Splits shell text into simple commands and those into words, less comments, quotes and here-documents.
-struct Lexer<'a> {
-    rest: &'a str,
-    here_documents: Vec<String>,
-    commands: &'a mut Vec<Vec<String>>,
-}
-
-impl Lexer<'_> {
-    fn next(&mut self) -> Option<char> {
-        let mut characters = self.rest.chars();
-        let next = characters.next();
-        self.rest = characters.as_str();
-        next
-    }
-
-    fn eat(&mut self, text: &str) -> bool {
-        self.rest
-            .strip_prefix(text)
-            .map(|rest| self.rest = rest)
-            .is_some()
-    }
-
-    fn take_until(&mut self, is_end: impl Fn(char) -> bool) -> String {
-        let (taken, rest) = self
-            .rest
-            .split_at(self.rest.find(is_end).unwrap_or(self.rest.len()));
-        self.rest = rest;
-        taken.into()
-    }
-
-    fn commands_until(&mut self, closer: Option<char>, depth: usize) {
-        let (mut words, mut word, mut quoted) = (Vec::new(), String::new(), false);
-        while let Some(character) = self.next() {
-            match character {
-                '\\' => word.extend(self.next().filter(|escaped| *escaped != '\n')),
-                '"' => quoted = !quoted,
-                _ if !quoted && Some(character) == closer => break,
-                '`' if depth < DEEPEST => self.commands_until(Some('`'), depth + 1),
-                '$' if depth < DEEPEST && self.eat("(") => {
-                    self.commands_until(Some(')'), depth + 1);
-                    word.push('$');
-                }
-                _ if quoted => word.push(character),
-                '\'' => {
-                    word += &self.take_until(|next| next == '\'');
-                    self.next();
-                }
-                '#' if word.is_empty() => drop(self.take_until(|next| next == '\n')),
-                '<' if self.eat("<<") => {}
-                '<' if self.eat("<") => self.note_here_document(),
-                '&' if word.ends_with('>') => word.push(character),
-                ' ' | '\t' | '\n' | ';' | '|' | '&' | '(' | ')' => {
-                    words.extend((!word.is_empty()).then(|| std::mem::take(&mut word)));
-                    if !matches!(character, ' ' | '\t') {
-                        self.commands.push(std::mem::take(&mut words));
-                    }
-                    if character == '\n' {
-                        self.skip_here_documents();
-                    }
-                }
-                _ => word.push(character),
-            }
-        }
-        words.push(word);
-        self.commands.push(words);
-    }
-
-    fn note_here_document(&mut self) {
-        self.rest = self.rest.trim_start_matches(['-', ' ']);
-        let end = self
-            .take_until(|next| next.is_whitespace() || ";|&)>#".contains(next))
-            .replace(['\'', '"', '\\'], "");
-        // `1 << 20` is arithmetic.
-        if end.starts_with(|first: char| first.is_alphabetic() || first == '_') {
-            self.here_documents.push(end);
-        }
-    }
-
-    fn skip_here_documents(&mut self) {
-        for end in std::mem::take(&mut self.here_documents) {
-            if let Some(last) = self.rest.lines().position(|line| line.trim() == end) {
-                self.rest = self
-                    .rest
-                    .splitn(last + 2, '\n')
-                    .nth(last + 1)
-                    .unwrap_or_default();
-            }
-        }
+        ..Calls::default()
     }
 }
 
@@ -216,7 +115,7 @@ mod tests {
     fn a_plain_call_of_runner_counts() {
         for script in [
             "runner -- ./student",
-            "$LAUNCH runner -- ./student",
+            "LAUNCH=\"srun -n $N\"\n$LAUNCH runner -- ./student",
             "#!/usr/bin/env bash\nsrun -n 2 runner --mpi -- ./student",
             "report=$(runner --timeout 5 -- ./student) || exit",
             "report=\"$(srun runner -- ./student \"$n\")\"",
@@ -250,11 +149,31 @@ mod tests {
             "python3 test_runner.py -- x",
             "srun build/runner -- x",
             "which runner",
+            "timeout 60 make runner -- X=1",
+            "env A=1 nice make runner -- X=1",
+            "MAKE=make; $MAKE runner -- X=1",
+            "srun -J runner -- ./student",
             "#!/usr/bin/python3\nrunner = unittest.TextTestRunner()\nprint('runner -- done')",
             "#!/usr/bin/python3\nsubprocess.run(['make', 'runner', '--', 'x'])",
+            "#!/usr/bin/python3\nsubprocess.run(['srun', 'make', 'runner', '--', 'x'])",
+            "#!/usr/bin/python3\nos.system('srun make runner -- x')",
         ] {
             assert!(!calls(script).runner, "{script}");
         }
+    }
+
+    #[test]
+    fn where_it_cannot_be_told_the_line_is_named() {
+        for script in [
+            "$X runner -- a",
+            "srun --unheard-of make runner -- a",
+            "runner() { \"$2\"; }; runner -- a",
+            "X=; X=make; $X runner -- a",
+        ] {
+            let calls = calls(&format!("runner -- make\n{script}"));
+            assert!(!calls.runner && calls.doubtful.is_some(), "{script}");
+        }
+        assert_eq!(calls("true\n$X runner -- a").doubtful, Some(2));
     }
 
     #[test]
@@ -274,7 +193,7 @@ mod tests {
     }
 
     proptest::proptest! {
-        #![proptest_config(crate::class::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_comment_never_makes_a_script_staff_code(before in "[a-z$()`'\"<;|é\\\\ \n-]{0,40}") {

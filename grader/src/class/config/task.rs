@@ -4,15 +4,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use runner::{Net, Request, Size, Time};
+use runner::Time;
 use serde::{Deserialize, Serialize};
 use serde_saphyr::Spanned;
 
 use super::sbatch::Sbatch;
 use super::{Place, file, script};
 use crate::class::token::TOKEN_VARIABLE;
-use crate::error::Result;
-use crate::files::unix_text;
+use crate::model::options::RunOptions;
+use crate::support::error::Result;
+use crate::support::files::unix_text;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -23,7 +24,8 @@ pub struct Task {
     pub path: PathBuf,
     /// `None` for a task that is skipped.
     pub tests: Option<Tests>,
-    pub options: Options,
+    /// Its `timeout` is for all of one student's work.
+    pub options: RunOptions,
     pub slurm: Option<Sbatch>,
     pub warning: Option<String>,
 }
@@ -59,54 +61,6 @@ pub enum Confinement {
     OwnCalls,
     /// Staff said `sandbox: false` of a script that never calls `runner`.
     Unconfined,
-}
-
-/// `runner`'s options. What a task leaves out keeps the value that it would otherwise have.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Options {
-    /// For all of one student's work.
-    pub timeout: Time,
-    cpu: Option<Time>,
-    memory: Option<Size>,
-    max_output: Option<Size>,
-    max_processes: Option<u32>,
-    max_file_size: Option<Size>,
-    // Left out where unset, because stored results are valid for as long as this serializes alike.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_disk: Option<Size>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stack: Option<Size>,
-    hide: Vec<PathBuf>,
-    pub ro: Vec<PathBuf>,
-    pub rw: Vec<PathBuf>,
-    pub env: Vec<String>,
-    user: Option<String>,
-    net: Option<Net>,
-    mpi: Option<bool>,
-    gpu: Option<bool>,
-    tty: Option<bool>,
-}
-
-impl Options {
-    /// Applies all but `timeout`.
-    pub fn apply(&self, request: &mut Request) {
-        request.cpu = self.cpu.unwrap_or(request.cpu);
-        request.memory = self.memory.unwrap_or(request.memory);
-        request.max_output = self.max_output.unwrap_or(request.max_output);
-        request.max_processes = self.max_processes.unwrap_or(request.max_processes);
-        request.max_file_size = self.max_file_size.unwrap_or(request.max_file_size);
-        request.max_disk = self.max_disk.unwrap_or(request.max_disk);
-        request.stack = self.stack.or(request.stack);
-        request.hide.extend_from_slice(&self.hide);
-        request.ro.extend_from_slice(&self.ro);
-        request.rw.extend_from_slice(&self.rw);
-        request.env.extend(self.env.iter().map(Into::into));
-        request.user = self.user.clone().or(request.user.take());
-        request.net = self.net.unwrap_or(request.net);
-        request.mpi = self.mpi.unwrap_or(request.mpi);
-        request.gpu = self.gpu.unwrap_or(request.gpu);
-        request.tty = self.tty.unwrap_or(request.tty);
-    }
 }
 
 pub fn check(task: file::Task, skipped: bool, place: &Place) -> Result<Task> {
@@ -157,7 +111,7 @@ fn assignment(task: &file::Task, folder: &Spanned<PathBuf>, place: &Place) -> Re
             "an assignment always runs inside runner; remove `sandbox: false`",
         ));
     }
-    let loaded = crate::load::load(&place.existing(folder)?)
+    let loaded = crate::grade::load(&place.existing(folder)?)
         .map_err(|problem| place.error(folder, problem))?;
     Ok(Tests::Assignment {
         outside: loaded
@@ -186,8 +140,19 @@ fn test_script(
         calls.runner,
         calls.launcher,
     ) {
-        (Some(true), ..) | (None, false, None) => Confinement::Whole,
+        (Some(true), ..) => Confinement::Whole,
         (_, true, _) => Confinement::OwnCalls,
+        (None, ..) if calls.doubtful.is_some() => {
+            let line = calls.doubtful.unwrap_or_default();
+            let problem = format!(
+                "cannot tell whether line {line} of {shown} starts runner. Either\n  \
+                 - spell out the command there, as in `srun -n 2 runner -- ./student`; or\n  \
+                 - say `sandbox: false` in the task, if the script starts all of the students' code through runner; or\n  \
+                 - say `sandbox: true`, to run the whole script inside runner."
+            );
+            return Err(place.error(path, problem));
+        }
+        (None, false, None) => Confinement::Whole,
         // It may call runner in a way that cannot be seen from here.
         (Some(false), ..) if content.windows(6).any(|word| word == b"runner") => {
             Confinement::OwnCalls
@@ -229,7 +194,7 @@ fn options(
     slurm: Option<&Sbatch>,
     skipped: bool,
     place: &Place,
-) -> Result<Options> {
+) -> Result<RunOptions> {
     let paths = |words: &Option<Spanned<file::Words>>| -> Result<Vec<PathBuf>> {
         let Some(words) = words.as_ref().filter(|_| !skipped) else {
             return Ok(Vec::new());
@@ -258,25 +223,12 @@ fn options(
             return Err(place.error(env, "write each variable as NAME or NAME=VALUE"));
         }
     }
-    if let Some(count) = task
-        .max_processes
-        .as_ref()
-        .filter(|count| !(1..=4_000_000).contains(&count.value))
-    {
-        return Err(place.error(count, "max_processes must be from 1 to 4000000"));
-    }
     let time_limit = slurm.and_then(|sbatch| sbatch.time_limit);
-    Ok(Options {
+    Ok(RunOptions {
         timeout: task
             .timeout
-            .unwrap_or(Time(Some(time_limit.unwrap_or(DEFAULT_TIMEOUT)))),
-        cpu: task.cpu,
-        memory: task.memory,
-        max_output: task.max_output,
-        max_processes: task.max_processes.as_ref().map(|count| count.value),
-        max_file_size: task.max_file_size,
-        max_disk: task.max_disk,
-        stack: task.stack,
+            .or(Some(Time(Some(time_limit.unwrap_or(DEFAULT_TIMEOUT))))),
+        limits: task.limits(),
         hide: paths(&task.hide)?,
         ro: paths(&task.ro)?,
         rw: paths(&task.rw)?,

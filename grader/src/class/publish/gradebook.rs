@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::pseudonyms::Pseudonyms;
 use super::standing::{Entry, Part, Standing};
-use crate::text;
+use crate::support::text;
 
 const COLUMNS: [&str; 12] = [
     "name",

@@ -13,8 +13,8 @@ use self::standing::Standing;
 pub use self::summary::Report;
 use super::Run;
 use super::state::Register;
-use crate::error::{Context, Result};
-use crate::files::write_atomically_with;
+use crate::support::error::{Context, Result};
+use crate::support::files::write_atomically_with;
 
 mod gradebook;
 mod grades;

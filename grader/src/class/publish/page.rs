@@ -8,7 +8,7 @@ use askama::Template;
 use super::pseudonyms::Pseudonyms;
 use super::standing::{Entry, Standing, compare};
 use crate::class::record::Tally;
-use crate::text;
+use crate::support::text;
 
 const BANDS: usize = 10;
 

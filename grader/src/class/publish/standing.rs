@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use crate::class::record::{Summary, Tally};
 use crate::class::state::{Problem, Register, State};
-use crate::error::Result;
-use crate::text;
+use crate::support::error::Result;
+use crate::support::text;
 
 /// One assignment. Its entries are in the order of rank.
 pub struct Standing {
@@ -214,7 +214,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::last_line::LastLine;
+    use crate::model::last_line::LastLine;
 
     fn tally(passed: u32, times: &[f64]) -> Tally {
         Tally::new(&LastLine {
@@ -238,7 +238,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::class::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn tasks_add_up_like_one_list_of_times(

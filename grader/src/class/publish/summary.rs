@@ -7,7 +7,7 @@ use super::standing::Standing;
 use crate::class::config::Assignment;
 use crate::class::fetch::Fetched;
 use crate::class::state::Problem;
-use crate::text;
+use crate::support::text;
 
 /// What happened in this run, by assignment.
 #[derive(Default)]

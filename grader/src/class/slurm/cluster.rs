@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
 use crate::class::token::Token;
-use crate::error::{Context, Error, Result};
+use crate::process::program::Program;
+use crate::support::error::{Context, Error, Result};
 
 const DEFAULT_MAX_ARRAY_SIZE: usize = 1001;
 
@@ -43,30 +42,25 @@ impl Cluster<'_> {
         program: &str,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<String> {
-        let mut command = Command::new(program);
         let is_in_a_job = std::env::var_os("SLURM_JOB_ID").is_some();
-        for (name, _) in std::env::vars_os() {
-            let text = name.to_string_lossy();
-            let is_of_that_job = text.starts_with("SLURM_")
-                && !text.starts_with("SLURM_CONF")
-                && text != "SLURM_JWT";
-            let is_preference = ["SQUEUE_", "SCANCEL_", "SACCT_", "SBATCH_WAIT"]
-                .iter()
-                .any(|start| text.starts_with(start));
-            if is_preference || is_in_a_job && is_of_that_job {
-                command.env_remove(name);
-            }
-        }
-        command
+        let command = Program::new(program)
             .args(arguments)
-            .stdin(Stdio::null())
-            .process_group(0);
+            .to_its_end()
+            .without(|name, _| {
+                let is_of_that_job = name.starts_with("SLURM_")
+                    && !name.starts_with("SLURM_CONF")
+                    && name != "SLURM_JWT";
+                let is_preference = ["SQUEUE_", "SCANCEL_", "SACCT_", "SBATCH_WAIT"]
+                    .iter()
+                    .any(|start| name.starts_with(start));
+                is_preference || is_in_a_job && is_of_that_job
+            });
         let done = self
             .token
-            .withhold(&mut command)
+            .withhold(command)
             .output()
             .or_fault(format_args!("cannot run {program}"))?;
-        if !done.status.success() {
+        if !done.ending.is_success() {
             return Err(Error::Fault(format!(
                 "{program} failed: {}",
                 String::from_utf8_lossy(&done.stderr).trim()

@@ -10,9 +10,10 @@ use super::batch::{Batch, Ending, last_words, shell_words, write_program};
 use super::config::Sbatch;
 use super::record::Summary;
 use super::token::TOKEN_VARIABLE;
-use super::{Run, interrupt, state};
-use crate::error::{Error, Result};
-use crate::text;
+use super::{Run, state};
+use crate::process::interrupt;
+use crate::support::error::{Error, Result};
+use crate::support::text;
 
 mod cluster;
 
@@ -163,7 +164,7 @@ impl<'a> Jobs<'a> {
         let path = self.batch.file(first, "sbatch");
         write_program(&path, &script)?;
 
-        let mut options = sbatch.arguments(&self.batch.task, self.batch.options.timeout.0);
+        let mut options = sbatch.arguments(&self.batch.task, self.batch.timeout().0);
         let folder = self.batch.folder.display().to_string();
         options.push(format!("--chdir={folder}"));
         options.push(format!(

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::organisation::Repository;
 use super::{Listing, Selector, Student, repository};
 use crate::class::github::Api;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 #[derive(Deserialize)]
 struct Classroom {

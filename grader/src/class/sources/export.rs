@@ -9,8 +9,8 @@ use walkdir::WalkDir;
 use super::classroom::{self, Assignment};
 use super::table::{self, Column, Row};
 use super::{Listing, Selector, Student, repository};
-use crate::error::{Error, Result};
-use crate::files::read_staff_text;
+use crate::support::error::{Error, Result};
+use crate::support::files::read_staff_text;
 
 const ACCEPTED: &str = "accepted-assignments.json";
 const GRADES: [Column; 3] = [

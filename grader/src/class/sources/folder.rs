@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::{Listing, Origin, Student};
-use crate::error::{Context, Result};
+use crate::support::error::{Context, Result};
 
 pub fn read(folder: &Path) -> Result<Listing> {
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);

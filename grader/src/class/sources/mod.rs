@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::config::Assignment;
 use super::github::Api;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 mod classroom;
 mod export;

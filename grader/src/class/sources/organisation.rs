@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{Listing, Origin, Student};
 use crate::class::github::Api;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 const SEPARATORS: [char; 3] = ['-', '_', '.'];
 

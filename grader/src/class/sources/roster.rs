@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::table::{self, Column, Row};
 use super::{Listing, Student, repository};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 const NAME: Column = &["name", "student_name", "full_name", "student"];
 const REPOSITORY: Column = &["repository", "repository_url", "repo", "repo_url"];

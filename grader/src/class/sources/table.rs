@@ -4,8 +4,8 @@ use std::path::Path;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 
-use crate::error::{Error, Result};
-use crate::files::read_staff_text;
+use crate::support::error::{Error, Result};
+use crate::support::files::read_staff_text;
 
 const LARGEST: u64 = 32 << 20;
 /// Titles and notes may stand above the header.
@@ -160,7 +160,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::class::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn what_a_csv_writer_wrote_is_read_back(

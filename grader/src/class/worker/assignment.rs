@@ -2,26 +2,29 @@
 
 use std::path::Path;
 
-use runner::Request;
-
 use crate::class::batch::Batch;
 use crate::class::record::{Details, Mark, Record, Summary, Tally};
-use crate::error::{Context, Error, Result};
+use crate::grade;
+use crate::model::results::{Results, Status, Visibility};
+use crate::process::sandbox::Settings;
 use crate::render::{Format, Style, render};
-use crate::results::{Results, Status, Visibility};
-use crate::{grade, load, text};
+use crate::support::error::{Context, Error, Result};
+use crate::support::text;
 
 pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Result<Record> {
-    let assignment = load::load(folder)?;
+    let assignment = grade::load(folder)?;
     let own_budget = assignment.time_budget.and_then(|budget| budget.0);
-    let adjust = |request: &mut Request| batch.confine(request);
-    let options = grade::Options {
-        // One test at a time, so that run times can be compared.
-        jobs: 1,
-        time_budget: own_budget.into_iter().chain(batch.options.timeout.0).min(),
+    let sandbox = Settings {
+        time_budget: own_budget.into_iter().chain(batch.timeout().0).min(),
         scratch: Some(scratch.into()),
-        adjust: Some(&adjust),
-        ..Default::default()
+        overrides: batch.overrides(),
+        ..Settings::default()
+    };
+    // One test at a time, so that run times can be compared.
+    let options = grade::Options {
+        jobs: 1,
+        only: None,
+        sandbox,
     };
     let results = grade::grade(&assignment, files, &options)?;
     if let Some(test) = results

@@ -1,17 +1,17 @@
 //! The second stage, for one student in one task. It is the same process here and on a SLURM node.
 
 use std::fs;
-use std::io;
-use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use super::batch::{Batch, Method, Unit};
 use super::digest::file_name;
 use super::record::Record;
 use super::state::private_folder;
-use crate::error::{Context, Result};
-use crate::submission::{Intake, Rules, Submission};
-use crate::{execute, tree};
+use crate::model::assignment::Rules;
+use crate::process::interrupt;
+use crate::submission::{Intake, Submission};
+use crate::support::error::{Context, Result};
+use crate::support::tree;
 
 mod assignment;
 mod script;
@@ -22,8 +22,7 @@ pub const SCRATCH: &str = "scratch";
 const PRESERVED: &str = "preserved";
 
 pub fn work(batch: &Path, index: usize) -> Result<()> {
-    execute::stop_on_signals()?;
-    stop_when_input_closes();
+    interrupt::listen(interrupt::GRADING)?;
     let batch = Batch::open(batch)?;
     let unit = batch.unit(index)?;
     let record = match &unit.files {
@@ -32,17 +31,8 @@ pub fn work(batch: &Path, index: usize) -> Result<()> {
         None => Record::failed("The repository has no commits."),
     };
     // What a cut-short run printed is not the student's result.
-    execute::check_interrupted()?;
+    interrupt::check()?;
     batch.save(index, &unit, record)
-}
-
-fn stop_when_input_closes() {
-    if fs::metadata("/proc/self/fd/0").is_ok_and(|input| input.file_type().is_fifo()) {
-        std::thread::spawn(|| {
-            let _ = io::copy(&mut io::stdin(), &mut io::sink());
-            let _ = signal_hook::low_level::raise(signal_hook::consts::SIGTERM);
-        });
-    }
 }
 
 fn grade(batch: &Batch, unit: &Unit, files: &Path) -> Result<Record> {

@@ -11,9 +11,11 @@ use super::{staff_script, unpack};
 use crate::class::batch::{Batch, Unit};
 use crate::class::config::Confinement;
 use crate::class::record::{Record, Tally};
-use crate::error::{Context, Error, Result};
-use crate::last_line::LastLine;
-use crate::{execute, text, tree};
+use crate::model::last_line::LastLine;
+use crate::process::launch;
+use crate::support::error::{Context, Error, Result};
+use crate::support::text;
+use crate::support::tree;
 
 pub fn grade(
     batch: &Batch,
@@ -42,12 +44,12 @@ pub fn grade(
     let names_its_interpreter = content.starts_with(b"#!") || content.starts_with(b"\x7fELF");
     let shell = (!names_its_interpreter).then(|| "bash".into());
     let mut request = Request::new(shell.into_iter().chain([script]));
-    request.timeout = batch.options.timeout;
-    batch.confine(&mut request);
+    request.timeout = batch.timeout();
+    batch.overrides().apply(&mut request);
 
     let report = if confinement == Confinement::Whole {
         request.workdir = Some(work.into());
-        execute::run(&request, Stdio::null())?
+        launch::run(&request, Stdio::null())?
     } else {
         staff_script::run(&request, work, confinement == Confinement::OwnCalls)?
     };

@@ -3,7 +3,7 @@
 //! Everything is reckoned from the submission's own time and never from the clock, so a regrade gives the same answer.
 
 mod history;
-mod rules;
+
 #[cfg(test)]
 mod tests;
 
@@ -12,16 +12,10 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use history::{History, Ledger};
-pub use rules::{Late, Period, SubmissionLimit};
 
-use crate::error::{Context, Result};
-use crate::files::read_staff_text;
-
-#[derive(Clone, Debug, Default)]
-pub struct Policy {
-    pub late: Option<Late>,
-    pub submission_limit: Option<SubmissionLimit>,
-}
+use crate::model::policy::{Late, Policy, late_score};
+use crate::support::error::{Context, Result};
+use crate::support::files::read_staff_text;
 
 /// The submission that is being graded, and those before it.
 pub struct Attempt {
@@ -111,11 +105,7 @@ fn penalise(late: &Late, history: &History, results: &mut Value) {
     if percent == 0.0 {
         return;
     }
-    results["score"] = json!(rules::late_score(
-        total(results),
-        percent,
-        history.best_score()
-    ));
+    results["score"] = json!(late_score(total(results), percent, history.best_score()));
     // No score is named, since hidden tests are part of it.
     let earlier = (history.best_score() > 0.0).then_some(
         " It never takes the score below what an earlier submission earned. If an earlier submission was better, you can \

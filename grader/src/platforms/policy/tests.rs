@@ -3,6 +3,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::model::policy::SubmissionLimit;
 
 const HOUR: i64 = 3600;
 

@@ -8,7 +8,7 @@ use super::value::{GAP, Value};
 use super::{check_command, has_tests};
 use crate::authoring::import::draft::{Draft, Toml};
 use crate::authoring::import::{name_of, read_text, shell};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 const ARM_EMULATOR: &str = "qemu-arm-static -L /usr/arm-linux-gnueabihf/";
 /// Each file of a bulk test: the start of its loader's arguments, its usual folder and its usual prefix.

@@ -11,7 +11,7 @@ use script::Script;
 
 use super::draft::{Draft, Toml};
 use super::{listing, name_of, read_text, shell};
-use crate::error::{Context, Error, Result};
+use crate::support::error::{Context, Error, Result};
 
 pub enum Course {
     /// `tests` is set if the user named that folder, and the script was found beside it.

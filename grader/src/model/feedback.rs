@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text;
+use crate::support::text;
 
 /// In JSON it is its plain text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

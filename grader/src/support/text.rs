@@ -65,6 +65,13 @@ pub fn with_blanks(bytes: impl AsRef<[u8]>) -> String {
     })
 }
 
+pub fn without_last_newline(bytes: &[u8]) -> &[u8] {
+    bytes
+        .strip_suffix(b"\r\n")
+        .or(bytes.strip_suffix(b"\n"))
+        .unwrap_or(bytes)
+}
+
 /// The nearest offset, at or before `at`, that does not split a character.
 pub fn boundary(bytes: &[u8], at: usize) -> usize {
     let at = at.min(bytes.len());

@@ -1,11 +1,13 @@
 //! Reading staff's files, and writing ours.
 
-use std::fs::{self, Permissions};
-use std::io::{self, BufWriter, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use crate::error::{Context, Result};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use crate::support::error::{Context, Result};
 
 /// A staff text file, less a byte order mark and with Unix line endings.
 pub fn read_staff_text(path: &Path) -> Result<String> {
@@ -49,4 +51,29 @@ pub fn write_atomically_with(
         Ok(())
     };
     write().or_fault(format_args!("cannot write {}", path.display()))
+}
+
+/// What tools leave behind. `.git` can hold a token, too.
+pub fn is_clutter(name: &str) -> bool {
+    is_macos_file(name)
+        || [
+            ".git",
+            "__pycache__",
+            ".pytest_cache",
+            "Thumbs.db",
+            "desktop.ini",
+        ]
+        .contains(&name)
+}
+
+pub fn is_macos_file(name: &str) -> bool {
+    name == "__MACOSX" || name == ".DS_Store" || name.starts_with("._")
+}
+
+/// A file that is in memory and has no name, to be read from its start.
+pub fn in_memory(bytes: &[u8]) -> io::Result<File> {
+    let mut file = File::from(memfd_create("grader", MFdFlags::MFD_CLOEXEC)?);
+    file.write_all(bytes)
+        .and_then(|()| file.rewind())
+        .map(|()| file)
 }

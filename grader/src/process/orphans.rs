@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
 use nix::unistd::Pid;
 
-use crate::error::{Context, Result};
+use crate::support::error::{Context, Result};
 
 /// From now on, an orphaned descendant becomes this process's child.
 pub fn adopt() -> Result<()> {

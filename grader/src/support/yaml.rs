@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde_saphyr::{MessageFormatter, UserMessageFormatter};
 
-use crate::error::{Error, Result};
-use crate::files::read_staff_text;
+use crate::support::error::{Error, Result};
+use crate::support::files::read_staff_text;
 
 const PLAIN_WORDS: [(&str, &str); 4] = [
     (

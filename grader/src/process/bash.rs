@@ -5,7 +5,7 @@ use std::path::Path;
 
 use runner::Request;
 
-use crate::tree;
+use crate::support::tree;
 
 /// Runs `text` as `bash -c` would. Starting bash takes longer than most tests, so it is left out where it would
 /// only exec: for plain words, of which the first is a compiled program in `dir`.

@@ -2,18 +2,15 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::process::{Command, Stdio};
+
+use super::program::Program;
 
 /// Asks `getent`, because a static glibc crashes in some modules that `/etc/nsswitch.conf` may name, such as `sss`.
 pub fn addresses(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     if let Ok(address) = host.parse::<IpAddr>() {
         return Ok(vec![(address, port).into()]);
     }
-    let listing = match Command::new("getent")
-        .args(["--", "ahosts", host])
-        .stdin(Stdio::null())
-        .output()
-    {
+    let listing = match Program::new("getent").args(["--", "ahosts", host]).output() {
         Ok(output) => output.stdout,
         // A system without getent has no such modules either.
         Err(error) if error.kind() == io::ErrorKind::NotFound => {

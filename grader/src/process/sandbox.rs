@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{File, Permissions};
-use std::io::{Seek, Write};
+use std::io::Write;
 use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -13,14 +13,28 @@ use std::time::{Duration, Instant};
 
 use runner::{Report, Request, Status, Time};
 
-use super::{Adjust, Options, missing, shell};
-use crate::assignment::{Assignment, Command, Content, Limits};
-use crate::error::{Context, Error, Result};
-use crate::execute;
-use crate::tree::{self, Snapshot};
+use super::{bash, interrupt, launch};
+use crate::model::assignment::{Assignment, Command};
+use crate::model::options::RunOptions;
+use crate::model::test::Content;
+use crate::support::error::{Context, Error, Result};
+use crate::support::files::in_memory;
+use crate::support::tree::{self, Snapshot};
 
 /// Where a command file that starts with `#!` is put.
 const SCRIPT: &str = "./.grader-command";
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// More paths to hide from every command. Those that do not exist are passed over.
+    pub hide: Vec<PathBuf>,
+    /// Replaces the assignment's own. Tests that it cuts off are `skipped`.
+    pub time_budget: Option<Duration>,
+    /// Where the work directories are made. Default: the temporary directory.
+    pub scratch: Option<PathBuf>,
+    /// These have the last word on every request to `runner`.
+    pub overrides: RunOptions,
+}
 
 /// Why a test has no verdict.
 #[derive(Clone, Debug)]
@@ -63,21 +77,21 @@ pub struct Log {
     pub warnings: BTreeSet<String>,
 }
 
-pub struct Sandbox<'a> {
+pub struct Sandbox {
     /// Holds all work directories, and is hidden, so that no run sees another's.
     scratch: WorkDir,
     hidden: Vec<PathBuf>,
     deadline: Option<Instant>,
-    adjust: Option<Adjust<'a>>,
+    overrides: RunOptions,
     next_dir: AtomicUsize,
     log: Mutex<Log>,
 }
 
-impl<'a> Sandbox<'a> {
-    /// `secrets` are hidden, like the assignment and what `options` name.
-    pub fn new(assignment: &Assignment, secrets: &[&Path], options: &Options<'a>) -> Result<Self> {
-        execute::runner_path()?;
-        let parent = options.scratch.clone().unwrap_or_else(std::env::temp_dir);
+impl Sandbox {
+    /// `secrets` are hidden, like the assignment and what `settings` name.
+    pub fn new(assignment: &Assignment, secrets: &[&Path], settings: &Settings) -> Result<Self> {
+        launch::runner_path()?;
+        let parent = settings.scratch.clone().unwrap_or_else(std::env::temp_dir);
         let make = || {
             tempfile::Builder::new()
                 .prefix("grader-")
@@ -99,7 +113,7 @@ impl<'a> Sandbox<'a> {
             .flat_map(|part| part.outside.iter().chain([&part.dir]));
         let all = of_parts
             .chain([&assignment.dir, &scratch.0])
-            .chain(&options.hide)
+            .chain(&settings.hide)
             .map(PathBuf::as_path);
         let mut hidden: Vec<PathBuf> = all
             .chain(secrets.iter().copied())
@@ -108,14 +122,14 @@ impl<'a> Sandbox<'a> {
         hidden.retain(|path| path.is_file() || path.is_dir());
         hidden.sort();
         hidden.dedup_by(|inner, outer| inner.starts_with(outer));
-        let budget = options
+        let budget = settings
             .time_budget
             .or(assignment.time_budget.and_then(|budget| budget.0));
         Ok(Self {
             scratch,
             hidden,
             deadline: budget.and_then(|budget| Instant::now().checked_add(budget)),
-            adjust: options.adjust,
+            overrides: settings.overrides.clone(),
             next_dir: AtomicUsize::new(0),
             log: Mutex::default(),
         })
@@ -143,7 +157,7 @@ impl<'a> Sandbox<'a> {
     }
 
     pub fn time_left(&self) -> Result<Option<Duration>, Stop> {
-        execute::check_interrupted()?;
+        interrupt::check()?;
         match self
             .deadline
             .map(|deadline| deadline.saturating_duration_since(Instant::now()))
@@ -158,11 +172,11 @@ impl<'a> Sandbox<'a> {
     }
 
     /// What to ask of `runner`, for `command` in `dir`.
-    pub fn request(&self, command: &Command, limits: &Limits, dir: &Path) -> Result<Request> {
+    pub fn request(&self, command: &Command, options: &RunOptions, dir: &Path) -> Result<Request> {
         // An earlier command in this directory may have locked it.
         tree::take_over(dir).or_fault("cannot open a work directory")?;
         let mut request = match command {
-            Command::Shell(text) => shell::request(text, dir),
+            Command::Shell(text) => bash::request(text, dir),
             Command::Script(text) => {
                 tree::force_file(dir, Path::new(&SCRIPT[2..]), 0o755, |file| {
                     writeln!(file, "{text}")
@@ -171,37 +185,15 @@ impl<'a> Sandbox<'a> {
                 Request::new([SCRIPT])
             }
         };
-        self.confine(&mut request, limits, dir);
+        self.confine(&mut request, options, dir);
         Ok(request)
     }
 
-    pub fn confine(&self, request: &mut Request, limits: &Limits, dir: &Path) {
+    pub fn confine(&self, request: &mut Request, options: &RunOptions, dir: &Path) {
         request.workdir = Some(dir.into());
         request.hide.clone_from(&self.hidden);
-        request.timeout = limits.timeout.unwrap_or(request.timeout);
-        request.cpu = limits.cpu.unwrap_or(request.cpu);
-        request.memory = limits.memory.unwrap_or(request.memory);
-        request.max_output = limits.max_output.unwrap_or(request.max_output);
-        request.max_processes = limits
-            .max_processes
-            .map_or(request.max_processes, |limit| limit.get().into());
-        request.max_file_size = limits.max_file_size.unwrap_or(request.max_file_size);
-        request.max_disk = limits.max_disk.unwrap_or(request.max_disk);
-        request.stack = limits.stack.or(request.stack);
-        request.net = limits.net.unwrap_or_default();
-        request.tty = limits.tty.unwrap_or_default();
-        request.gpu = limits.gpu.unwrap_or_default();
-        request.env.extend(
-            limits
-                .env
-                .iter()
-                .flat_map(|env| env.words())
-                .map(Into::into),
-        );
-        request.ro.extend(limits.ro.iter().flatten().cloned());
-        if let Some(adjust) = self.adjust {
-            adjust(request);
-        }
+        options.apply(request);
+        self.overrides.apply(request);
     }
 
     /// Runs `request` within the time that is left, and hands its report to `consume`.
@@ -220,7 +212,7 @@ impl<'a> Sandbox<'a> {
         let stdin = stdin.map_or(Ok(Stdio::null()), |content| {
             self.open(content).map(Stdio::from)
         })?;
-        let outcome = execute::run_then(&request, stdin, |mut report| {
+        let outcome = launch::run_then(&request, stdin, |mut report| {
             let mut log = self.log.lock().expect("no worker panicked");
             log.worked = true;
             log.warnings.extend(report.warnings.drain(..).take(10));
@@ -242,65 +234,6 @@ impl<'a> Sandbox<'a> {
         if let Content::File(path) = content {
             return File::open(path).or_fault(format_args!("cannot read {}", path.display()));
         }
-        let bytes = content.bytes()?;
-        let fill = || {
-            let mut file = File::from(nix::sys::memfd::memfd_create(
-                "stdin",
-                nix::sys::memfd::MFdFlags::MFD_CLOEXEC,
-            )?);
-            file.write_all(&bytes)
-                .and_then(|()| file.rewind())
-                .map(|()| file)
-        };
-        fill().or_fault("cannot hold a test's input")
-    }
-
-    /// A fault, if the run failed because a tool that staff's command starts is not installed.
-    pub fn check_installed(
-        &self,
-        command: &Command,
-        limits: &Limits,
-        makefile_is_staffs: bool,
-        report: &Report,
-    ) -> Result<(), Stop> {
-        let is_students =
-            matches!(command, Command::Shell(text) if text.trim_start().starts_with("./"));
-        if report.status == Status::StartFailed && !is_students {
-            return Err(Error::Fault(report.message.clone()).into());
-        }
-        let (Command::Shell(text) | Command::Script(text)) = command;
-        let is_shell = matches!(command, Command::Shell(_))
-            || text
-                .lines()
-                .next()
-                .is_some_and(|first| first.ends_with("sh"));
-        let sets_path = limits
-            .env
-            .iter()
-            .flat_map(|env| env.words())
-            .any(|variable| variable.starts_with("PATH="));
-        let Some(tool) =
-            missing::suspect(text, makefile_is_staffs, report).filter(|_| is_shell && !sets_path)
-        else {
-            return Ok(());
-        };
-        let empty = self.new_dir()?;
-        let access = Limits {
-            env: limits.env.clone(),
-            ro: limits.ro.clone(),
-            ..Limits::default()
-        };
-        if self.run(
-            self.request(&Command::Shell(tool.probe), &access, &empty)?,
-            None,
-            |report| report.exit_code == Some(0),
-        )? {
-            return Ok(());
-        }
-        Err(Error::Fault(format!(
-            "`{0}` was not found in the sandbox: install it, name its folder in `ro`, or write ./{0} if the build makes it",
-            tool.name
-        ))
-        .into())
+        in_memory(&content.bytes()?).or_fault("cannot hold a test's input")
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::text;
+use crate::support::text;
 
 const LONGEST: usize = 1 << 20;
 

@@ -1,17 +1,18 @@
-//! The grade command's output, of which only the start and the end are kept.
+//! Reads a program's output as it comes, and keeps only its start and its end.
 
 use std::collections::VecDeque;
 use std::io::{self, PipeWriter, Read};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread;
 use std::time::Duration;
 
-const KEPT_AT_EACH_END: usize = 512 << 10;
-/// Only a process that we have no right to kill can hold the pipe open this long.
-const LAST_OUTPUT: Duration = Duration::from_secs(10);
+/// Only a process that the program left behind can hold the pipe open this long.
+const LAST_OUTPUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 struct Ends {
+    /// How many bytes are kept of the start, and of the end.
+    room: [usize; 2],
     head: Vec<u8>,
     tail: VecDeque<u8>,
     left_out: u64,
@@ -19,16 +20,16 @@ struct Ends {
 
 impl Ends {
     fn push(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(KEPT_AT_EACH_END - self.head.len()));
+        let (head, tail) = bytes.split_at(bytes.len().min(self.room[0] - self.head.len()));
         self.head.extend(head);
         self.tail.extend(tail);
-        let excess = self.tail.len().saturating_sub(KEPT_AT_EACH_END);
+        let excess = self.tail.len().saturating_sub(self.room[1]);
         self.tail.drain(..excess);
         self.left_out += excess as u64;
     }
 
     fn join(mut self) -> Vec<u8> {
-        if self.left_out > 0 {
+        if self.left_out > 0 && !self.tail.is_empty() {
             self.head.extend(
                 format!("\n[{} bytes of output are left out here]\n", self.left_out).bytes(),
             );
@@ -45,10 +46,14 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn start() -> io::Result<(Self, PipeWriter)> {
+    /// `room` is how many bytes are kept of the start, and of the end.
+    pub fn start(room: [usize; 2]) -> io::Result<(Self, PipeWriter)> {
         let (mut reader, writer) = io::pipe()?;
         let (open, closed) = mpsc::channel();
-        let ends = Arc::new(Mutex::new(Ends::default()));
+        let ends = Arc::new(Mutex::new(Ends {
+            room,
+            ..Ends::default()
+        }));
         let shared = ends.clone();
         thread::Builder::new().spawn(move || {
             let mut buffer = vec![0; 64 << 10];
@@ -66,16 +71,31 @@ impl Collector {
         Ok((Self { ends, closed }, writer))
     }
 
-    /// Call this once the writers are gone.
-    pub fn finish(self) -> Vec<u8> {
+    fn ends(&self) -> MutexGuard<'_, Ends> {
+        self.ends.lock().expect("push does not panic")
+    }
+
+    pub fn has_overflowed(&self) -> bool {
+        self.ends().left_out > 0
+    }
+
+    /// Call this once the writers are gone. Also says whether anything was left out.
+    pub fn finish(self) -> (Vec<u8>, bool) {
         let _ = self.closed.recv_timeout(LAST_OUTPUT);
-        std::mem::take(&mut *self.ends.lock().expect("push does not panic")).join()
+        let mut ends = self.ends();
+        let (has_overflowed, nothing) = (ends.left_out > 0, Ends::default());
+        (
+            std::mem::replace(&mut *ends, nothing).join(),
+            has_overflowed,
+        )
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const KEPT_AT_EACH_END: usize = 512 << 10;
 
     #[test]
     fn both_ends_are_kept_however_the_output_is_cut_up() {
@@ -95,7 +115,10 @@ mod tests {
                 _ => output.clone(),
             };
             for chunk in [997, 65536, 4 * whole] {
-                let mut ends = Ends::default();
+                let mut ends = Ends {
+                    room: [KEPT_AT_EACH_END; 2],
+                    ..Ends::default()
+                };
                 output.chunks(chunk).for_each(|bytes| ends.push(bytes));
                 assert!(
                     ends.join() == expected,

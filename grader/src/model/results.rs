@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::feedback::Feedback;
-use crate::last_line::LastLine;
-use crate::text;
+use crate::model::feedback::Feedback;
+use crate::model::last_line::LastLine;
+use crate::support::text;
 
 pub const VERSION: u32 = 1;
 

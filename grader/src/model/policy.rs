@@ -1,12 +1,24 @@
-//! The `[late]` and `[submission_limit]` tables, and their arithmetic.
+//! The platforms' time budgets, the `[late]` and `[submission_limit]` tables, and their arithmetic.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+/// At ten minutes, by default, Gradescope replaces the results with a zero.
+pub const GRADESCOPE_BUDGET: Duration = Duration::from_secs(9 * 60);
+/// At thirty seconds, by default, PrairieLearn discards the results.
+pub const PRAIRIELEARN_BUDGET: Duration = Duration::from_secs(25);
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub late: Option<Late>,
+    pub submission_limit: Option<SubmissionLimit>,
+}
 
 /// A penalty for submitting after Gradescope's due date.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -26,7 +38,7 @@ pub struct Late {
 
 impl Late {
     /// `lateness` is negative for an early submission.
-    pub(super) fn percent_off(&self, lateness: SignedDuration) -> f64 {
+    pub fn percent_off(&self, lateness: SignedDuration) -> f64 {
         // Gradescope shows whole seconds, so a fraction of one makes nobody late.
         let seconds = lateness.as_secs() - self.grace.map_or(0, |grace| grace.0.as_secs());
         if seconds <= 0 {
@@ -42,7 +54,7 @@ impl Late {
 }
 
 /// The penalty takes nothing that an earlier submission had already earned.
-pub(super) fn late_score(earned: f64, percent_off: f64, best_earlier: f64) -> f64 {
+pub fn late_score(earned: f64, percent_off: f64, best_earlier: f64) -> f64 {
     rounded(earned * (100.0 - percent_off) / 100.0)
         .max(best_earlier)
         .min(earned)
@@ -64,7 +76,7 @@ pub struct SubmissionLimit {
 
 impl SubmissionLimit {
     /// Those of the `earlier` attempts, in order, that were graded and still count at `now`.
-    pub(super) fn counted(&self, earlier: &[Timestamp], now: Timestamp) -> VecDeque<Timestamp> {
+    pub fn counted(&self, earlier: &[Timestamp], now: Timestamp) -> VecDeque<Timestamp> {
         let mut counted = VecDeque::new();
         for &time in earlier {
             self.expire(&mut counted, time);
@@ -87,11 +99,7 @@ impl SubmissionLimit {
     }
 
     /// `None` if a submission at `now` is graded. Otherwise when the next one will be, if ever.
-    pub(super) fn next_allowed(
-        &self,
-        earlier: &[Timestamp],
-        now: Timestamp,
-    ) -> Option<Option<Timestamp>> {
+    pub fn next_allowed(&self, earlier: &[Timestamp], now: Timestamp) -> Option<Option<Timestamp>> {
         let counted = self.counted(earlier, now);
         // A second more, since the student is shown the time without its fraction.
         let reopens = |per: Period| {

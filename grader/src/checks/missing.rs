@@ -3,7 +3,45 @@
 //! A student's program can print any complaint. So only tools that staff's own text starts are suspected, and a probe
 //! in an empty directory has the last word.
 
-use runner::Report;
+use runner::{Report, Status};
+
+use crate::model::assignment::Command;
+use crate::model::options::RunOptions;
+use crate::process::sandbox::{Sandbox, Stop};
+use crate::support::error::Error;
+use crate::support::shell;
+
+/// A fault, if the run failed because a tool that staff's command starts is not installed.
+pub fn check(
+    command: &Command,
+    options: &RunOptions,
+    makefile_is_staffs: bool,
+    report: &Report,
+    sandbox: &Sandbox,
+) -> Result<(), Stop> {
+    let text = command.text();
+    if report.status == Status::StartFailed && !text.trim_start().starts_with("./") {
+        return Err(Error::Fault(report.message.clone()).into());
+    }
+    let is_plain = shell::is_script(text)
+        && !options
+            .env
+            .iter()
+            .any(|variable| variable.starts_with("PATH="));
+    let Some(tool) = suspect(text, makefile_is_staffs, report).filter(|_| is_plain) else {
+        return Ok(());
+    };
+    let empty = sandbox.new_dir()?;
+    let probe = sandbox.request(&Command::Shell(tool.probe), &options.access(), &empty)?;
+    if sandbox.run(probe, None, |report| report.exit_code == Some(0))? {
+        return Ok(());
+    }
+    Err(Error::Fault(format!(
+        "`{0}` was not found in the sandbox: install it, name its folder in `ro`, or write ./{0} if the build makes it",
+        tool.name
+    ))
+    .into())
+}
 
 /// A tool that the run says it could not find.
 #[derive(Debug, PartialEq)]
@@ -53,8 +91,13 @@ pub fn suspect(command: &str, makefile_is_staffs: bool, report: &Report) -> Opti
             .filter_map(|line| line.rsplit_once(": "))
             .filter(|(_, complaint)| is_lost(complaint))
     };
-    for words in simple_commands(command) {
-        match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+    for call in shell::read(command)
+        .calls
+        .iter()
+        .filter(|call| call.is_sure)
+    {
+        let words = call.texts();
+        match words[usize::from(["exec", "time"].contains(&words[0]))..] {
             [program, ..] if !is_system_program(program) => {}
             [program, ..]
                 if complaints().any(|(who, _)| who.ends_with(&format!(": {program}"))) =>
@@ -79,54 +122,6 @@ pub fn suspect(command: &str, makefile_is_staffs: bool, report: &Report) -> Opti
         }
     }
     None
-}
-
-/// The words of each command, from its program on, as far as the text is plain enough to be sure of.
-fn simple_commands(text: &str) -> Vec<Vec<String>> {
-    let mut commands = vec![String::new()];
-    let (mut quote, mut previous) = (None, ' ');
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
-        let command = commands.last_mut().expect("there is always one");
-        match (quote, c) {
-            (None | Some('"'), '\\') => command.extend([c].into_iter().chain(chars.next())),
-            (_, '(' | '`')
-                if quote != Some('\'') && (quote.is_none() || previous == '$' || c == '`') =>
-            {
-                break;
-            }
-            (None, '<') if previous == '<' => break,
-            (None, '#') if previous.is_whitespace() => {
-                while chars.next_if(|c| *c != '\n').is_some() {}
-            }
-            (None, ';' | '|' | '&' | '\n')
-                if !"<>".contains(previous) && chars.peek() != Some(&'>') =>
-            {
-                commands.push(String::new())
-            }
-            (_, '\'' | '"') if quote.is_none_or(|open| open == c) => {
-                quote = quote.xor(Some(c));
-                command.push(c);
-            }
-            _ => command.push(c),
-        }
-        previous = c;
-    }
-    let is_lead_in = |word: &String| {
-        word.contains('=')
-            || ["exec", "time", "if", "then", "else", "do", "!"].contains(&word.as_str())
-    };
-    let words = commands
-        .iter()
-        .filter_map(|command| shlex::split(command))
-        .map(|words| words.into_iter().skip_while(is_lead_in).collect());
-    words
-        .take_while(|words: &Vec<String>| {
-            words
-                .first()
-                .is_none_or(|first| first != "case" && first != "[[")
-        })
-        .collect()
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::tree::inner_path;
+use crate::support::tree::inner_path;
 
 const WILD: [char; 6] = ['*', '?', '[', ']', '{', '}'];
 

@@ -6,15 +6,18 @@ use std::path::Path;
 
 use runner::{Report, Size};
 
+use super::step::Run;
 use super::xml::{self, Element};
-use super::{Problem, StudentFiles, Verdict};
-use crate::assignment::{Framework, Test};
-use crate::error::{Context, Result};
-use crate::feedback::Feedback;
-use crate::last_line::LastLine;
-use crate::results::{Status, TestResult, Visibility};
-use crate::submission::Pattern;
-use crate::{text, tree};
+use super::{Check, Problem, StudentFiles, Verdict, ending, plain};
+use crate::model::feedback::Feedback;
+use crate::model::last_line::LastLine;
+use crate::model::results::{Status, TestResult, Visibility};
+use crate::model::test::{Framework, Reported, Test};
+use crate::process::sandbox::Stop;
+use crate::support::error::{Context, Result};
+use crate::support::heavy::heavy_if;
+use crate::support::pattern::Pattern;
+use crate::support::{text, tree};
 
 const MAX_CASES: usize = 10_000;
 /// Failures past this many get their message, and no trace.
@@ -45,16 +48,51 @@ fn reports(dir: &Path, pattern: &str) -> Result<Result<Vec<std::path::PathBuf>, 
 }
 
 /// A report that is there before the run was handed in, or is left from an earlier test.
-pub fn remove_old_reports(test: &Test, dir: &Path) -> Result<()> {
-    if let Some(Framework::Junit(pattern)) = &test.framework {
+pub fn prepare(reported: &Reported, dir: &Path) -> Result<Reported> {
+    if let Framework::Junit(pattern) = &reported.framework {
         for path in reports(dir, pattern)?.unwrap_or_default() {
             tree::remove(&dir.join(path)).or_fault("cannot remove an old test report")?;
         }
     }
-    Ok(())
+    Ok(reported.clone())
 }
 
-pub fn junit_cases(dir: &Path, pattern: &str) -> Result<Result<Vec<Case>, Problem>> {
+impl Check for Reported {
+    fn judge(&self, test: &Test, run: &Run) -> Result<Vec<TestResult>, Stop> {
+        // A framework's exit code is often its number of failures.
+        if let Some(failed) = plain::failure(test, run, false)? {
+            return Ok(vec![failed]);
+        }
+        let shown = |verdict: Verdict| run.result(test, verdict, &[]);
+        Ok(match &self.framework {
+            Framework::Junit(pattern) => {
+                by_cases(test, self, junit_cases(run.trial.dir, pattern)?, shown)
+            }
+            Framework::LastLine => vec![by_last_line(self, &run.report, run.trial.files, shown)],
+        })
+    }
+
+    fn cases(&self, run: &Run) -> Result<Result<Option<String>, Problem>> {
+        let cases = match &self.framework {
+            Framework::LastLine => LastLine::parse(&run.report.stdout.0)
+                .map(|line| format!("{}\n", line.total))
+                .map_err(Problem::new),
+            Framework::Junit(pattern) => junit_cases(run.trial.dir, pattern)?.map(|cases| {
+                cases
+                    .iter()
+                    .filter(|case| case.status != Status::Skipped)
+                    .map(|case| format!("{}\n", case.id))
+                    .collect()
+            }),
+        };
+        Ok(cases.and_then(|cases| match cases.as_str() {
+            "" | "0\n" => Err(Problem::new("It runs no case.")),
+            _ => Ok(Some(cases)),
+        }))
+    }
+}
+
+fn junit_cases(dir: &Path, pattern: &str) -> Result<Result<Vec<Case>, Problem>> {
     let paths = match reports(dir, pattern)? {
         Ok(paths) if paths.is_empty() => {
             return Ok(Err(Problem::new(format!(
@@ -82,7 +120,7 @@ pub fn junit_cases(dir: &Path, pattern: &str) -> Result<Result<Vec<Case>, Proble
             other => other.or_fault("cannot read a test report")?,
         };
         room -= bytes.len() as u64;
-        if let Err(cause) = crate::execute::heavy_if(bytes.len() as u64, || cases.add(&bytes)) {
+        if let Err(cause) = heavy_if(bytes.len() as u64, || cases.add(&bytes)) {
             return Ok(Err(unreadable(&text::brief(cause, 200))));
         }
     }
@@ -194,22 +232,18 @@ fn without_framework_frames(trace: &str) -> String {
         .join("\n")
 }
 
-/// `blank` is the result of the whole command, and `shown` says what was run and printed.
-pub fn judge(
+/// `shown` gives the result of the whole command, with what was run and printed.
+fn by_cases(
     test: &Test,
-    blank: TestResult,
-    report: &Report,
-    dir: &Path,
+    reported: &Reported,
+    cases: Result<Vec<Case>, Problem>,
     shown: impl Fn(Verdict) -> TestResult,
-) -> Result<Vec<TestResult>> {
-    let Some(Framework::Junit(pattern)) = &test.framework else {
-        return Ok(vec![by_last_line(test, report, shown)]);
-    };
-    let mut cases = match junit_cases(dir, pattern)? {
+) -> Vec<TestResult> {
+    let mut cases = match cases {
         Ok(cases) => cases,
-        Err(problem) => return Ok(vec![shown(Err(problem))]),
+        Err(problem) => return vec![shown(Err(problem))],
     };
-    if let Some(recorded) = &test.cases {
+    if let Some(recorded) = &reported.cases {
         let mut found: HashMap<_, _> = cases
             .into_iter()
             .map(|case| (case.id.clone(), case))
@@ -246,7 +280,7 @@ pub fn judge(
         .filter(|case| case.status == Status::Passed)
         .count();
     // Students see the names of hidden tests, and their own code could choose those of cases that are not recorded.
-    if cases.is_empty() || (test.visibility != Visibility::Visible && test.cases.is_none()) {
+    if cases.is_empty() || (test.visibility != Visibility::Visible && reported.cases.is_none()) {
         let mut result = share(passed, cases.len(), &shown);
         for case in cases
             .into_iter()
@@ -255,9 +289,9 @@ pub fn judge(
         {
             result.output.prose(&case.id, &case.message);
         }
-        return Ok(vec![result]);
+        return vec![result];
     }
-    let each = test.points / cases.len() as f64;
+    let (each, blank) = (test.points / cases.len() as f64, shown(Ok(())));
     let result = |case: Case| {
         let result = TestResult::new(
             &format!("{}: {}", blank.name, case.id),
@@ -280,13 +314,18 @@ pub fn judge(
             ..result.with(case.status, case.message)
         }
     };
-    Ok(cases.into_iter().map(result).collect())
+    cases.into_iter().map(result).collect()
 }
 
-fn by_last_line(test: &Test, report: &Report, shown: impl Fn(Verdict) -> TestResult) -> TestResult {
+fn by_last_line(
+    reported: &Reported,
+    report: &Report,
+    files: &[String],
+    shown: impl Fn(Verdict) -> TestResult,
+) -> TestResult {
     match LastLine::parse(&report.stdout.0) {
         Ok(mut line) => {
-            let recorded = test
+            let recorded = reported
                 .cases
                 .iter()
                 .flatten()
@@ -299,7 +338,9 @@ fn by_last_line(test: &Test, report: &Report, shown: impl Fn(Verdict) -> TestRes
                 ..share(line.passed as usize, line.total as usize, &shown)
             }
         }
-        Err(sentence) => shown(Err(Problem::new(sentence))),
+        Err(sentence) => shown(Err(Problem::new(
+            ending::uncaught(report, files).unwrap_or(sentence),
+        ))),
     }
 }
 

@@ -1,0 +1,104 @@
+//! From a verdict on a run to the result that a student reads.
+
+use std::io::Read;
+
+use runner::Report;
+
+use super::Verdict;
+use super::step::{Run, blank};
+use crate::model::assignment::Step;
+use crate::model::feedback::Feedback;
+use crate::model::results::{Status, TestResult};
+use crate::model::test::{Content, Exit, Kind, Target, Test};
+use crate::support::text;
+
+impl Run<'_> {
+    /// `compared` are the streams that the verdict's feedback shows already.
+    pub fn result(&self, test: &Test, verdict: Verdict, compared: &[&Target]) -> TestResult {
+        let blank = TestResult {
+            wall_ms: self.report.wall_ms,
+            timed: self.trial.step.command.is_some(),
+            near_limits: self.near_limits.clone(),
+            weakness: weakness(test, &self.report),
+            ..blank(test, self.trial.part)
+        };
+        match verdict {
+            Ok(()) => blank.with(Status::Passed, "Passed."),
+            Err(problem) => TestResult {
+                output: explain(test, self, problem.feedback, compared),
+                ..blank.with(Status::Failed, problem.message)
+            },
+        }
+    }
+}
+
+/// Why passing `test` as this run did would prove little.
+fn weakness(test: &Test, report: &Report) -> Option<&'static str> {
+    let is_silent = test.expected.iter().all(|(_, content)| content.size() == 0);
+    let compares_stdout = test
+        .expected
+        .iter()
+        .any(|(target, _)| *target == Target::Stdout);
+    let is_plain = matches!(test.kind, Kind::Plain);
+    if matches!(report.exit_code, Some(126 | 127)) {
+        Some("its command, or a part of it, could not be run")
+    } else if is_plain && test.exit == Exit::Any && compares_stdout && is_silent {
+        Some("it expects no output and ignores the exit code")
+    } else {
+        None
+    }
+}
+
+/// The command and its input.
+pub fn what_ran(step: &Step) -> Feedback {
+    let mut shown = Feedback::default();
+    shown.code(
+        "Command",
+        step.command.as_ref().map_or("", |command| command.text()),
+        12,
+    );
+    match &step.stdin {
+        Some(content @ (Content::File(path) | Content::WindowsFile(path)))
+            if content.size() > 256 << 10 =>
+        {
+            let mut start = Vec::new();
+            _ = std::fs::File::open(path).and_then(|file| file.take(600).read_to_end(&mut start));
+            shown.code(
+                &format!("Input (the start of {} bytes)", content.size()),
+                start,
+                15,
+            );
+        }
+        Some(content) => shown.code("Input", content.bytes().unwrap_or_default(), 15),
+        None => {}
+    }
+    shown
+}
+
+/// What ran, what is wrong, and the streams that no difference shows already.
+fn explain(test: &Test, run: &Run, problem: Feedback, compared: &[&Target]) -> Feedback {
+    let is_advice = |section: &crate::model::feedback::Section| section.title.is_empty();
+    let lead = problem
+        .0
+        .iter()
+        .take_while(|section| is_advice(section))
+        .count();
+    let mut output = Feedback(problem.0[..lead].to_vec());
+    output.append(what_ran(run.trial.step));
+    output.0.extend_from_slice(&problem.0[lead..]);
+    for (target, stream) in [
+        (Target::Stdout, &run.report.stdout),
+        (Target::Stderr, &run.report.stderr),
+    ] {
+        if !compared.contains(&&target) {
+            output.code(
+                &format!("Your {target}"),
+                text::without_folder(&stream.0, run.trial.dir),
+                24,
+            );
+        }
+    }
+    output.append(run.trial.set_up.clone());
+    output.prose("Hint", test.hint.as_deref().unwrap_or_default());
+    output
+}

@@ -1,0 +1,138 @@
+//! One step: its command is run, and each of its tests gets a result.
+
+use std::path::Path;
+
+use runner::{Report, Request, Size, Time};
+
+use super::{Check, missing, prepare};
+use crate::model::assignment::{Part, Step};
+use crate::model::feedback::Feedback;
+use crate::model::results::{Status, TestResult};
+use crate::model::test::{Exit, Test};
+use crate::process::sandbox::{Sandbox, Stop};
+use crate::support::text;
+
+/// A step, and all around it.
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    pub part: &'a Part,
+    pub step: &'a Step,
+    pub sandbox: &'a Sandbox,
+    pub dir: &'a Path,
+    /// The names of the student's files.
+    pub files: &'a [String],
+    /// What failed set-up lines printed before it.
+    pub set_up: &'a Feedback,
+}
+
+/// A finished run.
+pub struct Run<'a> {
+    pub trial: Trial<'a>,
+    pub report: Report,
+    pub near_limits: Vec<String>,
+}
+
+/// The result that `test` has before it runs.
+pub fn blank(test: &Test, part: &Part) -> TestResult {
+    TestResult::new(
+        &format!("{}{}", part.prefix, test.name),
+        test.points,
+        test.visibility,
+    )
+}
+
+pub fn stopped(blank: TestResult, stop: &Stop) -> TestResult {
+    match stop {
+        Stop::OutOfTime => {
+            blank.with(Status::Skipped, "The time for the whole submission ran out before this could finish.")
+        }
+        Stop::Fault(cause) => TestResult {
+            staff_output: Some(text::excerpt(cause.to_string().trim_end(), 60)),
+            ..blank.with(
+                Status::Error,
+                "This could not be graded, through a fault of the grader or the assignment and not of yours.",
+            )
+        },
+    }
+}
+
+/// Limits of which the run used more than half.
+pub fn near_limits(request: &Request, report: &Report) -> Vec<String> {
+    let time = |what, used: f64, limit: Time| {
+        let near = used * 2.0 > limit.0?.as_secs_f64() * 1e3;
+        near.then(|| format!("{:.2}s of its {what} of {limit}", used / 1e3))
+    };
+    let size = |what, used: u64, limit: Size| {
+        (used * 2 > limit.0?).then(|| format!("{used} bytes of its {what} of {limit}"))
+    };
+    let near = [
+        time("timeout", report.wall_ms, request.timeout),
+        time("cpu", report.cpu_ms, request.cpu),
+        size("memory", report.peak_memory_bytes, request.memory),
+        size(
+            "max_output",
+            report.stdout.0.len().max(report.stderr.0.len()) as u64,
+            request.max_output,
+        ),
+    ];
+    near.into_iter().flatten().collect()
+}
+
+impl<'a> Trial<'a> {
+    /// The results of each of the step's tests.
+    pub fn judge(self) -> Result<Vec<Vec<TestResult>>, Stop> {
+        let checks = self.prepare()?;
+        let tests = || self.step.tests.iter().zip(checks.iter().map(Box::as_ref));
+        let (mut results, exit_code) = self.run(|run| {
+            let judge = |(test, check): (_, &dyn Check)| {
+                check
+                    .judge(test, &run)
+                    .unwrap_or_else(|stop| vec![stopped(blank(test, self.part), &stop)])
+            };
+            (tests().map(judge).collect::<Vec<_>>(), run.report.exit_code)
+        })?;
+        for (index, (test, check)) in tests().enumerate() {
+            let later = check.follow_up(test, &results[0], exit_code);
+            results[index].extend(later);
+        }
+        Ok(results)
+    }
+
+    /// One check for each of the step's tests.
+    pub fn prepare(self) -> Result<Vec<Box<dyn Check + 'a>>, Stop> {
+        self.step
+            .tests
+            .iter()
+            .map(|test| Ok(prepare(test, self)?))
+            .collect()
+    }
+
+    /// Runs the command, and hands the run to `consume`.
+    pub fn run<T: Send>(self, consume: impl FnOnce(Run<'a>) -> T + Send) -> Result<T, Stop> {
+        let Self {
+            step, sandbox, dir, ..
+        } = self;
+        let Some(command) = &step.command else {
+            let mut report = Report::new(runner::Status::Exited, "No command was run.");
+            report.exit_code = Some(0);
+            return Ok(consume(Run {
+                trial: self,
+                report,
+                near_limits: Vec::new(),
+            }));
+        };
+        let request = sandbox.request(command, &step.options, dir)?;
+        sandbox.run(request.clone(), step.stdin.as_ref(), |report| {
+            if !step.tests.is_empty() && step.tests.iter().all(|test| test.exit != Exit::Code(127))
+            {
+                missing::check(command, &step.options, false, &report, sandbox)?;
+            }
+            let near_limits = near_limits(&request, &report);
+            Ok(consume(Run {
+                trial: self,
+                report,
+                near_limits,
+            }))
+        })?
+    }
+}

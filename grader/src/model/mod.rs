@@ -1,0 +1,9 @@
+//! Plain data: what is graded, within which limits and rules, and what came of it.
+
+pub mod assignment;
+pub mod feedback;
+pub mod last_line;
+pub mod options;
+pub mod policy;
+pub mod results;
+pub mod test;

@@ -1,0 +1,194 @@
+//! One test: what it expects of a run, and its kind.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use regex::bytes::{Regex, RegexBuilder};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::results::Visibility;
+use crate::support::error::{Context, Result};
+use crate::support::files::unix_text;
+use crate::support::text::without_last_newline;
+
+#[derive(Clone, Debug, Default)]
+pub struct Test {
+    pub name: String,
+    pub points: f64,
+    pub visibility: Visibility,
+    pub hint: Option<String>,
+    pub exit: Exit,
+    pub expected: Vec<(Target, Content)>,
+    pub comparison: Comparison,
+    pub kind: Kind,
+    pub leaderboard: Option<String>,
+}
+
+/// What decides a test, once its run has ended as it should and its comparisons have passed.
+///
+/// Each kind has one file in `load/kinds/` and one in `checks/`.
+#[derive(Clone, Debug, Default)]
+pub enum Kind {
+    /// Nothing more.
+    #[default]
+    Plain,
+    /// A staff command.
+    Checker(Checker),
+    /// The cases that a test framework reports.
+    Reported(Reported),
+    /// valgrind, on a second run of the test before it.
+    Memory(Memcheck),
+}
+
+#[derive(Clone, Debug)]
+pub struct Reported {
+    pub framework: Framework,
+    /// The reference's cases, once they are recorded.
+    pub cases: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Exit {
+    #[default]
+    Any,
+    Code(u8),
+    /// To be replaced by the reference's.
+    Unrecorded,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Stdout,
+    Stderr,
+    File(PathBuf),
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Text(String),
+    File(PathBuf),
+    /// A file of an assignment that was saved on Windows, whose line endings are not meant.
+    WindowsFile(PathBuf),
+    /// To be replaced by the reference's.
+    Unrecorded,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Comparison {
+    pub mode: Mode,
+    pub ignore_case: bool,
+    pub tolerance: Option<f64>,
+    pub strip: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Checker {
+    pub command: String,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Memcheck {
+    pub reachable: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// Byte for byte.
+    #[default]
+    Exact,
+    /// Ignores space at both ends of lines, line endings, and blank lines at the end.
+    Trim,
+    /// Like trim, but blank lines at the end count.
+    TrimLines,
+    /// The same words, whatever space is between them.
+    Tokens,
+    /// The same lines, in any order.
+    Unordered,
+    /// The expected text is somewhere in it.
+    Contains,
+    /// The expected text is a regular expression that matches somewhere in it.
+    Regex,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Framework {
+    /// A pattern for the JUnit XML files that the command writes.
+    Junit(String),
+    /// The last line of its output is {"passed": N, "total": N, "times": [...]}.
+    LastLine,
+}
+
+impl Comparison {
+    /// The bytes that `content` stands for. A file of a pattern ends in a newline that is not meant.
+    pub fn expected<'a>(&self, content: &'a Content) -> Result<Cow<'a, [u8]>> {
+        let bytes = content.bytes()?;
+        let is_pattern_file = self.mode == Mode::Regex && !matches!(content, Content::Text(_));
+        Ok(if is_pattern_file {
+            without_last_newline(&bytes).to_vec().into()
+        } else {
+            bytes
+        })
+    }
+
+    pub fn regex(&self, pattern: &[u8]) -> Result<Regex, String> {
+        let pattern =
+            str::from_utf8(pattern).map_err(|_| "a regular expression must be UTF-8".to_owned())?;
+        RegexBuilder::new(pattern)
+            .case_insensitive(self.ignore_case)
+            .build()
+            .map_err(|error| error.to_string())
+    }
+}
+
+impl Test {
+    /// Whether it cannot be graded until `grader record` has run.
+    pub fn needs_records(&self) -> bool {
+        self.exit == Exit::Unrecorded
+            || self
+                .expected
+                .iter()
+                .any(|(_, content)| matches!(content, Content::Unrecorded))
+    }
+}
+
+impl Content {
+    pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
+        let read = |path: &Path| {
+            std::fs::read(path).or_fault(format_args!("cannot read {}", path.display()))
+        };
+        Ok(match self {
+            Self::Text(text) => text.as_bytes().into(),
+            Self::File(path) => read(path)?.into(),
+            Self::WindowsFile(path) => unix_text(read(path)?).into(),
+            Self::Unrecorded => Cow::default(),
+        })
+    }
+
+    /// Its size in bytes, or nearly.
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Text(text) => text.len() as u64,
+            Self::File(path) | Self::WindowsFile(path) => {
+                path.metadata().map_or(0, |file| file.len())
+            }
+            Self::Unrecorded => 0,
+        }
+    }
+}
+
+/// As it is named in a sentence, after "the".
+impl fmt::Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Stdout => out.write_str("output"),
+            Self::Stderr => out.write_str("error output"),
+            Self::File(path) => write!(out, "file {}", path.display()),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The only place that starts a program or handles a signal.
+
+mod bash;
+pub mod collect;
+pub mod git;
+pub mod interrupt;
+pub mod launch;
+pub mod orphans;
+pub mod program;
+pub mod queue;
+pub mod resolve;
+pub mod sandbox;
