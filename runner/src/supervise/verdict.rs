@@ -186,3 +186,87 @@ fn bytes(size: runner::Size) -> String {
         text + "B"
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::ExitStatus;
+
+    use nix::sys::signal::Signal;
+
+    use super::*;
+
+    fn cases() -> Vec<(Ending, Evidence)> {
+        let plain = |ending| (ending, Evidence::default());
+        let ended = |raw| plain(Ending::Finished(ExitStatus::from_raw(raw)));
+        let mut cases = vec![plain(Ending::Cancelled(Signal::SIGTERM))];
+        cases.extend([0, 1, 126, 127, 139].map(|code| ended(code << 8)));
+        cases.extend(
+            [
+                2, 4, 5, 6, 7, 8, 9, 10, 11, 13, 14, 15, 24, 25, 31, 32, 34, 35,
+            ]
+            .map(ended),
+        );
+        cases.extend(
+            [
+                Status::Timeout,
+                Status::CpuLimit,
+                Status::MemoryLimit,
+                Status::OutputLimit,
+                Status::ProcessLimit,
+                Status::FileSizeLimit,
+                Status::DiskLimit,
+            ]
+            .map(|status| plain(Ending::Limit(status))),
+        );
+        let mut add = |status, fill: &dyn Fn(&mut Evidence)| {
+            let mut evidence = Evidence::default();
+            fill(&mut evidence);
+            cases.push((Ending::Limit(status), evidence));
+        };
+        add(Status::DiskLimit, &|it| it.disk = Some(Excess::Files(256)));
+        add(Status::MemoryLimit, &|it| it.hoarded = true);
+        add(Status::Timeout, &|it| it.seems_silent = true);
+        for (activity, in_child) in [
+            (Activity::Computing, true),
+            (Activity::ReadingStdin, false),
+            (Activity::ReadingStdin, true),
+            (Activity::Stopped, false),
+            (Activity::Asleep, false),
+            (Activity::Locked, false),
+            (Activity::Writing, false),
+            (Activity::Listening, false),
+            (Activity::Dozing, false),
+            (Activity::AwaitingSignal, false),
+            (Activity::AwaitingChild, false),
+            (Activity::Unknown, false),
+        ] {
+            add(Status::Timeout, &|it| {
+                it.doing = Some(Doing { activity, in_child })
+            });
+        }
+        cases
+    }
+
+    #[test]
+    fn each_ending_has_its_words_and_exit_status() {
+        let mut request = Request::new(["program"]);
+        request.cpu = "2s".parse().unwrap();
+        request.memory = "64M".parse().unwrap();
+        request.max_disk = "1M".parse().unwrap();
+        request.max_output = "100".parse().unwrap();
+        let line = |(ending, evidence)| {
+            let Outcome {
+                report,
+                exit_status,
+            } = outcome(ending, &request, &evidence);
+            format!("{exit_status} {:?}: {}\n", report.status, report.message)
+        };
+        let table: String = cases().into_iter().map(line).collect();
+        insta::with_settings!({
+            // Absolute, since insta finds a relative one by running cargo, which not every user can.
+            snapshot_path => concat!(env!("CARGO_MANIFEST_DIR"), "/tests/snapshots"),
+            prepend_module_to_snapshot => false,
+            omit_expression => true,
+        }, { insta::assert_snapshot!("endings", table) });
+    }
+}
