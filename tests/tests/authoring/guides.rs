@@ -2,9 +2,8 @@
 
 use e2e::{Done, Host, Json, REPO, World, json, on};
 
-use crate::{
-    LAPTOP, assert_mentions, autograding_json, diff_engine, guide, tritongrader, write_all,
-};
+use crate::courses::{autograding_json, diff_engine, tritongrader};
+use crate::{LAPTOP, assert_mentions, guide, write_all};
 
 fn follow(w: &World, page: &str) -> Done {
     w.call(&[

@@ -1,15 +1,13 @@
-//! Starting, importing and packaging assignments, as their authors do.
+//! Packaging assignments and following the guides, as their authors do.
 
-mod autograding_json;
-mod diff_engine;
+#[path = "../../../grader/tests/cli/import/courses.rs"]
+mod courses;
 #[path = "../images/guide.rs"]
 mod guide;
 mod guides;
-mod help;
 mod init;
 mod package;
 mod policy;
-mod tritongrader;
 
 use e2e::{Done, Host, Json, World};
 
@@ -20,17 +18,6 @@ fn write_all(w: &World, folder: &str, files: &[(&str, &str)]) {
     for (name, content) in files {
         w.write(format!("{folder}/{name}"), content);
     }
-}
-
-/// Grades a submission of these files with the assignment `hw`.
-fn grade(w: &World, files: &[(&str, &str)]) -> Json {
-    w.sh("rm -rf hand-in").ok();
-    write_all(w, "hand-in", files);
-    let results = w
-        .call(&["grader", "run", "hw", "hand-in", "--format", "json"])
-        .json();
-    results.exits(0);
-    results
 }
 
 #[track_caller]

@@ -42,24 +42,3 @@ fn the_python_example_with_pytest() {
         &["test_median_of_an_even_count", "assert 4 == 3"],
     );
 }
-
-#[test]
-fn the_java_example_with_junit() {
-    is_fit(
-        Host::Laptop,
-        "java",
-        "no-signs",
-        &["movesTheSignToTheTop", "expected: <-1/2> but was: <1/-2>"],
-    );
-}
-
-#[test]
-fn the_published_schema_is_current() {
-    on(ONE, |w| {
-        let published = w.read(format!("{REPO}/docs/assignment.schema.json"));
-        assert!(
-            w.call(&["grader", "schema"]).ok().stdout == published,
-            "run: grader schema > docs/assignment.schema.json"
-        );
-    });
-}

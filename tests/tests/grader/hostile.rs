@@ -171,3 +171,26 @@ fn an_assignment_inside_the_submission_is_not_copied() {
         );
     });
 }
+
+#[test]
+fn huge_outputs_give_short_feedback_in_bounded_memory() {
+    on(&[Host::Laptop], |w| {
+        let keys = "run = 'head -c 4M /dev/zero | tr \"\\0\" \"\\377\" | tee /dev/stderr'\nstdout_file = 'numbers'\ntimeout = '5m'";
+        let numbers: String = (0..600_000).map(|n| format!("{n}\n")).collect();
+        assignment(w, &tests(&[("t", keys); 6]), &[("numbers", &numbers)]);
+        // What its waited-for children used is counted too, and runner holds both streams.
+        let measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print(resource.getrusage(-1).ru_maxrss)";
+        w.mkdir(HAND_IN);
+        let done = w
+            .call(&[
+                "python3", "-c", measure, "grader", "run", HW, HAND_IN, "--jobs", "6", "--output",
+                "out",
+            ])
+            .ok();
+        assert!(
+            done.stdout.trim().parse::<u32>().unwrap() < 150_000,
+            "{done}"
+        );
+        assert!(w.read("out").len() < 6 * 20_000 && w.read("out").contains("\\xFF"));
+    });
+}

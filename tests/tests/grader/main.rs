@@ -1,15 +1,12 @@
-//! `grader run`, `record` and `check`, and the platforms' entry points, as staff and students meet them.
+//! `grader` against hostile submissions, on each kind of host and on the platforms.
+//! What needs neither root nor a particular host is tested in grader/tests/cli.
 
 mod assignments;
 mod examples;
-mod feedback;
 mod folders;
-mod formats;
 mod hostile;
 mod judges;
-mod memory;
 mod platforms;
-mod records;
 mod source;
 mod submissions;
 
@@ -21,8 +18,6 @@ const HW: &str = "/srv/hw";
 const HAND_IN: &str = "/srv/hand-in";
 /// One host that hides by permissions, and one that hides by mounts.
 const USUAL: &[Host] = &[Host::Gradescope, Host::Laptop];
-/// For what does not depend on the sandbox.
-const ONE: &[Host] = &[Host::Laptop];
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 

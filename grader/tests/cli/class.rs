@@ -1,0 +1,86 @@
+//! A small class, graded on this machine.
+
+use crate::*;
+
+const CONFIG: &str = "\
+assignments:
+  - name: sums
+    submissions_dir: students
+    tasks:
+      - { name: tests, assignment: hw }
+      - { name: script, test_script_path: test.sh }
+";
+
+fn class() -> World {
+    let w = World::new();
+    let script = "#!/bin/sh\necho \"{\\\"passed\\\": $(grep -c 4 answer), \\\"total\\\": 1}\"\n";
+    let files = [
+        ("grader-config.yaml", CONFIG),
+        (
+            "hw/assignment.toml",
+            "[[test]]\nrun = 'cat answer'\nstdout = '4'\npoints = 3",
+        ),
+        ("test.sh", script),
+        ("students/ada/answer", "4"),
+        ("students/bo/answer", "5"),
+    ];
+    fill(&w, "course", &files);
+    w
+}
+
+fn grade_class(w: &World, options: &[&str]) -> Done {
+    w.call(&[&["grader", "class"], options].concat())
+        .cwd("course")
+        .run()
+}
+
+#[test]
+fn students_are_ranked_and_every_output_is_written() {
+    let w = &class();
+    ends(
+        &grade_class(w, &[]),
+        0,
+        &["2 students, 1 passing every test"],
+    );
+    Json::parse(&w.read("course/leaderboard.json")).has(json!({"sums": [
+        {"name": "ada", "status": "graded", "data": {"passed": 2, "total": 2}},
+        {"name": "bo", "status": "graded", "data": {"passed": 0, "total": 2}},
+    ]}));
+    for output in ["gradebook.csv", "staff.html", "students.html"] {
+        assert_mentions(
+            &w.read(format!("course/leaderboard-{output}")),
+            &["ada", "bo"],
+        );
+    }
+}
+
+#[test]
+fn only_what_changed_is_graded_again() {
+    let w = &class();
+    ends(&grade_class(w, &[]), 0, &["4 new results"]);
+    ends(&grade_class(w, &[]), 0, &["nothing new to grade"]);
+    w.write("course/students/bo/answer", "4");
+    ends(
+        &grade_class(w, &[]),
+        0,
+        &[
+            "2 passing every test; 2 new results",
+            "Scores that changed (1)",
+        ],
+    );
+    w.write("course/test.sh", "#!/bin/sh\nexit 1");
+    ends(
+        &grade_class(w, &[]),
+        0,
+        &["2 new results", "Students' failures (2)"],
+    );
+    ends(&grade_class(w, &["--regrade"]), 0, &["4 new results"]);
+}
+
+#[test]
+fn a_bad_configuration_is_status_2_and_grades_nobody() {
+    let w = &class();
+    w.write("course/grader-config.yaml", CONFIG.replace("tasks", "taks"));
+    ends(&grade_class(w, &[]), 2, &["grader-config.yaml:4", "taks"]);
+    assert!(!w.exists("course/leaderboard.json"));
+}

@@ -1,0 +1,89 @@
+use crate::*;
+
+fn is_fit(name: &str, sample: &str, feedback: &[&str]) {
+    let w = &World::new();
+    w.copy(format!("{REPO}/examples/{name}"), HW);
+    ends(
+        &w.call(&["grader", "check", HW]).run(),
+        0,
+        &["is fit to release"],
+    );
+    ends(
+        &w.call(&["grader", "run", HW, &format!("{HW}/samples/{sample}")])
+            .run(),
+        0,
+        feedback,
+    );
+}
+
+#[test]
+fn the_c_example() {
+    if lacks(&[GCC, VALGRIND]) {
+        return;
+    }
+    is_fit(
+        "c",
+        "sloppy",
+        &[
+            "`abca: yes`, but should be `abca: no`",
+            "palindrome.c:11",
+            "Score: 4/10",
+        ],
+    );
+}
+
+#[test]
+fn the_python_example_with_pytest() {
+    if lacks(&[PYTEST]) {
+        return;
+    }
+    is_fit(
+        "python",
+        "upper-median",
+        &["test_median_of_an_even_count", "assert 4 == 3"],
+    );
+}
+
+#[test]
+fn the_java_example_with_junit() {
+    if lacks(&[JDK, JUNIT]) {
+        return;
+    }
+    is_fit(
+        "java",
+        "no-signs",
+        &["movesTheSignToTheTop", "expected: <-1/2> but was: <1/-2>"],
+    );
+}
+
+#[test]
+fn the_published_schema_is_current() {
+    let w = &World::new();
+    let published = w.read(format!("{REPO}/docs/assignment.schema.json"));
+    assert!(
+        w.call(&["grader", "schema"]).ok().stdout == published,
+        "run: grader schema > docs/assignment.schema.json"
+    );
+}
+
+#[test]
+fn the_class_example() {
+    if lacks(&[GCC]) {
+        return;
+    }
+    let w = &World::new();
+    w.copy(format!("{REPO}/examples/class"), "class");
+    let done = w.call(&["grader", "class", "--local"]).cwd("class").run();
+    ends(&done, 0, &["primes: 4 students"]);
+    let grades = Json::parse(&w.read("class/leaderboard.json"));
+    let passed = |name: &str| {
+        let mut entries = grades["primes"].as_array().unwrap().iter();
+        let data = &entries.find(|entry| entry["name"] == name).unwrap()["data"];
+        data["passed"] == data["total"]
+    };
+    assert_eq!(
+        ["sieve", "off-by-one", "typo"].map(passed),
+        [true, false, false],
+        "{grades}"
+    );
+}

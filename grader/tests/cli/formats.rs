@@ -1,0 +1,156 @@
+use crate::*;
+
+pub const FORMATS: [&str; 8] = [
+    "text",
+    "json",
+    "gradescope",
+    "prairielearn",
+    "classroom50",
+    "junit",
+    "html",
+    "last_line",
+];
+
+fn with_secrets(w: &World) {
+    let list = [
+        (
+            "open",
+            "run = \"printf '<script>\\\\033]0;t\\\\007\\\\0\\\\377debug: {'\"\nstdout = 'x'",
+        ),
+        ("fast", "run = 'true'\nleaderboard = 'speed'"),
+        (
+            "secret",
+            "run = 'cat; echo SECRET >&2'\nstdin = 'SECRET'\nstdout = 'SECRET2'\nhint = 'SECRET'\nvisibility = 'after_due_date'",
+        ),
+        (
+            "cases",
+            "run = 'echo \"<testcase name=\\\"SECRET\\\"/>\" > r.xml'\nresults = { junit = 'r.xml' }\nvisibility = 'hidden'",
+        ),
+    ];
+    assignment(
+        w,
+        &("message = '<b>Ask</b>'\n".to_owned() + &tests(&list)),
+        &[],
+    );
+}
+
+#[test]
+fn only_staffs_formats_show_hidden_tests_and_all_keep_text_as_text() {
+    if lacks(&[PYTHON]) {
+        return;
+    }
+    let w = &World::new();
+    with_secrets(w);
+    for format in FORMATS {
+        let (usual, student) = (
+            run(w, &["--format", format]).ok(),
+            run(w, &["--format", format, "--student"]).ok(),
+        );
+        assert_eq!(
+            usual.stdout.contains("SECRET"),
+            ["text", "json", "gradescope"].contains(&format),
+            "{usual}"
+        );
+        assert!(
+            !student.stdout.contains("SECRET") && student.stderr.is_empty(),
+            "{student}"
+        );
+        let text = &usual.stdout;
+        assert!(
+            !text.contains(['\0', '\x1b', '\x07']) && !text.contains("\\u00"),
+            "{usual}"
+        );
+        assert!(
+            !["html", "junit"].contains(&format)
+                || !(text.contains("<script") || text.contains("<b>")),
+            "{usual}"
+        );
+    }
+    let xml = run(w, &["--format", "junit"]).ok().stdout;
+    let count = "import sys, xml.etree.ElementTree as x; print(len(x.parse(sys.stdin).findall('.//failure')))";
+    assert_eq!(
+        w.call(&["python3", "-c", count]).input(xml).ok().stdout,
+        "2\n"
+    );
+}
+
+#[test]
+fn each_platform_gets_its_own_fields() {
+    let w = &World::new();
+    with_secrets(w);
+    let of = |format| run(w, &["--format", format]).env("CLASSROOM", "cs1").json();
+    of("gradescope").has(json!({
+            "score": 2.0, "output": "<b>Ask</b>", "output_format": "text", "leaderboard": [{"name": "speed", "order": "asc"}],
+            "tests": [{"status": "failed", "output_format": "text"}, {"status": "passed"}, {"visibility": "after_due_date"}, {}],
+        }));
+    of("prairielearn").has(json!({"gradable": true, "score": 0.5, "tests": [{"points": 0.0, "max_points": 1.0}, {}, {"output": ""}, {}]}));
+    of("classroom50").has(
+        json!({"schema": "classroom50/result/v1", "classroom": "cs1", "score": 2, "max-score": 4}),
+    );
+    of("last_line").has(json!({"passed": 2, "total": 4}));
+}
+
+#[test]
+fn merging_adds_tests_and_never_a_forged_total() {
+    let w = &World::new();
+    assignment(w, &tests(&[("t", "run = 'true'")]), &[]);
+    let theirs = r#"{"score": 100, "visibility": "hidden", "tests": [{"name": "style", "score": 2, "max_score": 3, "number": "7", "output": "SECRET"}]}"#;
+    w.write("results.json", theirs);
+    assert!(
+        !run(w, &["--merge", "results.json", "--format", "html"])
+            .ok()
+            .stdout
+            .contains("SECRET")
+    );
+    run(
+        w,
+        &[
+            "--merge",
+            "results.json",
+            "--output",
+            "results.json",
+            "--format",
+            "gradescope",
+        ],
+    )
+    .ok();
+    let merged = json!({"score": 3.0, "tests": [{"name": "t"}, {"name": "style", "number": "7", "visibility": "hidden"}]});
+    Json::parse(&w.read("results.json")).has(merged);
+    w.write("junk.json", "{}");
+    ends(&run(w, &["--merge", "junk.json"]).run(), 2, &["junk.json"]);
+}
+
+#[test]
+fn a_terminal_gets_colour() {
+    if lacks(&[PYTHON]) {
+        return;
+    }
+    let w = &World::new();
+    assignment(w, &tests(&[("t", "run = 'true'")]), &[]);
+    w.mkdir(HAND_IN);
+    let in_terminal = || {
+        w.call(&[
+            "python3",
+            "-c",
+            "import pty, sys; pty.spawn(sys.argv[1:])",
+            "grader",
+            "run",
+            HW,
+            HAND_IN,
+        ])
+    };
+    assert!(
+        in_terminal()
+            .env("TERM", "xterm")
+            .ok()
+            .stdout
+            .contains("\x1b[32m")
+    );
+    assert!(
+        !in_terminal()
+            .env("NO_COLOR", "1")
+            .ok()
+            .stdout
+            .contains('\x1b')
+    );
+}
