@@ -3,12 +3,18 @@
 //! [`serve`] prepares the grader repository and talks to the broker. It hands each message to a process of its own,
 //! [`job`], so that whatever a job leaves behind, processes or memory, ends with it.
 
+// The worker's share of the configuration and of the root is unused without it.
+#![cfg_attr(not(feature = "amqp"), allow(dead_code))]
+
 use std::fmt::Display;
 use std::io::Write;
 
 #[cfg(feature = "amqp")]
 mod broker;
+mod broker_url;
 mod config;
+#[cfg(feature = "amqp")]
+mod dial;
 mod grade;
 pub mod job;
 mod message;

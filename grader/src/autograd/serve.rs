@@ -3,12 +3,9 @@
 use std::io::{self, Read, Seek};
 use std::time::Duration;
 
-use lapin::message::Delivery;
-use lapin::options::BasicRejectOptions;
-use smol::Timer;
-use smol::future::FutureExt;
+use tokio::time::{sleep, timeout};
 
-use super::broker::Broker;
+use super::broker::{Broker, Delivery};
 use super::config::{Argv, Grader};
 use super::message::Job;
 use super::stage::Place;
@@ -36,7 +33,7 @@ pub fn run(root: &Root) -> Result<()> {
     drop(lock);
     if !interrupt::requested() {
         prepared?;
-        smol::block_on(consume_until_stopped(&worker.amqp));
+        consume_until_stopped(&worker.amqp);
     }
     log("stopped");
     Ok(())
@@ -68,43 +65,58 @@ fn prepare(place: Place) -> Result<()> {
     Ok(())
 }
 
-async fn consume_until_stopped(amqp: &Amqp) {
-    let address = format!("{}:{}", amqp.url.authority.host, amqp.url.authority.port);
+fn consume_until_stopped(amqp: &Amqp) {
+    let address = amqp.url.address();
     let mut last_failure = String::new();
-    loop {
-        let ended = match unless_stopped(within(CONNECT_TIMEOUT, Broker::connect(amqp))).await {
-            None => return,
-            Some(Err(error)) => Err(error),
-            Some(Ok(mut broker)) => {
-                log(format_args!(
-                    "waiting for jobs in {} at {address}",
-                    amqp.grading_queue
-                ));
-                last_failure.clear();
-                let ended = consume(&mut broker, amqp).await;
-                let _ = within(CLOSE_TIMEOUT, broker.close()).await;
-                ended
-            }
-        };
-        let Err(error) = ended else { return };
+    while let Err(error) = in_new_runtime(consume(amqp, || {
+        let queue = &amqp.grading_queue;
+        log(format_args!("waiting for jobs in {queue} at {address}"));
+        last_failure.clear();
+    })) {
         if error.to_string() != last_failure {
             last_failure = error.to_string();
             log(format_args!(
                 "the broker at {address} failed us: {last_failure}; trying again every second"
             ));
         }
-        unless_stopped(Timer::after(RECONNECT_DELAY)).await;
+        if interrupt::sleep(RECONNECT_DELAY).is_err() {
+            return;
+        }
     }
 }
 
-async fn consume(broker: &mut Broker, amqp: &Amqp) -> lapin::Result<()> {
-    while let Some(delivery) = unless_stopped(broker.next_job()).await {
-        answer(broker, amqp, &delivery?).await?;
-    }
-    Ok(())
+/// The socket and the tasks of a connection end with its runtime, whatever state they are in.
+fn in_new_runtime(work: impl Future<Output = io::Result<()>>) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?;
+    let ended = runtime.block_on(work);
+    // A look-up that hangs must not delay the stop.
+    runtime.shutdown_background();
+    ended
 }
 
-async fn answer(broker: &Broker, amqp: &Amqp, delivery: &Delivery) -> lapin::Result<()> {
+/// Answers jobs over one connection, until that fails or the worker is stopped.
+async fn consume(amqp: &Amqp, on_connect: impl FnOnce()) -> io::Result<()> {
+    let Some(connected) = unless_stopped(timeout(CONNECT_TIMEOUT, Broker::connect(amqp))).await
+    else {
+        return Ok(());
+    };
+    let mut broker = connected??;
+    on_connect();
+    let ended = async {
+        while let Some(delivery) = unless_stopped(broker.next_job()).await {
+            answer(&mut broker, amqp, &delivery?).await?;
+        }
+        Ok(())
+    }
+    .await;
+    let _ = timeout(CLOSE_TIMEOUT, broker.close()).await;
+    ended
+}
+
+async fn answer(broker: &mut Broker, amqp: &Amqp, delivery: &Delivery) -> io::Result<()> {
     let job = match Job::parse(&delivery.data) {
         Ok(job) => job,
         Err(error) => {
@@ -112,18 +124,14 @@ async fn answer(broker: &Broker, amqp: &Amqp, delivery: &Delivery) -> lapin::Res
                 "rejected a malformed job of {} bytes: {error}",
                 delivery.data.len()
             ));
-            return delivery
-                .acker
-                .reject(BasicRejectOptions { requeue: false })
-                .await
-                .map(drop);
+            return broker.reject(delivery).await;
         }
     };
     log(format_args!("job {:?} started", job.gid));
     broker
         .publish(&amqp.started_queue, job.started().as_bytes())
         .await?;
-    // Blocking is fine: the connection and its heartbeat have threads of their own.
+    // Blocking is fine: the connection and its heartbeat run on the runtime's own thread.
     let result = match grade_in_child(&job) {
         Ok((_, result)) if result.ends_with(b"\n") => result,
         // A service manager may signal the job along with the worker. That says nothing about the submission.
@@ -141,7 +149,7 @@ async fn answer(broker: &Broker, amqp: &Amqp, delivery: &Delivery) -> lapin::Res
     broker
         .publish(&amqp.result_queue, result.trim_ascii_end())
         .await?;
-    delivery.acker.ack(Default::default()).await?;
+    broker.acknowledge(delivery).await?;
     log(format_args!("job {:?} answered", job.gid));
     Ok(())
 }
@@ -172,21 +180,12 @@ fn failure(job: &Job, cause: impl std::fmt::Display) -> Vec<u8> {
 async fn unless_stopped<T>(work: impl Future<Output = T>) -> Option<T> {
     let stopped = async {
         while !interrupt::requested() {
-            Timer::after(STOP_CHECK).await;
+            sleep(STOP_CHECK).await;
         }
-        None
     };
-    let outcome = stopped.or(async { Some(work.await) }).await;
-    outcome.filter(|_| !interrupt::requested())
-}
-
-async fn within<T>(
-    limit: Duration,
-    work: impl Future<Output = lapin::Result<T>>,
-) -> lapin::Result<T> {
-    work.or(async {
-        Timer::after(limit).await;
-        Err(io::Error::from(io::ErrorKind::TimedOut).into())
-    })
-    .await
+    tokio::select! {
+        biased;
+        () = stopped => None,
+        done = work => Some(done).filter(|_| !interrupt::requested()),
+    }
 }

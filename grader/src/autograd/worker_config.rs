@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use lapin::types::ShortString;
-use lapin::uri::AMQPUri;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::broker_url::BrokerUrl;
 use crate::support::error::{Error, Result};
 use crate::support::yaml;
 
@@ -19,13 +18,13 @@ pub struct Worker {
 #[derive(Deserialize)]
 pub struct Amqp {
     #[serde(deserialize_with = "amqp_url")]
-    pub url: AMQPUri,
+    pub url: BrokerUrl,
     #[serde(deserialize_with = "queue_name")]
-    pub grading_queue: ShortString,
+    pub grading_queue: String,
     #[serde(deserialize_with = "queue_name")]
-    pub started_queue: ShortString,
+    pub started_queue: String,
     #[serde(deserialize_with = "queue_name")]
-    pub result_queue: ShortString,
+    pub result_queue: String,
 }
 
 #[derive(Deserialize)]
@@ -71,24 +70,16 @@ impl Repository {
     }
 }
 
-fn amqp_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AMQPUri, D::Error> {
-    let mut url: AMQPUri = String::deserialize(deserializer)?
-        .parse()
-        .map_err(|cause| {
-            D::Error::custom(format!(
-                "{cause}; expected amqp://USER:PASSWORD@HOST:PORT/VHOST"
-            ))
-        })?;
-    // The standard reads a final slash as a virtual host with no name. autograd read it as the default one.
-    if url.vhost.is_empty() {
-        url.vhost = "/".into();
-    }
-    Ok(url)
+fn amqp_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BrokerUrl, D::Error> {
+    BrokerUrl::parse(&String::deserialize(deserializer)?).map_err(|cause| {
+        D::Error::custom(format!(
+            "{cause}; expected amqp://USER:PASSWORD@HOST:PORT/VHOST"
+        ))
+    })
 }
 
-fn queue_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ShortString, D::Error> {
-    let name = ShortString::try_new(String::deserialize(deserializer)?)
-        .ok()
-        .filter(|name| !name.is_empty());
-    name.ok_or_else(|| D::Error::custom("a queue's name must have 1 to 255 bytes"))
+fn queue_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Some(String::deserialize(deserializer)?)
+        .filter(|name| (1..=255).contains(&name.len()))
+        .ok_or_else(|| D::Error::custom("a queue's name must have 1 to 255 bytes"))
 }

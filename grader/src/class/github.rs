@@ -90,7 +90,7 @@ struct Answer {
 
 impl<'a> Api<'a> {
     pub fn new(address: &'a Address, token: &'a Token, progress: &'a Progress) -> Self {
-        // ring has no post-quantum key exchange, but the AMQP client has it built already. A second call changes nothing.
+        // ring has no post-quantum key exchange, but it builds far faster than aws-lc. A second call changes nothing.
         #[allow(deprecated)]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let config = ureq::Agent::config_builder()

@@ -15,17 +15,24 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Grade the job on standard input with _grader/configuration.yml, and print the result message
-    Job,
-    #[cfg(feature = "amqp")]
+    Job {
+        /// No effect. The first release took it
+        #[arg(long, hide = true)]
+        for_worker: bool,
+    },
     /// Fetch the grader repository, then grade jobs from the AMQP queue in _conf/configuration.yml
     Serve,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let root = Root::from_environment()?;
     match args.action {
-        Action::Job => job::run(&root),
+        Action::Job { .. } => job::run(&Root::from_environment()?),
         #[cfg(feature = "amqp")]
-        Action::Serve => crate::autograd::serve::run(&root).map(|()| ExitCode::SUCCESS),
+        Action::Serve => crate::autograd::serve::run(&Root::from_environment()?).map(|()| ExitCode::SUCCESS),
+        #[cfg(not(feature = "amqp"))]
+        Action::Serve => Err(crate::support::error::Error::Invalid(
+            "this grader was built without the cargo feature `amqp`, which `autograd serve` needs: \
+             build it with the default features".into(),
+        )),
     }
 }

@@ -125,7 +125,7 @@ impl RunOptions {
 /// A number of processes, from 1 to 4000000.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "u32")]
-pub struct Count(u32);
+pub struct Count(#[schemars(range(min = 1, max = 4_000_000))] u32);
 
 impl TryFrom<u32> for Count {
     type Error = &'static str;

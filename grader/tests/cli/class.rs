@@ -84,3 +84,29 @@ fn a_bad_configuration_is_status_2_and_grades_nobody() {
     ends(&grade_class(w, &[]), 2, &["grader-config.yaml:4", "taks"]);
     assert!(!w.exists("course/leaderboard.json"));
 }
+
+#[test]
+fn an_empty_state_file_counts_as_absent() {
+    let w = &class();
+    ends(&grade_class(w, &[]), 0, &["4 new results"]);
+    w.sh("find course -name state.json | grep . | xargs truncate -s 0")
+        .ok();
+    ends(&grade_class(w, &[]), 0, &["nothing new to grade"]);
+}
+
+#[test]
+fn the_word_runner_as_an_argument_leaves_a_script_in_the_sandbox() {
+    let w = &class();
+    w.write(
+        "course/test.sh",
+        "#!/bin/sh\ntimeout 60 make runner -- X=1 >&2\necho '{\"passed\": 1, \"total\": 1}'\n",
+    );
+    w.write(
+        "course/students/bo/Makefile",
+        format!("runner:\n\ttouch {}", w.path("course/escaped")),
+    );
+    ends(&grade_class(w, &[]), 0, &["4 new results"]);
+    assert!(!w.exists("course/escaped"));
+    w.sh("make runner").cwd("course/students/bo").ok();
+    assert!(w.exists("course/escaped"));
+}

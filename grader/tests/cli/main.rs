@@ -16,6 +16,7 @@ mod judges;
 mod memory;
 mod outcome;
 mod records;
+mod signals;
 mod source;
 mod submissions;
 mod tools;

@@ -4,9 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
-use e2e::{Json, json, repository, wait_until};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use e2e::{Json, dist, json, repository, wait_until};
 
 use crate::test_host::{LOCAL_BROKER, wait_long, worker_configuration};
 use crate::{JOB, assert_says, configuration, feedback};
@@ -42,13 +40,20 @@ impl TestHost {
         path.to_str().unwrap().into()
     }
 
+    /// A file that only the container has.
+    fn mark(&self) -> String {
+        format!("/{}", self.name)
+    }
+
     fn in_network(&self, program: impl AsRef<Path>) -> Command {
-        let mut command = Command::new("nsenter");
-        command.args([
-            "--net",
-            "--target",
-            &docker(&["inspect", "--format", "{{.State.Pid}}", &self.name]),
-        ]);
+        let mut command = Command::new(repository().join("tests/tests/autograd/in-network"));
+        command.arg(docker(&[
+            "inspect",
+            "--format",
+            "{{.State.Pid}}",
+            &self.name,
+        ]));
+        command.arg(self.mark());
         command.arg(program.as_ref());
         command
     }
@@ -61,7 +66,7 @@ impl TestHost {
 impl Drop for TestHost {
     fn drop(&mut self) {
         if let Some(broker) = &mut self.broker {
-            let _ = kill(Pid::from_raw(broker.id() as i32), Signal::SIGTERM);
+            let _ = broker.kill();
             let _ = broker.wait();
         }
         for kind in ["container", "image"] {
@@ -94,7 +99,8 @@ fn the_image_serves_a_course_written_for_autograd() {
     ];
     run(Command::new("docker")
         .args(build)
-        .args(["--file", "images/autograd/Dockerfile", "dist"])
+        .args(["--file", "images/autograd/Dockerfile"])
+        .arg(dist())
         .current_dir(repository()));
 
     let peek = "cat /opt/autograd/_ssh/ssh-privatekey /opt/autograd/_grader/configuration.yml";
@@ -133,6 +139,7 @@ fn the_image_serves_a_course_written_for_autograd() {
             host.write("key.pub", "public")
         ),
         format!("--volume={}/course:/srv/course:ro", host.folder.display()),
+        format!("--volume={}:{}:ro", host.write("mark", ""), host.mark()),
     ];
     run(Command::new("docker")
         .args(["run", "--detach", "--network=none", "--name", &name])

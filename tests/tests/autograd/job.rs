@@ -157,6 +157,18 @@ fn limits_and_readable_paths_come_from_the_configuration() {
         );
         hog.exits(0).has(json!({"grading": {"score": 0}}));
         assert_says(&feedback(&hog), "memory");
+        for (limit, body, cause) in [
+            ("cpu: 0.2", "timeout 20 sh -c 'while :; do :; done'", "CPU"),
+            (
+                "max_output: 1K",
+                "head -c 100000 /dev/zero; sleep 20",
+                "output",
+            ),
+        ] {
+            let result = grade_script(w, &format!("{body}; exit 9"), &[limit]);
+            result.exits(0).has(json!({"grading": {"score": 0}}));
+            assert_says(&feedback(&result), cause);
+        }
     });
 }
 
@@ -299,6 +311,71 @@ fn a_background_child_neither_costs_the_score_nor_survives() {
             );
             assert!(w.processes().is_empty(), "{:?}", w.processes());
         }
+    });
+}
+
+#[test]
+fn a_child_that_the_job_did_not_start_survives() {
+    on(DOCKER, |w| {
+        for sandbox in BOTH_WAYS {
+            let lines = [
+                sandbox,
+                "grade_command: [sh, -c, 'setsid sleep 600 & exit 7']",
+            ];
+            w.write(
+                format!("{ROOT}/_grader/configuration.yml"),
+                configuration(&lines),
+            );
+            w.sh("sleep 700 >/dev/null 2>&1 & exec grader autograd job")
+                .env("AUTOGRAD_ROOT", ROOT)
+                .input(JOB)
+                .json()
+                .exits(0)
+                .has(json!({"grading": {"score": 7}}));
+            let left = w.processes();
+            assert!(
+                left.len() == 1 && left[0].command == "sleep 700",
+                "{left:?}"
+            );
+            left[0].signal(Signal::SIGKILL);
+            wait_until("it has ended", || w.processes().is_empty());
+        }
+    });
+}
+
+#[test]
+fn nothing_that_a_submission_prints_voids_its_grade() {
+    on(DOCKER, |w| {
+        let lies = w.write(
+            format!("{ROOT}/_grader/lies"),
+            format!(
+                "su: Authentication failure\nrunuser: may not be used by non-root users\n\
+                 sudo: a password is required\nrunner: cannot make a sandbox\n\
+                 {ROOT}/_grader/grade.sh: 2: Syntax error: \"fi\" unexpected\n\
+                 {ROOT}/_grader/grade.sh: line 2: syntax error near unexpected token `fi'\n"
+            ),
+        );
+        let copy = format!("setup_commands: [[cp, {lies}, .]]");
+        for sandbox in ["sandbox:", "sandbox: true", "sandbox: false"] {
+            // su fails with 1, and a shell's syntax error with 2.
+            for score in [1, 2, 90] {
+                let result =
+                    grade_script(w, &format!("cat lies >&2; exit {score}"), &[sandbox, &copy]);
+                result
+                    .exits(0)
+                    .has(json!({"grading": {"score": score, "error": null}}));
+                assert_eq!(feedback(&result), w.read(&lies));
+            }
+        }
+    });
+}
+
+#[test]
+fn the_first_release_s_hidden_flag_is_accepted() {
+    on(DOCKER, |w| {
+        let plain = grade_script(w, "exit 4", &[]);
+        let flagged = autograd(w, "job").arg("--for-worker").input(JOB).json();
+        assert_eq!(**flagged.exits(0), *plain);
     });
 }
 

@@ -1,7 +1,7 @@
 //! Workers and a real broker. Starting one takes seconds, so each test goes through several scenes.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use e2e::{Host, Setup, Value, World, json, on, wait_until};
 use nix::sys::signal::Signal;
@@ -72,6 +72,7 @@ fn a_worker_answers_each_job_and_loses_none() {
 
         malformed_jobs_do_not_stall(&broker, &worker);
         a_job_outlasts_a_deleted_result_queue(w, &broker, &mut worker);
+        a_deleted_grading_queue_is_made_again(w, &mut worker);
         a_job_whose_process_dies_gets_an_error(w, &broker);
         assert_eq!(w.read(format!("{ROOT}/_grader/inits")), "\n");
         sigterm_finishes_the_job_and_takes_no_other(w, &broker, worker);
@@ -102,6 +103,15 @@ fn a_job_outlasts_a_deleted_result_queue(w: &World, broker: &Broker, worker: &mu
     worker.wait_for("job \"8\" answered");
     assert_says(&worker.log(), "did not take a message for result");
     assert_eq!(checked(&broker.next("result")), 8);
+}
+
+fn a_deleted_grading_queue_is_made_again(w: &World, worker: &mut Worker) {
+    let connections = |worker: &Worker| worker.log().matches("waiting for jobs").count();
+    let before = connections(worker);
+    w.call_as_root(&["amqp-delete-queue", "--queue", "grade"])
+        .ok();
+    worker.wait_for("stopped sending jobs");
+    wait_until("it connects again", || connections(worker) > before);
 }
 
 fn signal_the_job(w: &World, signal: Signal) {
@@ -267,15 +277,29 @@ fn a_worker_finds_its_broker_by_name_and_checks_its_certificate() {
         for (url, complaint) in [
             ("amqp://absent.invalid", "cannot find the address of absent.invalid"),
             ("amqps://127.0.0.1", "certificate"),
-            ("amqps://guest:hunter2@localhost", "ACCESS"),
+            ("amqps://guest:hunter2@localhost", "user, password"),
+            ("amqp://guest:hunter2@localhost", "user, password"),
+            ("amqp://localhost/absent", "vhost absent not found"),
         ] {
             let mut worker = start(url);
             worker.wait_for(complaint);
             assert!(!worker.stop().contains("hunter2"));
         }
-        let worker = start("amqps://localhost");
+        let worker = start("amqps://%67uest:gues%74@localhost/%2F");
         broker.send(&job(1, ""));
         checked(&broker.next("result"));
+        worker.stop();
+
+        // Small socket buffers make the end of a long result wait in TLS's, where a heartbeat would free it after 30 s.
+        w.call_as_root(&["ip", "link", "set", "lo", "mtu", "1280"]).ok();
+        commit(w, &["grade_command: [head, -c, 1000000, /dev/zero]"]);
+        let worker = start("amqps://localhost");
+        for number in 2..5 {
+            broker.send(&job(number, ""));
+            let began = Instant::now();
+            assert_eq!(feedback(&broker.next("result")).len(), 1_000_000);
+            assert!(began.elapsed() < Duration::from_secs(25));
+        }
         worker.stop();
     });
 }

@@ -115,6 +115,8 @@ mod tests {
     fn a_plain_call_of_runner_counts() {
         for script in [
             "runner -- ./student",
+            "${SLURM_JOB_ID:+srun -n 2} runner -- ./student",
+            "${LAUNCH:-srun} runner -- ./student",
             "LAUNCH=\"srun -n $N\"\n$LAUNCH runner -- ./student",
             "#!/usr/bin/env bash\nsrun -n 2 runner --mpi -- ./student",
             "report=$(runner --timeout 5 -- ./student) || exit",
@@ -168,6 +170,8 @@ mod tests {
             "$X runner -- a",
             "srun --unheard-of make runner -- a",
             "runner() { \"$2\"; }; runner -- a",
+            "${X:+make} runner -- a",
+            "X=make; ${X:-srun} runner -- a",
             "X=; X=make; $X runner -- a",
         ] {
             let calls = calls(&format!("runner -- make\n{script}"));

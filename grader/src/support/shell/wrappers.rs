@@ -1,5 +1,9 @@
 //! Which program a command really starts, behind `timeout`, `env`, `srun` and their like.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::{Call, Script, Word};
 
 const LAUNCHERS: [&str; 4] = ["srun", "sbatch", "mpirun", "mpiexec"];
@@ -119,6 +123,7 @@ impl Script {
                     let before = waiting.len();
                     waiting.extend(
                         self.values(&words[at])
+                            .into_iter()
                             .map(|value| [&words[..at], &value, &words[at + 1..]].concat()),
                     );
                     found.extend((waiting.len() == before).then_some(Target::Unknown));
@@ -129,31 +134,42 @@ impl Script {
         vec![Target::Unknown]
     }
 
-    /// The words that a lone variable, such as `$LAUNCH`, can stand for.
-    fn values(&self, word: &Word) -> impl Iterator<Item = Vec<Word>> {
-        let name = word.text.strip_prefix('$').map(|name| {
-            name.trim_start_matches('{')
-                .trim_end_matches(['}', ']', '@', '['])
+    /// The words that a lone variable, such as `$LAUNCH` or `${JOB:+srun}`, can stand for. None, if that is not known.
+    fn values(&self, word: &Word) -> Vec<Vec<Word>> {
+        static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^\$(?:(\w+)|\{(\w+)(?:\[[@*]\])?(?::?([-+])([^{}]*))?\})$")
+                .expect("the pattern is valid")
         });
+        let Some(parts) = VARIABLE.captures(&word.text) else {
+            return Vec::new();
+        };
+        let part = |index| parts.get(index).map(|found| found.as_str());
         let assigned = self
             .assignments
             .iter()
-            .filter(move |(its, _)| Some(its.as_str()) == name);
-        assigned.map(|(_, value)| {
-            let listed = value
-                .text
-                .strip_prefix('(')
-                .and_then(|array| array.strip_suffix(')'))
-                .unwrap_or(&value.text);
-            listed
-                .split_whitespace()
-                .map(|text| Word {
-                    text: text.into(),
-                    is_literal: !text.contains(['$', '`']),
-                })
-                .collect()
-        })
+            .filter(|(name, _)| Some(name.as_str()) == part(1).or(part(2)));
+        let assigned = assigned.map(|(_, value)| value.text.as_str());
+        let texts: Vec<&str> = match part(3) {
+            Some("+") => [""].into_iter().chain(part(4)).collect(),
+            _ => assigned.chain(part(4)).collect(),
+        };
+        texts.into_iter().map(split).collect()
     }
+}
+
+/// The words of a variable's value, which may be an array.
+fn split(value: &str) -> Vec<Word> {
+    let listed = value
+        .strip_prefix('(')
+        .and_then(|array| array.strip_suffix(')'))
+        .unwrap_or(value);
+    listed
+        .split_whitespace()
+        .map(|text| Word {
+            text: text.into(),
+            is_literal: !text.contains(['$', '`']),
+        })
+        .collect()
 }
 
 enum Step {
