@@ -46,6 +46,8 @@ fn tls(host: &str) -> io::Result<TlsAdaptor> {
             "cannot read the certificate authorities: {error}"
         )));
     }
+    // It takes ring, the one provider that is built in.
+    #[allow(deprecated)]
     let config = ClientConfig::builder()
         .with_root_certificates(authorities)
         .with_no_client_auth();
