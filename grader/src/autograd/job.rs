@@ -105,6 +105,7 @@ pub(super) fn check_undecided_sandbox(place: &Place, config: &Grader) -> Result<
         Some(_) => Ok(()),
         None => script::check_fit_for_sandbox(
             &place.expand(&config.grade_command.0),
+            config.setup_commands.iter().map(|argv| &argv.0[..]),
             &place.root.repository(),
         ),
     }

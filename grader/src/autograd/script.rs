@@ -92,13 +92,25 @@ pub fn missing<'a>(words: &'a [OsString], directory: &Path) -> Option<&'a Path> 
 /// Checks a command that may have been written for autograd, which ran it as root with the repository open.
 ///
 /// One that drops root itself is refused: in the sandbox `su` fails, and everyone would get a score of 1.
-pub fn check_fit_for_sandbox(words: &[OsString], repository: &Path) -> Result<()> {
+pub fn check_fit_for_sandbox<'a>(
+    words: &[OsString],
+    setup: impl Iterator<Item = &'a [String]>,
+    repository: &Path,
+) -> Result<()> {
     let line = words
         .iter()
         .map(shell::quoted)
         .collect::<Vec<_>>()
         .join(" ");
-    let scripts = scripts_behind(&line, repository);
+    // The set-up may copy a script under another name.
+    let originals = setup.filter_map(|command| match command {
+        [program, .., from, to] if ["cp", "install", "ln"].contains(&program.as_str()) => line
+            .contains(Path::new(to).file_name()?.to_str()?)
+            .then_some(from.as_str()),
+        _ => None,
+    });
+    let named: Vec<&str> = originals.chain([line.as_str()]).collect();
+    let scripts = scripts_behind(&named.join(" "), repository);
     let mut texts = [(None, &line)]
         .into_iter()
         .chain(scripts.iter().map(|(path, text)| (path.extension(), text)));

@@ -66,10 +66,7 @@ fn build_unmasked(plan: &Plan, identity: &Identity, passwd: &str) -> Result<()> 
         match add(path, *rule, is_made_up, identity) {
             // What has vanished needs no hiding.
             Err(error)
-                if error.kind() == io::ErrorKind::NotFound && rule.access == Access::Hidden =>
-            {
-                ()
-            }
+                if error.kind() == io::ErrorKind::NotFound && rule.access == Access::Hidden => {}
             Err(error) => return Err(error).step(step()),
             // Now, before anything writable is mounted inside it.
             Ok(()) if rule.access == Access::Read => {
@@ -237,10 +234,7 @@ fn remount_each_read_only(plan: &Plan) -> io::Result<()> {
         match (plan.rules.access(&path) == Some(Access::Read)).then(|| remount_read_only(&target)) {
             // An inner mount that is covered or private is out of the command's reach too.
             Some(Err(Errno::ENOENT | Errno::EACCES | Errno::EINVAL))
-                if plan.rules.get(&path).is_none() =>
-            {
-                ()
-            }
+                if plan.rules.get(&path).is_none() => {}
             result => result.transpose().map(drop)?,
         }
     }
