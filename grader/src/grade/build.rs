@@ -4,12 +4,12 @@ use std::path::Path;
 
 use crate::checks::step::{near_limits, stopped};
 use crate::checks::{Problem, ending, missing};
-use crate::model::assignment::{Build, Command, Part, staff_files};
+use crate::model::assignment::{Build, Command, Part};
 use crate::model::feedback::Feedback;
 use crate::model::results::{Status, TestResult, Visibility};
 use crate::model::test::Exit;
 use crate::process::sandbox::{Sandbox, Stop, WorkDir};
-use crate::submission::{Intake, Submission, install};
+use crate::submission::{Intake, Submission, fill};
 use crate::support::error::Result;
 use crate::support::text;
 
@@ -21,24 +21,6 @@ pub fn stage(
 ) -> Result<(WorkDir, Intake)> {
     let dir = sandbox.new_dir()?;
     fill(&dir, part, submission).map(|intake| (dir, intake))
-}
-
-pub fn fill(dir: &Path, part: &Part, submission: &mut Submission) -> Result<Intake> {
-    let student_last = part.submission.replaces_supplied;
-    if student_last {
-        install(&part.supplied, dir)?;
-    }
-    let mut intake = submission.copy_to(dir, &part.submission)?;
-    if !student_last {
-        install(&part.supplied, dir)?;
-        let supplied = staff_files(&part.supplied)?;
-        intake.files.retain(|name| {
-            !supplied
-                .iter()
-                .any(|(to, _)| to.as_os_str() == name.as_str())
-        });
-    }
-    Ok(intake)
 }
 
 pub fn blank(build: &Build, part: &Part) -> TestResult {

@@ -6,7 +6,7 @@ use crate::checks::{StudentFiles, source};
 use crate::model::assignment::{Part, Source};
 use crate::model::results::{Status, TestResult};
 use crate::process::sandbox::{Sandbox, Stop};
-use crate::submission::Submission;
+use crate::submission::{Submission, fill};
 use crate::support::error::Result;
 use crate::support::tree::Snapshot;
 
@@ -94,7 +94,7 @@ pub fn sources(
     };
     // The build may have made headers that the files need, and a student's Makefile may have rewritten the files.
     let dir = sandbox.copy_of(&built)?;
-    let files = build::fill(&dir, part, submission)?.files;
+    let files = fill(&dir, part, submission)?.files;
     let mut gate = None;
     for rule in &part.sources {
         let (result, closes) = match source::check(rule, part, &dir, &files, sandbox) {

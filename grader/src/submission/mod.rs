@@ -159,6 +159,25 @@ impl Submission {
     }
 }
 
+/// Puts the student's files and the supplied ones into `dir`.
+pub fn fill(dir: &Path, part: &Part, submission: &mut Submission) -> Result<Intake> {
+    let student_last = part.submission.replaces_supplied;
+    if student_last {
+        install(&part.supplied, dir)?;
+    }
+    let mut intake = submission.copy_to(dir, &part.submission)?;
+    if !student_last {
+        install(&part.supplied, dir)?;
+        let supplied = staff_files(&part.supplied)?;
+        intake.files.retain(|name| {
+            !supplied
+                .iter()
+                .any(|(to, _)| to.as_os_str() == name.as_str())
+        });
+    }
+    Ok(intake)
+}
+
 /// The source files of a part's reference, if it has one: each name, and where the file is.
 pub fn reference_sources(part: &Part) -> Result<Option<Vec<(String, PathBuf)>>> {
     let sources = |path| Ok(Submission::open(path, &[])?.sources(&part.submission));
