@@ -37,6 +37,10 @@ pub struct Process {
     pub threads: u32,
     /// Its own, and that of the children that it has waited for.
     pub cpu: Duration,
+    pub own_cpu: Duration,
+    pub nice: i64,
+    /// Such as `SCHED_IDLE`.
+    pub policy: i64,
     pub resident: u64,
     /// A thread that is still alive, which the first need not be.
     live_thread: Pid,
@@ -55,10 +59,15 @@ impl Process {
 
     fn parse(pid: Pid, stat: &str) -> Option<Self> {
         // The name comes before the last parenthesis, and can hold anything. proc(5) numbers the next field 3.
-        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').take(22).collect();
+        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').take(39).collect();
         let field = |number: usize| fields.get(number - 3)?.trim().parse::<i64>().ok();
         let constant = |name| sysconf(name).ok().flatten();
-        let ticks = field(14)? + field(15)? + field(16)? + field(17)?;
+        let time = |ticks: i64| {
+            Some(Duration::from_millis(
+                (ticks * 1000 / constant(SysconfVar::CLK_TCK)?) as u64,
+            ))
+        };
+        let own_ticks = field(14)? + field(15)?;
         Some(Self {
             pid,
             parent: Pid::from_raw(field(4)? as i32),
@@ -66,7 +75,10 @@ impl Process {
             state: fields.first()?.chars().next()?,
             has_executed: field(9)? & NOT_EXECUTED == 0,
             threads: field(20)?.max(1) as u32,
-            cpu: Duration::from_millis((ticks * 1000 / constant(SysconfVar::CLK_TCK)?) as u64),
+            cpu: time(own_ticks + field(16)? + field(17)?)?,
+            own_cpu: time(own_ticks)?,
+            nice: field(19)?,
+            policy: field(41).unwrap_or_default(),
             resident: (field(24)?.max(0) * constant(SysconfVar::PAGE_SIZE)?) as u64,
             live_thread: pid,
         })

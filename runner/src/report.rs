@@ -23,7 +23,7 @@ pub enum Status {
     Exited,
     /// The command was ended by a signal; `signal` is set.
     Signaled,
-    /// It passed `--timeout`.
+    /// It passed `--timeout` or `--fair-timeout`.
     Timeout,
     /// It passed `--cpu`.
     CpuLimit,
@@ -105,6 +105,7 @@ pub struct Report {
     pub stdout: Stream,
     pub stderr: Stream,
     pub wall_ms: f64,
+    pub waited_ms: Option<f64>,
     pub cpu_ms: f64,
     pub peak_memory_bytes: u64,
     pub isolation: Isolation,
@@ -122,6 +123,7 @@ impl Report {
             stdout: Stream::default(),
             stderr: Stream::default(),
             wall_ms: 0.0,
+            waited_ms: None,
             cpu_ms: 0.0,
             peak_memory_bytes: 0,
             isolation: Isolation::default(),
@@ -157,6 +159,8 @@ pub struct Json {
     stderr_base64: Option<String>,
     /// Milliseconds from the command's start to its end.
     wall_ms: f64,
+    /// How much of that it spent waiting for a core. Present only with `--fair-timeout`.
+    waited_ms: Option<f64>,
     /// Milliseconds of CPU time, user and system, of all its processes.
     cpu_ms: f64,
     /// The most memory that its processes were seen to use at once.
@@ -191,6 +195,7 @@ impl TryFrom<Json> for Report {
             stdout: stream(json.stdout, json.stdout_base64)?,
             stderr: stream(json.stderr, json.stderr_base64)?,
             wall_ms: json.wall_ms,
+            waited_ms: json.waited_ms,
             cpu_ms: json.cpu_ms,
             peak_memory_bytes: json.peak_memory_bytes,
             isolation: json.isolation,
@@ -257,6 +262,9 @@ impl Serialize for Report {
             }
         }
         map.serialize_entry("wall_ms", &self.wall_ms)?;
+        if let Some(waited) = self.waited_ms {
+            map.serialize_entry("waited_ms", &waited)?;
+        }
         map.serialize_entry("cpu_ms", &self.cpu_ms)?;
         map.serialize_entry("peak_memory_bytes", &self.peak_memory_bytes)?;
         map.serialize_entry("isolation", &self.isolation)?;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueHint::{AnyPath, DirPath};
+use clap::builder::ArgPredicate;
 
 use crate::units::{Size, Time};
 use crate::values;
@@ -68,7 +69,11 @@ const MAX_FILE_SIZE: Size = Size(Some(1 << 30));
 pub struct Request {
     /// Wall-clock time: 500ms, 2s, 1.5m or none
     #[arg(long, help_heading = LIMITS, value_name = "TIME", default_value_t = TIMEOUT)]
+    #[arg(default_value_if("fair_timeout", ArgPredicate::IsPresent, "none"))]
     pub timeout: Time,
+    /// Wall-clock time, less the time spent waiting for a core; --timeout then defaults to none
+    #[arg(long, help_heading = LIMITS, value_name = "TIME")]
+    pub fair_timeout: Option<Time>,
     /// CPU time of all its processes together
     #[arg(long, help_heading = LIMITS, value_name = "TIME", default_value_t = Time(None))]
     pub cpu: Time,
@@ -107,6 +112,9 @@ pub struct Request {
     /// Pass on or set an environment variable (repeatable)
     #[arg(long, help_heading = ACCESS, value_name = "NAME[=VALUE]", value_parser = values::variable())]
     pub env: Vec<OsString>,
+    /// The umask that it starts with, such as 022; by default the caller's
+    #[arg(long, help_heading = ACCESS, value_name = "MASK", value_parser = values::umask)]
+    pub umask: Option<u32>,
     /// Whom it runs as, for a root caller; by default an unused uid
     #[arg(long, help_heading = ACCESS, value_name = "NAME|UID[:GID]", value_parser = values::name)]
     pub user: Option<String>,
@@ -148,6 +156,7 @@ impl Request {
     pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self {
             timeout: TIMEOUT,
+            fair_timeout: None,
             cpu: Time(None),
             memory: Size(None),
             max_output: MAX_OUTPUT,
@@ -160,6 +169,7 @@ impl Request {
             ro: Vec::new(),
             rw: Vec::new(),
             env: Vec::new(),
+            umask: None,
             user: None,
             net: Net::None,
             mpi: false,
@@ -199,6 +209,14 @@ impl Request {
             self.max_disk
                 .0
                 .map(|_| option("max-disk", self.max_disk.to_string())),
+        );
+        args.extend(
+            self.fair_timeout
+                .map(|time| option("fair-timeout", time.to_string())),
+        );
+        args.extend(
+            self.umask
+                .map(|mask| option("umask", format!("{mask:03o}"))),
         );
         args.extend(self.stack.map(|size| option("stack", size.to_string())));
         args.extend(self.workdir.iter().map(|path| option("workdir", path)));

@@ -43,6 +43,13 @@ pub fn disk(text: &str) -> Result<Size, String> {
     text.parse().and_then(Size::as_disk_limit)
 }
 
+pub fn umask(text: &str) -> Result<u32, &'static str> {
+    let mask = u32::from_str_radix(text, 8)
+        .ok()
+        .filter(|mask| *mask <= 0o777);
+    mask.ok_or("expected an octal number from 000 to 777")
+}
+
 pub fn name(text: &str) -> Result<String, &'static str> {
     if text.is_empty() {
         Err(NO_NAME)

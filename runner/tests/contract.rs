@@ -21,6 +21,7 @@ proptest! {
         (request.timeout, request.memory) = (Time(Some(Duration::from_micros(micros))), Size(bytes));
         (request.tty, request.passthrough, request.mpi) = (tty, passthrough, mpi);
         (request.max_disk, request.stack) = (Size(bytes.map(|it| it + 4096)), tty.then_some(Size(bytes.map(|it| it + 65_536))));
+        (request.fair_timeout, request.umask) = (mpi.then_some(request.timeout), tty.then_some(micros as u32 % 0o1000));
         request.hide = words.iter().map(Into::into).collect();
         prop_assert_eq!(cli::parse(&request.to_args()), Ok(Call::Run(request.into())));
     }
@@ -55,6 +56,16 @@ fn an_option_that_is_left_out_has_the_librarys_default() {
     assert_eq!(
         parse("-- a --tty --"),
         Ok(Call::Run(Request::new(["a", "--tty", "--"]).into()))
+    );
+}
+
+#[test]
+fn a_fair_timeout_replaces_the_default_timeout() {
+    let mut request = Request::new(["a"]);
+    (request.timeout, request.fair_timeout) = (Time(None), Some("90".parse().unwrap()));
+    assert_eq!(
+        parse("--fair-timeout 90 -- a"),
+        Ok(Call::Run(request.into()))
     );
 }
 

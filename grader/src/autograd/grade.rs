@@ -17,6 +17,7 @@ use super::{Root, log, script};
 use crate::model::options::RunOptions;
 use crate::process::collect::Collector;
 use crate::process::program::Ending;
+use crate::process::surroundings;
 use crate::process::{launch, orphans};
 use crate::support::error::{Context, Error, Result};
 
@@ -106,7 +107,10 @@ fn request(place: &Place, config: &Grader, words: &[OsString]) -> Request {
     let variables = place
         .variables()
         .map(|(name, value)| [name.into(), value].join("=".as_ref()));
-    request.env = variables.chain(place.expand(&config.env)).collect();
+    surroundings::fix(&mut request, &RunOptions::default());
+    request
+        .env
+        .extend(variables.chain(place.expand(&config.env)));
     let (timeout, limits, hide) = (Some(config.timeout()), config.limits(), secrets(place.root));
     RunOptions {
         timeout,
@@ -116,6 +120,7 @@ fn request(place: &Place, config: &Grader, words: &[OsString]) -> Request {
         ..RunOptions::default()
     }
     .apply(&mut request);
+    surroundings::make_timeout_fair(&mut request);
     request
 }
 

@@ -62,8 +62,8 @@ impl Check for Checker {
 
 fn ask(checker: &Checker, run: &Run) -> Result<Result<Ruling, Problem>, Stop> {
     let (sandbox, home) = (run.trial.sandbox, &run.trial.part.dir);
-    let copy = match StudentFiles(run.trial.dir).snapshot()? {
-        Ok(files) => sandbox.copy_of(&files.without_links())?,
+    let copy = match StudentFiles(run.trial.dir).copy(sandbox)? {
+        Ok(copy) => copy,
         Err(problem) => return Ok(Err(problem)),
     };
     let stdin = sandbox.temporary_file()?;

@@ -11,13 +11,15 @@ use super::ending::{abnormal, own_file};
 use super::explain::what_ran;
 use super::step::{Trial, blank, stopped};
 use super::xml::{self, Element};
-use super::{Check, Problem, StudentFiles, Verdict};
+use super::{Check, Problem, StudentFiles};
 use crate::model::results::{self, TestResult};
 use crate::model::test::{Exit, Memcheck, Test};
-use crate::process::sandbox::{Stop, WorkDir};
+use crate::process::machine;
+use crate::process::sandbox::Stop;
 use crate::support::error::{Context, Error, Result};
 use crate::support::heavy::heavy_if;
-use crate::support::{text, tree};
+use crate::support::text;
+use crate::support::tree::{self, Saved};
 
 const REPORTS: &str = ".grader-valgrind";
 const SHOWN_ERRORS: usize = 5;
@@ -31,28 +33,54 @@ struct Finding {
     trace: String,
 }
 
+/// Why the memory test failed.
+enum Failure {
+    Found(Problem),
+    /// valgrind could not check the program, which the machine may have caused.
+    Unchecked(Problem),
+}
+
 pub struct Prepared<'a> {
     settings: Memcheck,
     trial: Trial<'a>,
-    /// Of the files as they were before the plain run.
-    copy: Result<WorkDir, Problem>,
+    /// The files as they were before the plain run.
+    before: Result<Saved, Problem>,
 }
 
 pub fn prepare(settings: Memcheck, trial: Trial) -> Result<Prepared> {
-    let copy = match StudentFiles(trial.dir).snapshot()? {
-        Ok(files) => Ok(trial.sandbox.copy_of(&files)?),
-        Err(problem) => Err(problem),
-    };
+    let before = StudentFiles(trial.dir).save(trial.sandbox)?;
     Ok(Prepared {
         settings,
         trial,
-        copy,
+        before,
     })
+}
+
+impl Prepared<'_> {
+    /// Later steps get the files as the plain run left them.
+    fn run_again(&mut self, exit_code: Option<i32>) -> Result<Result<(), Failure>, Stop> {
+        let after = StudentFiles(self.trial.dir).save(self.trial.sandbox)?;
+        let (before, mut after) = match (&mut self.before, after) {
+            (Ok(before), Ok(after)) => (before, after),
+            (Err(problem), _) => {
+                return Ok(Err(Failure::Unchecked(Problem::new(&problem.message))));
+            }
+            (_, Err(problem)) => return Ok(Err(Failure::Unchecked(problem))),
+        };
+        before
+            .restore()
+            .or_fault("cannot put the files back for valgrind")?;
+        let verdict = check(self.settings, self.trial, exit_code);
+        after
+            .restore()
+            .or_fault("cannot put the files back after valgrind")?;
+        verdict
+    }
 }
 
 impl Check for Prepared<'_> {
     fn follow_up(
-        &self,
+        &mut self,
         test: &Test,
         earlier: &[TestResult],
         exit_code: Option<i32>,
@@ -60,23 +88,22 @@ impl Check for Prepared<'_> {
         use results::Status::{Failed, Passed, Skipped};
 
         let (blank, began) = (blank(test, self.trial.part), Instant::now());
-        let verdict = match &self.copy {
-            _ if earlier.iter().any(|result| result.status != Passed) => {
-                return Some(blank.with(
-                    Skipped,
-                    "Memory is checked only once the test itself passes.",
-                ));
-            }
-            Ok(dir) => check(self.settings, Trial { dir, ..self.trial }, exit_code),
-            Err(problem) => Ok(Err(Problem::new(&problem.message))),
-        };
-        let result = match verdict {
+        if earlier.iter().any(|result| result.status != Passed) {
+            return Some(blank.with(
+                Skipped,
+                "Memory is checked only once the test itself passes.",
+            ));
+        }
+        let result = match self.run_again(exit_code) {
             Ok(Ok(())) => blank.with(Passed, "Valgrind found no error or leak."),
-            Ok(Err(problem)) => {
+            Ok(Err(failure)) => {
+                let is_doubtful = matches!(failure, Failure::Unchecked(_));
+                let (Failure::Found(problem) | Failure::Unchecked(problem)) = failure;
                 let mut output = what_ran(self.trial.step);
                 output.append(problem.feedback);
                 TestResult {
                     output,
+                    is_doubtful,
                     ..blank.with(Failed, problem.message)
                 }
             }
@@ -90,7 +117,11 @@ impl Check for Prepared<'_> {
 }
 
 /// `exit_code` is that of the plain run.
-fn check(memcheck: Memcheck, trial: Trial, exit_code: Option<i32>) -> Result<Verdict, Stop> {
+fn check(
+    memcheck: Memcheck,
+    trial: Trial,
+    exit_code: Option<i32>,
+) -> Result<Result<(), Failure>, Stop> {
     let Trial {
         step,
         dir,
@@ -139,7 +170,13 @@ fn check(memcheck: Memcheck, trial: Trial, exit_code: Option<i32>) -> Result<Ver
         .splice(..0, words.into_iter().map(OsString::from));
     let slower = |time: Time| Time(time.0.map(|time| time * 20 + Duration::from_secs(20)));
     (request.timeout, request.cpu) = (slower(request.timeout), slower(request.cpu));
-    request.memory = Size(request.memory.0.map(|bytes| bytes * 3 + (512 << 20)));
+    let most = machine::memory_limit().0.unwrap_or(u64::MAX);
+    request.memory = Size(
+        request
+            .memory
+            .0
+            .map(|bytes| (bytes * 3 + (512 << 20)).min(most.max(bytes))),
+    );
     request.max_file_size = Size(
         request
             .max_file_size
@@ -147,8 +184,8 @@ fn check(memcheck: Memcheck, trial: Trial, exit_code: Option<i32>) -> Result<Ver
             .map(|bytes| bytes.max(xml::MAX_BYTES)),
     );
 
-    let ending = sandbox.run(request, step.stdin.as_ref(), |report| {
-        ending(&report, exit_code)
+    let (ending, obstacle) = sandbox.run(request, step.stdin.as_ref(), |report| {
+        ending(&report, exit_code).map(|ending| (ending, obstacle(&report)))
     })??;
     let (mut findings, mut programs, mut room) = (Vec::new(), 0, xml::MAX_BYTES);
     let paths: Vec<PathBuf> = match StudentFiles(dir).snapshot()? {
@@ -157,13 +194,13 @@ fn check(memcheck: Memcheck, trial: Trial, exit_code: Option<i32>) -> Result<Ver
             .filter(|path| path.starts_with(REPORTS))
             .map(Path::to_owned)
             .collect(),
-        Err(problem) => return Ok(Err(problem)),
+        Err(problem) => return Ok(Err(Failure::Unchecked(problem))),
     };
     for path in paths {
         let Ok(bytes) = tree::read_regular(dir, &path, room) else {
-            return Ok(Err(Problem::new(
+            return Ok(Err(Failure::Found(Problem::new(
                 "Valgrind found more to report than can be read.",
-            )));
+            ))));
         };
         room -= bytes.len() as u64;
         heavy_if(bytes.len() as u64, || {
@@ -194,6 +231,9 @@ fn check(memcheck: Memcheck, trial: Trial, exit_code: Option<i32>) -> Result<Ver
             );
         });
     }
+    if let Some(problem) = obstacle.filter(|_| ending.is_err() || programs == 0) {
+        return Ok(Err(Failure::Unchecked(problem)));
+    }
     let mut seen = HashSet::new();
     findings.retain(|finding| seen.insert(finding.sentence.clone()));
     let Some(first) = findings.first() else {
@@ -207,9 +247,9 @@ fn check(memcheck: Memcheck, trial: Trial, exit_code: Option<i32>) -> Result<Ver
         };
         return Ok(ending.and_then(|()| match programs > 0 || loads_library() {
             true => Ok(()),
-            false => Err(Problem::new(
+            false => Err(Failure::Unchecked(Problem::new(
                 "Valgrind saw no compiled program of yours run, so it could check nothing.",
-            )),
+            ))),
         }));
     };
     let more = if findings.len() > 1 {
@@ -221,35 +261,64 @@ fn check(memcheck: Memcheck, trial: Trial, exit_code: Option<i32>) -> Result<Ver
     for finding in findings.iter().take(SHOWN_ERRORS) {
         problem.feedback.code(&finding.sentence, &finding.trace, 24);
     }
-    Ok(Err(problem))
+    Ok(Err(Failure::Found(problem)))
 }
 
-fn ending(report: &Report, plain_exit_code: Option<i32>) -> Result<Verdict> {
-    let stderr = &report.stderr.0;
+fn ending(report: &Report, plain_exit_code: Option<i32>) -> Result<Result<(), Failure>> {
     if report.status == Status::StartFailed {
         return Err(Error::Fault(format!(
             "memcheck_points needs valgrind: install it. {}",
             report.message
         )));
-    } else if report.exit_code == Some(1) && stderr.trim_ascii_start().starts_with(b"valgrind:") {
-        return Err(Error::Fault(format!(
-            "valgrind cannot start:\n{}",
-            text::excerpt(stderr, 30)
-        )));
     }
-    Ok(match abnormal(report, Exit::Any) {
-        _ if report.status == Status::Exited && report.exit_code == plain_exit_code => Ok(()),
-        Some(problem) => Err(Problem {
+    let mut problem = match abnormal(report, Exit::Any) {
+        _ if report.status == Status::Exited && report.exit_code == plain_exit_code => {
+            return Ok(Ok(()));
+        }
+        None if report.exit_code == Some(FOUND_ERRORS) => {
+            return Ok(Err(Failure::Found(Problem::new(
+                "Valgrind found a memory error or a leak.",
+            ))));
+        }
+        Some(problem) => Problem {
             message: format!("Under valgrind: {}", problem.message),
             ..problem
-        }),
-        None if report.exit_code == Some(FOUND_ERRORS) => {
-            Err(Problem::new("Valgrind found a memory error or a leak."))
-        }
-        None => Err(Problem::new(
-            "Under valgrind the program ended with another exit code, which suggests a memory error.",
-        )),
-    })
+        },
+        None => Problem::new(
+            "Under valgrind the program ended with another exit code, so its memory could not be checked.",
+        ),
+    };
+    problem.feedback.code("Error output", &report.stderr.0, 24);
+    Ok(Err(Failure::Unchecked(problem)))
+}
+
+/// Why valgrind could not run the program, if that is known. It chooses the words, and never whose fault it is.
+fn obstacle(report: &Report) -> Option<Problem> {
+    let stderr = &report.stderr.0;
+    let says = |words: &[&str]| {
+        words
+            .iter()
+            .any(|it| memchr::memmem::find(stderr, it.as_bytes()).is_some())
+    };
+    let reason = if says(&["ASan runtime", "Shadow memory range", "Sanitizer"]) {
+        "it was built with a sanitizer (-fsanitize)"
+    } else if report.signal.as_deref() == Some("SIGILL")
+        || report.exit_code == Some(132)
+        || says(&["unhandled instruction"])
+    {
+        "it uses an instruction that valgrind does not know, as -march=native can cause"
+    } else if says(&["debuginfo reader", "reading debug info", "unhandled dwarf"]) {
+        "valgrind cannot read its debug information; -gdwarf-4 may help"
+    } else if stderr.trim_ascii_start().starts_with(b"valgrind:") {
+        "valgrind stopped with an error of its own"
+    } else {
+        return None;
+    };
+    let mut problem = Problem::new(format!(
+        "Valgrind could not check the program, because {reason}."
+    ));
+    problem.feedback.code("Error output", stderr, 24);
+    Some(problem)
 }
 
 /// Whether `path` is a compiled program in `dir`, or was one that is gone by now.

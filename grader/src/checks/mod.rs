@@ -25,9 +25,10 @@ use self::step::{Run, Trial};
 use crate::model::feedback::Feedback;
 use crate::model::results::TestResult;
 use crate::model::test::{Kind, Test};
-use crate::process::sandbox::Stop;
+use crate::process::company::MUCH_DISK;
+use crate::process::sandbox::{Sandbox, Stop, WorkDir};
 use crate::support::error::{Context, Result};
-use crate::support::tree::{self, Snapshot};
+use crate::support::tree::{self, Saved, Snapshot};
 
 /// What a kind of test does once its step's command has run.
 pub trait Check: Sync {
@@ -38,7 +39,7 @@ pub trait Check: Sync {
 
     /// A result that takes another run. It is asked for once the report has been let go, with the step's results so far.
     fn follow_up(
-        &self,
+        &mut self,
         _test: &Test,
         _earlier: &[TestResult],
         _exit_code: Option<i32>,
@@ -94,6 +95,41 @@ impl StudentFiles<'_> {
                 Ok(Err(Problem::new("The command removed its own directory.")))
             }
             other => other.map(Ok).or_fault("cannot list a work directory"),
+        }
+    }
+
+    /// Their state, to be put back later.
+    pub fn save(&self, sandbox: &Sandbox) -> Result<Result<Saved, Problem>> {
+        let pack = sandbox.temporary_file()?;
+        self.duplicate(|files| Saved::new(files, pack))
+    }
+
+    /// Their folders and regular files, for a reader that is outside the sandbox.
+    pub fn copy(&self, sandbox: &Sandbox) -> Result<Result<WorkDir, Problem>> {
+        let dir = sandbox.new_dir()?;
+        self.duplicate(|files| files.copy_to(&dir).map(|()| dir))
+    }
+
+    fn duplicate<T>(
+        &self,
+        write: impl FnOnce(&Snapshot) -> std::io::Result<T>,
+    ) -> Result<Result<T, Problem>> {
+        let files = match self.snapshot()? {
+            Ok(files) => files,
+            Err(problem) => return Ok(Err(problem)),
+        };
+        match write(&files) {
+            Err(cause)
+                if matches!(
+                    cause.kind(),
+                    ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+                ) && files.bytes() >= MUCH_DISK =>
+            {
+                Ok(Err(Problem::new(
+                    "The command left more files than there is room to copy.",
+                )))
+            }
+            other => other.map(Ok).or_fault("cannot copy a work directory"),
         }
     }
 

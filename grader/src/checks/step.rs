@@ -4,12 +4,14 @@ use std::path::Path;
 
 use runner::{Report, Request, Size, Time};
 
-use super::{Check, missing, prepare};
+use super::missing::Symptoms;
+use super::{Check, prepare};
 use crate::model::assignment::{Part, Step};
 use crate::model::feedback::Feedback;
 use crate::model::results::{Status, TestResult};
-use crate::model::test::{Exit, Test};
+use crate::model::test::Test;
 use crate::process::sandbox::{Sandbox, Stop};
+use crate::support::error::Error;
 use crate::support::text;
 
 /// A step, and all around it.
@@ -66,7 +68,11 @@ pub fn near_limits(request: &Request, report: &Report) -> Vec<String> {
         (used * 2 > limit.0?).then(|| format!("{used} bytes of its {what} of {limit}"))
     };
     let near = [
-        time("timeout", report.wall_ms, request.timeout),
+        time(
+            "timeout",
+            report.wall_ms - report.waited_ms.unwrap_or_default(),
+            request.timeout,
+        ),
         time("cpu", report.cpu_ms, request.cpu),
         size("memory", report.peak_memory_bytes, request.memory),
         size(
@@ -78,24 +84,44 @@ pub fn near_limits(request: &Request, report: &Report) -> Vec<String> {
     near.into_iter().flatten().collect()
 }
 
+/// A fault, if bash or the interpreter of staff's script could not be started.
+pub fn check_start(request: &Request, text: &str, report: &Report) -> Result<(), Error> {
+    let is_students = request.command[0] != "bash" && text.trim_start().starts_with("./");
+    if report.status == runner::Status::StartFailed && !is_students {
+        return Err(Error::Fault(report.message.clone()));
+    }
+    Ok(())
+}
+
 impl<'a> Trial<'a> {
-    /// The results of each of the step's tests.
-    pub fn judge(self) -> Result<Vec<Vec<TestResult>>, Stop> {
-        let checks = self.prepare()?;
-        let tests = || self.step.tests.iter().zip(checks.iter().map(Box::as_ref));
-        let (mut results, exit_code) = self.run(|run| {
+    /// The results of each of the step's tests, and how its run ended.
+    pub fn judge(self) -> Result<(Vec<Vec<TestResult>>, Symptoms), Stop> {
+        let (mut checks, tests) = (self.prepare()?, &self.step.tests);
+        let (mut results, exit_code, symptoms) = self.run(|run| {
             let judge = |(test, check): (_, &dyn Check)| {
                 check
                     .judge(test, &run)
                     .unwrap_or_else(|stop| vec![stopped(blank(test, self.part), &stop)])
             };
-            (tests().map(judge).collect::<Vec<_>>(), run.report.exit_code)
+            let results: Vec<_> = tests
+                .iter()
+                .zip(checks.iter().map(Box::as_ref))
+                .map(judge)
+                .collect();
+            (
+                results,
+                run.report.exit_code,
+                Symptoms::of(&run.report, tests),
+            )
         })?;
-        for (index, (test, check)) in tests().enumerate() {
+        for result in results.iter_mut().flatten() {
+            result.is_doubtful = symptoms.is_abnormal && result.status == Status::Failed;
+        }
+        for (index, (test, check)) in tests.iter().zip(&mut checks).enumerate() {
             let later = check.follow_up(test, &results[0], exit_code);
             results[index].extend(later);
         }
-        Ok(results)
+        Ok((results, symptoms))
     }
 
     /// One check for each of the step's tests.
@@ -123,10 +149,7 @@ impl<'a> Trial<'a> {
         };
         let request = sandbox.request(command, &step.options, dir)?;
         sandbox.run(request.clone(), step.stdin.as_ref(), |report| {
-            if !step.tests.is_empty() && step.tests.iter().all(|test| test.exit != Exit::Code(127))
-            {
-                missing::check(command, &step.options, false, &report, sandbox)?;
-            }
+            check_start(&request, command.text(), &report)?;
             let near_limits = near_limits(&request, &report);
             Ok(consume(Run {
                 trial: self,

@@ -15,6 +15,7 @@ use super::Run;
 use super::config::{Assignment, Confinement, Task, Tests};
 use super::record::{Record, Summary};
 use super::state::{self, Problem, private_folder};
+use super::worker::SCRATCH;
 use crate::model::options::RunOptions;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::write_atomically_with;
@@ -56,6 +57,8 @@ pub struct Batch {
     /// Where students' code runs. Each machine may have its own.
     pub work_folder: PathBuf,
     pub preserve_files: bool,
+    /// The file by which the workers take turns. SLURM's have none, since waiting would use up their jobs' time.
+    pub company: Option<PathBuf>,
 }
 
 /// How a worker ended.
@@ -105,6 +108,10 @@ impl Batch {
             hidden,
             work_folder: run.work_folder(),
             preserve_files: assignment.preserve_repo_files,
+            company: run
+                .slurm_for(task)
+                .is_none()
+                .then(|| run.work_folder().join(SCRATCH).join("company")),
         };
         if let Some(Tests::Script { content, .. }) = &task.tests {
             // A copy, so that a script that is edited during the run grades everyone alike.

@@ -189,7 +189,7 @@ impl<'a> Run<'a> {
         for (assignment, _) in &listings {
             for task in &assignment.tasks {
                 hidden.check(assignment, task)?;
-                task.warning
+                task.warnings
                     .iter()
                     .for_each(|warning| self.progress.say(format!("warning: {warning}")));
             }

@@ -16,7 +16,7 @@ use crate::support::text;
 pub struct Args {
     /// The folder that holds assignment.toml
     assignment: PathBuf,
-    /// How many tests run at a time [default: one for each core]
+    /// How many tests run at a time [default: the assignment's `jobs`, or one for each core]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
 }

@@ -33,7 +33,7 @@ pub struct Args {
     /// Show only the name and score of tests that are not visible
     #[arg(long)]
     student: bool,
-    /// How many tests run at a time [default: one for each core]
+    /// How many tests run at a time [default: the assignment's `jobs`, or one for each core]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Run only the tests whose name contains this
@@ -76,6 +76,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         jobs: args.jobs.map_or(0, Into::into),
         only: args.only,
         sandbox,
+        controls: None,
     };
     interrupt::listen(interrupt::GRADING)?;
     let mut results = grade(&assignment, &args.submission, &options)?;

@@ -1,27 +1,16 @@
-//! From a submission to the built files that each test gets a copy of.
+//! Runs the build, and says what came of it.
 
 use std::path::Path;
 
-use crate::checks::step::{near_limits, stopped};
-use crate::checks::{Problem, ending, missing};
+use crate::checks::missing::Symptoms;
+use crate::checks::step::{check_start, near_limits};
+use crate::checks::{Problem, ending};
 use crate::model::assignment::{Build, Command, Part};
 use crate::model::feedback::Feedback;
 use crate::model::results::{Status, TestResult, Visibility};
 use crate::model::test::Exit;
-use crate::process::sandbox::{Sandbox, Stop, WorkDir};
-use crate::submission::{Intake, Submission, fill};
-use crate::support::error::Result;
+use crate::process::sandbox::{Sandbox, Stop};
 use crate::support::text;
-
-/// A directory with the student's files and the supplied ones.
-pub fn stage(
-    part: &Part,
-    submission: &mut Submission,
-    sandbox: &Sandbox,
-) -> Result<(WorkDir, Intake)> {
-    let dir = sandbox.new_dir()?;
-    fill(&dir, part, submission).map(|intake| (dir, intake))
-}
 
 pub fn blank(build: &Build, part: &Part) -> TestResult {
     TestResult::new(
@@ -36,67 +25,55 @@ pub fn run(
     part: &Part,
     dir: &Path,
     sandbox: &Sandbox,
-) -> (TestResult, Option<Stop>) {
-    let command = Command::Shell(build.run.clone());
-    let attempt = || {
-        let request = sandbox.request(&command, &build.options, dir)?;
-        sandbox.run(request.clone(), None, |mut report| {
-            report.stderr.0 = text::without_folder(&report.stderr.0, dir).into_owned();
+) -> Result<(TestResult, Symptoms), Stop> {
+    let request = sandbox.request(&Command::Shell(build.run.clone()), &build.options, dir)?;
+    sandbox.run(request.clone(), None, |mut report| {
+        check_start(&request, &build.run, &report)?;
+        report.stderr.0 = text::without_folder(&report.stderr.0, dir).into_owned();
+        let result = TestResult {
+            wall_ms: report.wall_ms,
+            near_limits: near_limits(&request, &report),
+            ..blank(build, part)
+        };
+        let mut output = Feedback::default();
+        if report.exit_code == Some(0) {
+            output.code("Warnings", &report.stderr.0, 30);
             let result = TestResult {
-                wall_ms: report.wall_ms,
-                near_limits: near_limits(&request, &report),
-                ..blank(build, part)
-            };
-            let mut output = Feedback::default();
-            if report.exit_code == Some(0) {
-                output.code("Warnings", &report.stderr.0, 30);
-                return Ok(TestResult {
-                    output,
-                    ..result.with(Status::Passed, "The build succeeded.")
-                });
-            }
-            let makefile_is_staffs =
-                !part.submission.replaces_supplied && part.dir.join("supplied/Makefile").exists();
-            missing::check(
-                &command,
-                &build.options,
-                makefile_is_staffs,
-                &report,
-                sandbox,
-            )?;
-            let problem = match (
-                ending::abnormal(&report, Exit::Any),
-                ending::first_error(&report),
-            ) {
-                (Some(problem), _) => Problem {
-                    message: format!(
-                        "The build did not finish: {}",
-                        lower_first(&problem.message)
-                    ),
-                    ..problem
-                },
-                (None, Some(error)) => Problem::new(format!(
-                    "The build failed: {}.",
-                    error.trim_end_matches('.')
-                )),
-                (None, None) => Problem::new(format!(
-                    "The build failed with exit code {}.",
-                    report.exit_code.unwrap_or_default()
-                )),
-            };
-            output.code("Command", &build.run, 12);
-            output.code("Output", &report.stdout.0, 30);
-            output.code("Error output", &report.stderr.0, 75);
-            Ok(TestResult {
                 output,
-                ..result.with(Status::Failed, problem.message)
-            })
-        })?
-    };
-    match attempt() {
-        Ok(result) => (result, None),
-        Err(stop) => (stopped(blank(build, part), &stop), Some(stop)),
-    }
+                ..result.with(Status::Passed, "The build succeeded.")
+            };
+            return Ok((result, Symptoms::of(&report, &[])));
+        }
+        let problem = match (
+            ending::abnormal(&report, Exit::Any),
+            ending::first_error(&report),
+        ) {
+            (Some(problem), _) => Problem {
+                message: format!(
+                    "The build did not finish: {}",
+                    lower_first(&problem.message)
+                ),
+                ..problem
+            },
+            (None, Some(error)) => Problem::new(format!(
+                "The build failed: {}.",
+                error.trim_end_matches('.')
+            )),
+            (None, None) => Problem::new(format!(
+                "The build failed with exit code {}.",
+                report.exit_code.unwrap_or_default()
+            )),
+        };
+        output.code("Command", &build.run, 12);
+        output.code("Output", &report.stdout.0, 30);
+        output.code("Error output", &report.stderr.0, 75);
+        let result = TestResult {
+            output,
+            is_doubtful: true,
+            ..result.with(Status::Failed, problem.message)
+        };
+        Ok((result, Symptoms::of(&report, &[])))
+    })?
 }
 
 fn lower_first(sentence: &str) -> String {

@@ -1,16 +1,20 @@
 //! What must hold before a part's tests run: the required files, the build and the source rules.
 
-use super::build;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::workspace::{Built, Workspace};
+use crate::checks::source;
 use crate::checks::step::stopped;
-use crate::checks::{StudentFiles, source};
 use crate::model::assignment::{Part, Source};
-use crate::model::results::{Status, TestResult};
+use crate::model::results::{Status, TestResult, Visibility};
+use crate::process::company::{Room, Signs};
 use crate::process::sandbox::{Sandbox, Stop};
 use crate::submission::{Submission, fill};
 use crate::support::error::Result;
-use crate::support::tree::Snapshot;
 
 /// Why what remains of a part is not run.
+#[derive(Clone)]
 pub enum Gate {
     Closed(String),
     Stopped(Stop),
@@ -28,94 +32,109 @@ impl Gate {
     }
 }
 
-/// Builds in `dir`, unless the submission has a `refusal`, and adds the build's result.
-pub fn build(
-    part: &Part,
-    dir: &std::path::Path,
-    refusal: Option<String>,
-    sandbox: &Sandbox,
-    results: &mut Vec<TestResult>,
-) -> Result<Result<Snapshot, Gate>> {
-    if let Some(gate) = refusal.map(Gate::Closed) {
-        results.extend(
-            part.build
-                .iter()
-                .map(|step| gate.apply(build::blank(step, part))),
-        );
-        return Ok(Err(gate));
-    }
-    if let Some(step) = &part.build {
-        let (result, stop) = build::run(step, part, dir, sandbox);
-        let failed = result.status == Status::Failed && !step.goes_on;
-        results.push(result);
-        if let Some(gate) = stop
-            .map(Gate::Stopped)
-            .or(failed.then(|| Gate::Closed("Not run, because the build failed.".into())))
-        {
-            return Ok(Err(gate));
-        }
-    }
-    Ok(StudentFiles(dir)
-        .snapshot()?
-        .map_err(|problem| Gate::Closed(problem.message.replacen("command", "build", 1))))
+/// A part after its gates.
+pub struct Prepared {
+    pub built: Built,
+    pub build_time: Duration,
+    /// The result of each source rule, if they were checked.
+    pub sources: Vec<TestResult>,
 }
 
-/// Adds the result of each source rule.
-pub fn sources(
+pub fn blank(rule: &Source, part: &Part) -> TestResult {
+    let name = rule.name.as_deref().unwrap_or("source rules");
+    TestResult::new(
+        &format!("{}{name}", part.prefix),
+        rule.points.0,
+        rule.visibility,
+    )
+}
+
+pub fn prepare(part: &Part, submission: &Mutex<Submission>, sandbox: &Sandbox) -> Result<Prepared> {
+    prepare_with(part, &part.sources, submission, sandbox)
+}
+
+/// Without the source rules.
+pub fn prepare_build(
     part: &Part,
-    built: Result<Snapshot, Gate>,
-    submission: &mut Submission,
+    submission: &Mutex<Submission>,
     sandbox: &Sandbox,
-    results: &mut Vec<TestResult>,
-) -> Result<Result<Snapshot, Gate>> {
-    let blank = |rule: &Source| {
-        TestResult::new(
-            &format!(
-                "{}{}",
-                part.prefix,
-                rule.name.as_deref().unwrap_or("source rules")
-            ),
-            rule.points.0,
-            rule.visibility,
-        )
+) -> Result<Prepared> {
+    prepare_with(part, &[], submission, sandbox)
+}
+
+fn prepare_with(
+    part: &Part,
+    rules: &[Source],
+    submission: &Mutex<Submission>,
+    sandbox: &Sandbox,
+) -> Result<Prepared> {
+    let attempt = || {
+        let began = Instant::now();
+        let mut built = Workspace::build(part, submission, sandbox)?;
+        let build_time = began.elapsed();
+        let sources = sources(part, rules, &mut built, submission, sandbox)?;
+        Ok(Prepared {
+            built,
+            build_time,
+            sources,
+        })
     };
-    let built = match built {
-        Ok(built) if !part.sources.is_empty() => built,
-        closed => {
-            results.extend(
-                closed
-                    .as_ref()
-                    .err()
-                    .into_iter()
-                    .flat_map(|gate| part.sources.iter().map(|rule| gate.apply(blank(rule)))),
-            );
-            return Ok(closed);
-        }
+    sandbox
+        .company
+        .fairly(Room::Shared(Visibility::Visible), true, || {
+            let prepared: Result<Prepared> = attempt();
+            let signs = prepared.as_ref().map_or(Signs::FAULT, |it| it.built.signs);
+            (prepared, signs)
+        })?
+}
+
+/// A rule that is a gate closes `built` if it fails.
+fn sources(
+    part: &Part,
+    rules: &[Source],
+    built: &mut Built,
+    submission: &Mutex<Submission>,
+    sandbox: &Sandbox,
+) -> Result<Vec<TestResult>> {
+    let Some(workspace) = built.workspace.as_mut().ok().filter(|_| !rules.is_empty()) else {
+        return Ok(Vec::new());
     };
     // The build may have made headers that the files need, and a student's Makefile may have rewritten the files.
-    let dir = sandbox.copy_of(&built)?;
-    let files = fill(&dir, part, submission)?.files;
-    let mut gate = None;
-    for rule in &part.sources {
-        let (result, closes) = match source::check(rule, part, &dir, &files, sandbox) {
+    let dir = workspace.use_dir();
+    let files = fill(
+        dir,
+        part,
+        &mut submission.lock().expect("no worker panicked"),
+    )?
+    .files;
+    let (mut results, mut gate) = (Vec::new(), None);
+    for rule in rules {
+        let blank = blank(rule, part);
+        let (result, closes) = match source::check(rule, part, dir, &files, sandbox) {
             Ok(Ok(())) => (
-                blank(rule).with(Status::Passed, "The source keeps these rules."),
+                blank.with(Status::Passed, "The source keeps these rules."),
                 None,
             ),
-            Ok(Err(problem)) => (
-                TestResult {
-                    output: problem.feedback,
-                    ..blank(rule).with(Status::Failed, problem.message)
-                },
-                Some(Gate::Closed(format!(
-                    "Not run, because \"{}\" failed.",
-                    blank(rule).name
-                ))),
-            ),
-            Err(stop) => (stopped(blank(rule), &stop), Some(Gate::Stopped(stop))),
+            Ok(Err(problem)) => {
+                let closes = Gate::Closed(format!("Not run, because \"{}\" failed.", blank.name));
+                (
+                    TestResult {
+                        output: problem.feedback,
+                        ..blank.with(Status::Failed, problem.message)
+                    },
+                    Some(closes),
+                )
+            }
+            Err(stop) => (stopped(blank, &stop), Some(Gate::Stopped(stop))),
         };
+        built.signs.has_failed |= result.status == Status::Failed;
+        built.signs.has_fault |= result.status == Status::Error;
         gate = gate.or(closes.filter(|_| rule.gate));
         results.push(result);
     }
-    Ok(gate.map_or(Ok(built), Err))
+    built.signs.add(sandbox.take_signs(dir));
+    if let Some(gate) = gate {
+        built.workspace = Err(gate);
+    }
+    Ok(results)
 }

@@ -1,35 +1,46 @@
 //! Grades one submission: take its files, build, check the source, run the tests.
 
 mod build;
+mod control;
 mod gates;
-mod job;
+mod judge;
+mod pass;
 pub mod record;
 mod schedule;
+mod sheet;
+mod workspace;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, mpsc};
 use std::time::Instant;
 
-use job::Judge;
-
+use self::control::Control;
+use self::pass::Pass;
+use self::sheet::{Sheet, UNFINISHED};
 use crate::checks::step::{blank, stopped};
 use crate::load::{load_unrecorded, records};
 use crate::model::assignment::{Assignment, Part, Step};
-use crate::model::results::{Ranking, Results, Status, TestResult};
+use crate::model::results::{Results, TestResult};
 use crate::model::test::{Kind, Test};
-use crate::process::interrupt;
 use crate::process::sandbox::{Sandbox, Settings, Stop};
+use crate::process::{interrupt, surroundings};
 use crate::submission::{Submission, reference_sources};
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
 #[derive(Clone, Default)]
 pub struct Options {
-    /// How many tests run at a time. Zero is one for each core.
+    /// How many tests run at a time. Zero leaves that to the assignment.
     pub jobs: usize,
     /// Run only the tests whose name contains this.
     pub only: Option<String>,
     pub sandbox: Settings,
+    /// The folder in which a class keeps what the reference did as the control.
+    pub controls: Option<PathBuf>,
 }
+
+/// Takes the results so far.
+pub type Save<'a> = dyn Fn(&Results) + Sync + 'a;
 
 /// What is graded.
 #[derive(Clone, Copy)]
@@ -42,12 +53,11 @@ pub enum HandIn<'a> {
 }
 
 impl Options {
-    fn workers(&self) -> usize {
-        if self.jobs > 0 {
-            self.jobs
-        } else {
-            std::thread::available_parallelism().map_or(1, Into::into)
-        }
+    fn workers(&self, assignment: &Assignment) -> usize {
+        let asked = std::num::NonZeroUsize::new(self.jobs).or(assignment.jobs);
+        asked
+            .or(std::thread::available_parallelism().ok())
+            .map_or(1, Into::into)
     }
 
     /// Each test of `steps`, and whether it was asked for. A test and its memory check go together.
@@ -93,56 +103,146 @@ pub fn grade_hand_in(
     hand_in: HandIn,
     options: &Options,
 ) -> Result<Results> {
+    grade_saving(assignment, hand_in, options, None)
+}
+
+/// `save` gets the results so far after the build and after each test. Nothing is cleaned up before it has had them all.
+pub fn grade_saving(
+    assignment: &Assignment,
+    hand_in: HandIn,
+    options: &Options,
+    save: Option<&Save>,
+) -> Result<Results> {
     let began = Instant::now();
-    let selects_any = |part: &Part| {
+    let asks_for = |part: &Part, steps: &[Step]| {
         options
-            .selection(part.steps(), part)
+            .selection(steps.iter(), part)
             .any(|(_, asked)| asked)
     };
-    if let Some(only) = options
-        .only
-        .as_ref()
-        .filter(|_| !assignment.parts.iter().any(selects_any))
-    {
+    let is_wanted = |part: &&Part| {
+        options.only.is_none() || part.jobs.iter().any(|job| asks_for(part, &job.steps))
+    };
+    let parts: Vec<&Part> = assignment.parts.iter().filter(is_wanted).collect();
+    if let Some(only) = options.only.as_ref().filter(|_| parts.is_empty()) {
         return Err(Error::Invalid(format!("no test has `{only}` in its name")));
     }
-    let (mut submission, secrets) = match hand_in {
-        HandIn::Path(path) => (open(path, assignment, options)?, vec![path]),
-        HandIn::Reference | HandIn::Empty => (Submission::empty(), Vec::new()),
+    let (submissions, secrets) = match hand_in {
+        HandIn::Path(path) => (vec![open(path, assignment, options)?], vec![path]),
+        HandIn::Reference => (
+            parts
+                .iter()
+                .map(|part| reference(part))
+                .collect::<Result<_>>()?,
+            Vec::new(),
+        ),
+        HandIn::Empty => (vec![Submission::empty()], Vec::new()),
     };
+    let submissions: Vec<_> = submissions.into_iter().map(Mutex::new).collect();
+    let chosen = parts
+        .iter()
+        .map(|part| with_predecessors(part, |job| asks_for(part, &part.jobs[job].steps)));
+    let plans = submissions.iter().cycle().zip(chosen).collect();
+
     let sandbox = Sandbox::new(assignment, &secrets, &options.sandbox)?;
+    let sheets = Mutex::new(
+        parts
+            .iter()
+            .map(|part| Sheet::new(part))
+            .collect::<Vec<_>>(),
+    );
+    let so_far = || {
+        results_of(
+            assignment,
+            &sheets.lock().expect("no worker panicked"),
+            options,
+            began,
+        )
+    };
+    let workspaces = std::thread::scope(|scope| {
+        // Tests do not wait for a save, and those that end during one share the next.
+        let (news, waiting) = mpsc::sync_channel(1);
+        if let Some(save) = save {
+            scope.spawn(move || {
+                for () in waiting {
+                    let began = Instant::now();
+                    save(&so_far());
+                    std::thread::sleep(began.elapsed() * 4);
+                }
+            });
+        }
+        let changed = &|| _ = news.try_send(());
+        Pass {
+            sheets: &sheets,
+            sandbox: &sandbox,
+            workers: options.workers(assignment),
+            changed,
+        }
+        .run(plans)
+    })?;
+    let log = sandbox.take_log();
+    if let Some(refusal) = log.first_refusal.filter(|_| !log.worked) {
+        return Err(refusal);
+    }
+    drop(workspaces);
+
+    let uses_reference = matches!(hand_in, HandIn::Path(_));
+    let control = Control {
+        assignment,
+        options,
+        company: &sandbox.company,
+        uses_reference,
+    };
+    control.review(&mut sheets.lock().expect("no worker panicked"))?;
+    interrupt::check()?;
+    let mut results = so_far();
+    let warnings = surroundings::warnings(assignment.options().chain([&options.sandbox.overrides]));
+    results.warnings.extend(
+        warnings
+            .iter()
+            .chain(log.warnings.iter().take(10))
+            .map(text::one_line),
+    );
+    Ok(results)
+}
+
+/// The numbers of the jobs that are wanted. In a shared directory a test may rest on those before it.
+fn with_predecessors(part: &Part, is_wanted: impl Fn(usize) -> bool) -> Vec<usize> {
+    let last = (0..part.jobs.len()).rfind(|&job| is_wanted(job));
+    (0..part.jobs.len())
+        .filter(|&job| is_wanted(job) || part.shared_directory && Some(job) < last)
+        .collect()
+}
+
+fn results_of(
+    assignment: &Assignment,
+    sheets: &[Sheet],
+    options: &Options,
+    began: Instant,
+) -> Results {
     let mut results = Results {
         message: assignment.message.as_ref().map(text::visible),
         ..Results::new(&assignment.name)
     };
-    for part in assignment
-        .parts
+    sheets
         .iter()
-        .filter(|part| options.only.is_none() || selects_any(part))
-    {
-        if let HandIn::Reference = hand_in {
-            submission = reference(part)?;
-        }
-        grade_part(part, &mut submission, &sandbox, options, &mut results)?;
-    }
-    interrupt::check()?;
+        .for_each(|sheet| sheet.add_to(&mut results, options));
     let out_of_time = stopped(TestResult::default(), &Stop::OutOfTime).message;
-    if results.tests.iter().any(|test| test.message == out_of_time) {
-        results.notes.push(
-            "The time for the whole submission ran out. Finished tests keep their scores, and the rest earn nothing."
-                .into(),
-        );
+    for (message, cause) in [
+        (&*out_of_time, "The time for the whole submission ran out."),
+        (
+            UNFINISHED,
+            "The grader was stopped before it could finish, perhaps for lack of time or memory.",
+        ),
+    ] {
+        if results.tests.iter().any(|test| test.message == message) {
+            results.notes.push(format!(
+                "{cause} Finished tests keep their scores, and the rest earn nothing."
+            ));
+        }
     }
-    let log = sandbox.into_log();
-    if let Some(refusal) = log.first_refusal.filter(|_| !log.worked) {
-        return Err(refusal);
-    }
-    results
-        .warnings
-        .extend(log.warnings.iter().take(10).map(text::one_line));
     results.wall_ms = (began.elapsed().as_secs_f64() * 1e3).round();
     results.add_up();
-    Ok(results)
+    results
 }
 
 fn open(path: &Path, assignment: &Assignment, options: &Options) -> Result<Submission> {
@@ -172,92 +272,4 @@ fn reference(part: &Part) -> Result<Submission> {
         ))
     };
     Submission::open(part.reference.as_deref().ok_or_else(missing)?, &[])
-}
-
-fn grade_part(
-    part: &Part,
-    submission: &mut Submission,
-    sandbox: &Sandbox,
-    options: &Options,
-    results: &mut Results,
-) -> Result<()> {
-    let (dir, intake) = build::stage(part, submission, sandbox)?;
-    for note in intake.refusal.iter().chain(&intake.notes) {
-        if !results.notes.contains(note) {
-            results.notes.push(note.clone());
-            results
-                .format_errors
-                .extend(intake.refusal.clone().filter(|refusal| refusal == note));
-        }
-    }
-
-    let built = gates::build(
-        part,
-        &dir,
-        intake.refusal.clone(),
-        sandbox,
-        &mut results.tests,
-    )?;
-    let built = gates::sources(part, built, submission, sandbox, &mut results.tests)?;
-    let mut built = match built {
-        Ok(built) => built,
-        Err(gate) => {
-            let tests = options
-                .selection(part.steps(), part)
-                .filter(|(_, asked)| *asked);
-            results
-                .tests
-                .extend(tests.map(|(test, _)| gate.apply(blank(test, part))));
-            return Ok(());
-        }
-    };
-    built.cache();
-    let is_selected = |index: &usize| {
-        options
-            .selection(part.jobs[*index].steps.iter(), part)
-            .any(|(_, asked)| asked)
-    };
-    let last = (0..part.jobs.len()).rfind(is_selected);
-    // In a shared directory a test may rest on those before it.
-    let chosen: Vec<usize> = (0..part.jobs.len())
-        .filter(|index| is_selected(index) || (part.shared_directory && Some(*index) < last))
-        .collect();
-    let judge = Judge {
-        part,
-        sandbox,
-        files: &intake.files,
-    };
-    let judged = schedule::each_job(
-        part,
-        &chosen,
-        &built,
-        sandbox,
-        options.workers(),
-        |index, dir| judge.job(&part.jobs[index], dir),
-    );
-    let tests = options.selection(
-        chosen.iter().flat_map(|index| &part.jobs[*index].steps),
-        part,
-    );
-    for ((test, _), own) in tests
-        .zip(judged.into_iter().flatten())
-        .filter(|((_, asked), _)| *asked)
-    {
-        let timed = || own.iter().filter(|result| result.timed);
-        if let Some(name) = test
-            .leaderboard
-            .as_ref()
-            .filter(|_| timed().count() > 0 && timed().all(|it| it.status == Status::Passed))
-        {
-            let seconds = (timed().map(|result| result.wall_ms).sum::<f64>() * 10.0).round() / 1e4;
-            results.leaderboard.push(Ranking {
-                name: text::one_line(name),
-                value: seconds.into(),
-                order: Some("asc".into()),
-                visibility: test.visibility,
-            });
-        }
-        results.tests.extend(own);
-    }
-    Ok(())
 }

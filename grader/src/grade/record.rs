@@ -1,10 +1,14 @@
 //! Runs the reference, and stores what it did as the expected results.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 
-use super::{Options, build, reference, schedule};
+use super::schedule::{self, At, Outcome, Ready};
+use super::workspace::Built;
+use super::{Options, gates, reference, with_predecessors};
+use crate::checks::missing::{Lookup, StaffText, Symptoms};
 use crate::checks::plain::file_limit;
 use crate::checks::step::{Run, Trial};
 use crate::checks::{Check, Problem, StudentFiles, ending};
@@ -13,8 +17,8 @@ use crate::model::assignment::{Assignment, Part, Step};
 use crate::model::feedback::Feedback;
 use crate::model::results::Status;
 use crate::model::test::{Content, Exit, Kind, Target, Test};
-use crate::process::interrupt;
 use crate::process::sandbox::{Sandbox, Settings, Stop};
+use crate::process::{interrupt, surroundings};
 use crate::submission::reference_sources;
 use crate::support::error::{Context, Error, Result};
 use crate::support::{files, text, tree};
@@ -55,6 +59,9 @@ pub fn record(assignment: &Assignment, options: &Options) -> Result<Recording> {
             .flat_map(|part| &part.warnings)
             .cloned(),
     );
+    recording
+        .warnings
+        .extend(surroundings::warnings(assignment.options()));
     let mut drafts = Vec::new();
     for part in assignment
         .parts
@@ -64,7 +71,7 @@ pub fn record(assignment: &Assignment, options: &Options) -> Result<Recording> {
         drafts.push(draft(
             part,
             &sandbox,
-            options.workers(),
+            options.workers(assignment),
             &mut recording.warnings,
         )?);
     }
@@ -81,83 +88,145 @@ fn draft<'a>(
     warnings: &mut Vec<String>,
 ) -> Result<Draft<'a>> {
     let failed = |why: String| Error::Fault(format!("nothing was recorded.\n{}", why.trim_end()));
-    let (dir, intake) = build::stage(part, &mut reference(part)?, sandbox)?;
+    let (submission, lookup) = (
+        Mutex::new(reference(part)?),
+        Mutex::new(Lookup::new(sandbox)),
+    );
+    let lack = |command: &str, options, own: &[_], has_failed, symptoms: &Symptoms| {
+        let text = StaffText {
+            command,
+            options,
+            supplied: &[&part.supplied[..], own].concat(),
+        };
+        let tool = lookup
+            .lock()
+            .expect("no worker panicked")
+            .missing_tool(text, has_failed, symptoms);
+        tool.map(|tool| tool.advice())
+    };
+    let prepared = gates::prepare_build(part, &submission, sandbox)?;
+    let Built {
+        intake,
+        result,
+        symptoms,
+        workspace,
+        ..
+    } = prepared.built;
     if let Some(refusal) = intake.refusal {
         return Err(failed(format!(
             "The reference is no valid submission. {refusal}"
         )));
     }
-    if let Some(step) = &part.build {
-        let (result, _) = build::run(step, part, &dir, sandbox);
+    let mut build_time = Some(prepared.build_time);
+    if let Some((step, result)) = part
+        .build
+        .as_ref()
+        .zip(result)
+        .filter(|(_, it)| it.status != Status::Passed)
+    {
+        let lack = lack(&step.run, &step.options, &[], true, &symptoms);
+        let is_allowed = step.goes_on && result.status == Status::Failed && lack.is_none();
         let said = format!(
             "{}\n{}{}",
             result.message,
             result.output,
-            result.staff_output.unwrap_or_default()
+            lack.or(result.staff_output).unwrap_or_default()
         );
-        match result.status {
-            Status::Passed => {}
-            Status::Failed if step.goes_on => {
-                warnings.push(format!("the reference does not build. {said}"))
-            }
-            _ => return Err(failed(format!("The reference does not build. {said}"))),
+        if !is_allowed {
+            return Err(failed(format!("The reference does not build. {said}")));
         }
+        warnings.push(format!("the reference does not build. {said}"));
+        build_time = None;
     }
-    let built = StudentFiles(&dir)
-        .snapshot()?
-        .map_err(|problem| failed(problem.message))?;
+    let workspace = workspace.map_err(|gate| failed(gate.apply(Default::default()).message))?;
 
     let mut draft = Draft::new(part)?;
     let folders = draft.name_folders()?;
-    let chosen: Vec<usize> = (0..part.jobs.len())
-        .filter(|&job| part.shared_directory || folders[job].iter().any(Option::is_some))
-        .collect();
-    let outcomes = schedule::each_job(part, &chosen, &built, sandbox, workers, |job, dir| {
-        let one = |(step, folder): (&Step, &Option<PathBuf>)| {
-            let outcome = dir.clone().and_then(|dir| {
-                let trial = Trial {
-                    part,
-                    step,
-                    sandbox,
-                    dir,
-                    files: &[],
-                    set_up: &Feedback::default(),
-                };
-                let checks = trial.prepare()?;
-                trial.run(|run| store(&run, &checks, folder.as_deref()))
-            });
-            let what = match step.tests.first() {
-                Some(test) => format!("\"{}{}\"", part.prefix, test.name),
-                None => format!(
-                    "the set-up line `{}`",
-                    step.command.as_ref().map_or("", |command| command.text())
-                ),
-            };
-            match outcome.and_then(|stored| Ok(stored?)) {
-                Ok(Ok(warning)) => Ok(warning.map(|warning| format!("{what}: {warning}"))),
-                Ok(Err(problem)) => Err(format!("The reference fails {what}. {}", problem.message)),
-                Err(Stop::Fault(cause)) => Err(format!("Cannot run {what}: {cause}")),
-                Err(Stop::OutOfTime) => Err(format!("There was no time for {what}.")),
-            }
+    let ready = Ready {
+        part,
+        number: 0,
+        files: Vec::new(),
+        chosen: with_predecessors(part, |job| folders[job].iter().any(Option::is_some)),
+        submission: &submission,
+        build_time,
+        idle: Mutex::new(vec![workspace]),
+        uses_keys: OnceLock::new(),
+    };
+    let work = |_: &Ready, at: At, dir: &Path, _: &[&Stored]| {
+        let (job, folder) = (&part.jobs[at.job], folders[at.job][at.step].as_deref());
+        let step = &job.steps[at.step];
+        let trial = Trial {
+            part,
+            step,
+            sandbox,
+            dir,
+            files: &[],
+            set_up: &Feedback::default(),
         };
-        part.jobs[job]
-            .steps
-            .iter()
-            .zip(&folders[job])
-            .map(one)
-            .collect::<Vec<_>>()
-    });
+        let checks = trial.prepare()?;
+        let (stored, symptoms) = trial.run(|run| {
+            (
+                store(&run, &checks, folder),
+                Symptoms::of(&run.report, &step.tests),
+            )
+        })?;
+        let stored = Stored(stored?.map_err(|problem| problem.message));
+        let command = step.command.as_ref().map_or("", |command| command.text());
+        match lack(
+            command,
+            &step.options,
+            &job.supplied,
+            stored.has(Status::Failed),
+            &symptoms,
+        ) {
+            Some(advice) => Err(Error::Fault(advice).into()),
+            None => Ok(stored),
+        }
+    };
+    let outcomes = Mutex::new(BTreeMap::new());
+    let publish = |_: &Ready, at, outcome: &Result<Stored, Stop>| {
+        _ = outcomes
+            .lock()
+            .expect("no worker panicked")
+            .insert(at, outcome.clone())
+    };
+    schedule::run(&[ready], sandbox, workers, &work, &publish);
+
     let mut problems = Vec::new();
-    for outcome in outcomes.into_iter().flatten() {
-        outcome.map_or_else(
-            |problem| problems.push(problem),
-            |warning| warnings.extend(warning),
-        );
+    for (at, outcome) in outcomes.into_inner().expect("no worker panicked") {
+        let step = &part.jobs[at.job].steps[at.step];
+        let what = match step.tests.first() {
+            Some(test) => format!("\"{}{}\"", part.prefix, test.name),
+            None => format!(
+                "the set-up line `{}`",
+                step.command.as_ref().map_or("", |command| command.text())
+            ),
+        };
+        match outcome {
+            Ok(Stored(Ok(warning))) => {
+                warnings.extend(warning.map(|warning| format!("{what}: {warning}")))
+            }
+            Ok(Stored(Err(problem))) => {
+                problems.push(format!("The reference fails {what}. {problem}"))
+            }
+            Err(Stop::Fault(cause)) => problems.push(format!("Cannot run {what}: {cause}")),
+            Err(Stop::OutOfTime) => problems.push(format!("There was no time for {what}.")),
+        }
     }
     if problems.is_empty() {
         Ok(draft)
     } else {
         Err(failed(problems.join("\n")))
+    }
+}
+
+/// A warning if the command failed, or why its run is no answer.
+#[derive(Clone)]
+struct Stored(Result<Option<String>, String>);
+
+impl Outcome for Stored {
+    fn has(&self, status: Status) -> bool {
+        status == Status::Failed && self.0 != Ok(None)
     }
 }
 

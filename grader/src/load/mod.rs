@@ -76,6 +76,7 @@ fn load_folder(dir: &Path, whole: Option<&Path>) -> Result<Assignment> {
         let only_for_whole = [
             "parts",
             "time_budget",
+            "jobs",
             "samples",
             "package",
             "late",
@@ -124,6 +125,7 @@ fn load_folder(dir: &Path, whole: Option<&Path>) -> Result<Assignment> {
         message: file.message,
         parts,
         time_budget: file.time_budget,
+        jobs: file.jobs,
         samples: file
             .samples
             .into_iter()

@@ -27,6 +27,9 @@ const VERSION: u32 = 1;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Index {
     version: u32,
+    /// Whether they were made with the fixed locale and time zone. The first release used the caller's.
+    #[serde(default)]
+    fixed_surroundings: bool,
     /// Of the build command and `supplied/`.
     build: String,
     /// Of the reference's files.
@@ -54,6 +57,7 @@ impl Index {
         let reference = sources(part)?.map(reference_fingerprint).transpose()?;
         Ok(Self {
             version: VERSION,
+            fixed_surroundings: true,
             build: build.finish(),
             reference,
             set_up,
@@ -183,6 +187,9 @@ pub fn attach(part: &mut Part, sources: Sources) -> Result<()> {
             "the records are outdated, because {what} has changed"
         )));
     }
+    if !index.fixed_surroundings {
+        keep_callers_locale(part, &fix);
+    }
     let folders: HashMap<_, _> = index
         .runs
         .iter()
@@ -236,6 +243,23 @@ pub fn attach(part: &mut Part, sources: Sources) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// For the build, and for each job that has records or that a later one may rest on.
+fn keep_callers_locale(part: &mut Part, fix: &str) {
+    let jobs = part
+        .jobs
+        .iter_mut()
+        .filter(|job| part.shared_directory || job.steps.iter().any(is_recorded));
+    let of_steps = jobs
+        .flat_map(|job| &mut job.steps)
+        .map(|step| &mut step.options);
+    for options in of_steps.chain(part.build.as_mut().map(|build| &mut build.options)) {
+        options.keeps_callers_locale = true;
+    }
+    part.warnings.push(format!(
+        "the records were made by an earlier grader, so their tests use the caller's locale and time zone: {fix}"
+    ));
 }
 
 fn reference_fingerprint(sources: Vec<(String, PathBuf)>) -> Result<String> {

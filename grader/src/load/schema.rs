@@ -1,6 +1,7 @@
 //! `assignment.toml`, as it is written. The comments here are what editors show.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use runner::{Net, Size, Time};
@@ -28,7 +29,9 @@ pub struct File {
     pub parts: Vec<PathBuf>,
     /// Time for the whole submission. Default: 9m on Gradescope, 25s on PrairieLearn, and otherwise none.
     pub time_budget: Option<Time>,
-    /// Run the tests one after another, in one copy of the built files.
+    /// How many tests run at a time. Default: one for each core.
+    pub jobs: Option<NonZeroUsize>,
+    /// Run the tests one after another, each with the files that the one before it left.
     pub shared_directory: bool,
     pub submission: Submission,
     pub build: Option<Build>,
@@ -87,7 +90,7 @@ pub struct Build {
 #[schemars(deny_unknown_fields)]
 pub struct TestKeys {
     pub name: Option<String>,
-    /// Run as `bash -c` would, in a fresh copy of the built files.
+    /// Run as `bash -c` would, among the files as the build left them.
     pub run: Option<String>,
     /// Default: 1.
     pub points: Option<Amount>,
@@ -132,7 +135,7 @@ pub struct CommonKeys {
     pub visibility: Option<Visibility>,
     /// Advice that is shown when it fails.
     pub hint: Option<String>,
-    /// More staff files or folders, for this test's copy alone. "FOLDER/." is a folder's content.
+    /// More staff files or folders, for this test alone. "FOLDER/." is a folder's content.
     pub supplied: Option<Vec<String>>,
     /// A prefix for the first command, such as an emulator.
     pub interpreter: Option<String>,
@@ -151,7 +154,7 @@ with_limits! {
     /// `runner`'s options.
     #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
     pub struct OptionKeys {
-        /// Wall-clock time. Default: 10s, 5s for a script's test, and 60s for the build.
+        /// Wall-clock time, less the time spent waiting for a core. Default: 10s, 5s for a script's test, and 60s for the build.
         pub timeout: Option<Time>,
         /// What it can reach over the network. Default: none.
         pub net: Option<Net>,

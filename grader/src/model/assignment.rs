@@ -1,5 +1,6 @@
 //! An assignment as it is graded: every default applied, and every path found. `load` makes one.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use runner::Time;
@@ -23,6 +24,8 @@ pub struct Assignment {
     /// The assignment itself if it has tests of its own, and then its `parts`.
     pub parts: Vec<Part>,
     pub time_budget: Option<Time>,
+    /// How many tests run at a time.
+    pub jobs: Option<NonZeroUsize>,
     pub samples: Vec<Sample>,
     pub package: Package,
     pub policy: Policy,
@@ -189,6 +192,19 @@ pub enum Command {
     Shell(String),
     /// The text of a file that starts with `#!`.
     Script(String),
+}
+
+impl Assignment {
+    /// The options of each build and step.
+    pub fn options(&self) -> impl Iterator<Item = &RunOptions> {
+        self.parts.iter().flat_map(|part| {
+            let of_steps = part.steps().map(|step| &step.options);
+            part.build
+                .iter()
+                .map(|build| &build.options)
+                .chain(of_steps)
+        })
+    }
 }
 
 impl Part {

@@ -17,7 +17,7 @@ macro_rules! with_limits {
             [
                 /// CPU time of all its processes.
                 cpu: runner::Time,
-                /// Memory that all its processes really use.
+                /// Memory that all its processes really use. Default: nearly all that the machine has.
                 #[serde(default, deserialize_with = "crate::model::options::memory")]
                 memory: runner::Size,
                 /// Output on each stream. Default: 8M.
@@ -29,11 +29,11 @@ macro_rules! with_limits {
                 /// The size of each file that it writes. Default: 1G.
                 #[serde(alias = "max-file-size")]
                 max_file_size: runner::Size,
-                /// How much the places that it can write to may grow.
+                /// How much the places that it can write to may grow. Default: nearly all the free space.
                 #[serde(alias = "max-disk", default, deserialize_with = "crate::model::options::disk")]
                 #[serde(skip_serializing_if = "Option::is_none")]
                 max_disk: runner::Size,
-                /// The stack size that it starts with.
+                /// The stack size that it starts with. Default: 8M.
                 #[serde(default, deserialize_with = "crate::model::options::stack")]
                 #[serde(skip_serializing_if = "Option::is_none")]
                 stack: runner::Size,
@@ -94,6 +94,9 @@ pub struct RunOptions {
     pub mpi: Option<bool>,
     pub gpu: Option<bool>,
     pub tty: Option<bool>,
+    /// Its records were made before the locale and the time zone were fixed.
+    #[serde(skip)]
+    pub keeps_callers_locale: bool,
 }
 
 impl RunOptions {

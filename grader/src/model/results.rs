@@ -87,6 +87,9 @@ pub struct TestResult {
     /// Whether `wall_ms` is the time of the student's program, and not of a compiler or valgrind.
     #[serde(skip)]
     pub timed: bool,
+    /// It failed in a way that the machine could have caused.
+    #[serde(skip)]
+    pub is_doubtful: bool,
     /// Limits of which the run used more than half.
     #[serde(skip)]
     pub near_limits: Vec<String>,

@@ -10,6 +10,7 @@ use super::{UNFINISHED, grade_within, report, time_left, write};
 use crate::grade::load;
 use crate::model::policy::GRADESCOPE_BUDGET;
 use crate::model::policy::Policy;
+use crate::model::results::Results;
 use crate::render::gradescope::{fault, render};
 use crate::support::error::Result;
 
@@ -30,13 +31,15 @@ pub fn run() -> Result<()> {
     if let Some(refusal) = attempt.refusal(&assignment.policy) {
         return write(RESULTS, &refusal);
     }
-    match grade_within(
+    let budget = time_left(&assignment, GRADESCOPE_BUDGET, began);
+    let save =
+        |results: &Results| finish(&assignment.policy, render(results), results.has_errors());
+    grade_within(
         &assignment,
         "/autograder/submission",
         "/autograder",
-        time_left(&assignment, GRADESCOPE_BUDGET, began),
-    ) {
-        Ok(results) => finish(&assignment.policy, render(&results), results.has_errors()),
-        Err(error) => finish(&assignment.policy, fault(&report(&error)), true),
-    }
+        budget,
+        save,
+    )
+    .or_else(|error| finish(&assignment.policy, fault(&report(&error)), true))
 }

@@ -6,11 +6,12 @@ pub mod prairielearn;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::grade::{Options, grade};
+use crate::grade::{HandIn, Options, grade_saving};
 use crate::model::assignment::Assignment;
 use crate::model::results::Results;
 use crate::process::interrupt;
@@ -46,12 +47,14 @@ fn time_left(assignment: &Assignment, default: Duration, began: Instant) -> Opti
         .map(|budget| budget.saturating_sub(began.elapsed()))
 }
 
+/// `save` writes the results, as they grow and at the end. A fault that comes back has not been written.
 fn grade_within(
     assignment: &Assignment,
     submission: &str,
     root: &str,
     time_budget: Option<Duration>,
-) -> Result<Results> {
+    save: impl Fn(&Results) -> Result<()> + Sync,
+) -> Result<()> {
     interrupt::listen(interrupt::GRADING)?;
     let options = Options {
         sandbox: Settings {
@@ -61,12 +64,18 @@ fn grade_within(
         },
         ..Options::default()
     };
+    let has_saved = AtomicBool::new(false);
+    // A save that fails now, as on a disk that a test has filled, is made up for by the next.
+    let save_so_far =
+        |results: &Results| _ = has_saved.fetch_or(save(results).is_ok(), Ordering::Relaxed);
+    let hand_in = HandIn::Path(Path::new(submission));
     let graded = catch_unwind(AssertUnwindSafe(|| {
-        grade(assignment, Path::new(submission), &options)
+        grade_saving(assignment, hand_in, &options, Some(&save_so_far))
     }));
-    graded
-        .unwrap_or_else(|_| Err(Error::Fault("grader crashed".into())))
-        .inspect(tell_staff)
+    match graded.unwrap_or_else(|_| Err(Error::Fault("grader crashed".into()))) {
+        Err(_) if interrupt::requested() && has_saved.into_inner() => Ok(()),
+        graded => save(&graded.inspect(tell_staff)?),
+    }
 }
 
 /// Logs a fault, and says as much of it as students may read: an assignment's error quotes its lines.

@@ -23,13 +23,8 @@ pub fn run() -> Result<()> {
             SUBMISSION,
             "/grade",
             time_left(&assignment, PRAIRIELEARN_BUDGET, began),
+            |results| write(RESULTS, &render(&results.for_student())),
         )
     });
-    write(
-        RESULTS,
-        &graded.map_or_else(
-            |error| fault(&report(&error)),
-            |results| render(&results.for_student()),
-        ),
-    )
+    graded.or_else(|error| write(RESULTS, &fault(&report(&error))))
 }

@@ -36,16 +36,22 @@ fn find_runner() -> Result<PathBuf> {
 
 /// Runs `request`. A refusal or a cancelled run says nothing about the student, so it is an error.
 pub fn run(request: &Request, stdin: impl Into<Stdio>) -> Result<Report> {
-    run_then(request, stdin, |report| report)
+    run_then(request, None, stdin, |report| report)
 }
 
 /// Like [`run`]. A large report is read and consumed while no other is, so memory does not grow with the workers.
+/// The folder `programs` comes first on `PATH`.
 pub fn run_then<T: Send>(
     request: &Request,
+    programs: Option<&Path>,
     stdin: impl Into<Stdio>,
     consume: impl FnOnce(Report) -> T + Send,
 ) -> Result<T> {
-    let mut child = start(request, [stdin.into(), Stdio::piped(), Stdio::inherit()])?;
+    let mut child = start(
+        request,
+        programs,
+        [stdin.into(), Stdio::piped(), Stdio::inherit()],
+    )?;
     let mut stdout = child.stdout.take().expect("stdout is piped");
     let mut start = Vec::with_capacity(4096);
     // A failure to read shows below, as a report that ends early.
@@ -66,6 +72,7 @@ pub fn run_live(request: &Request, output: PipeWriter, private: &Path) -> Result
     let copy = output.try_clone().or_fault("cannot start runner")?;
     let exit = wait(start(
         &request,
+        None,
         [Stdio::null(), copy.into(), output.into()],
     )?)?;
     accept(
@@ -74,7 +81,11 @@ pub fn run_live(request: &Request, output: PipeWriter, private: &Path) -> Result
     )
 }
 
-fn start(request: &Request, [stdin, stdout, stderr]: [Stdio; 3]) -> Result<Child> {
+fn start(
+    request: &Request,
+    programs: Option<&Path>,
+    [stdin, stdout, stderr]: [Stdio; 3],
+) -> Result<Child> {
     interrupt::check()?;
     let mut command = Command::new(runner_path()?);
     // In a group of its own, it gets only the signals that grader heeds.
@@ -82,6 +93,10 @@ fn start(request: &Request, [stdin, stdout, stderr]: [Stdio; 3]) -> Result<Child
         .arg(format!("--parent={}", std::process::id()))
         .args(request.to_args())
         .process_group(0);
+    if let Some(first) = programs {
+        let rest = std::env::var_os("PATH").unwrap_or_default();
+        command.env("PATH", [first.as_os_str(), &rest].join(":".as_ref()));
+    }
     let child = command
         .stdin(stdin)
         .stdout(stdout)

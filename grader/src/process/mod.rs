@@ -2,11 +2,14 @@
 
 mod bash;
 pub mod collect;
+pub mod company;
 pub mod git;
 pub mod interrupt;
 pub mod launch;
+pub mod machine;
 pub mod orphans;
 pub mod program;
 pub mod queue;
 pub mod resolve;
 pub mod sandbox;
+pub mod surroundings;

@@ -1,6 +1,6 @@
 //! Where one submission's commands run: private directories, what is hidden from them, and the time that is left.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{File, Permissions};
 use std::io::Write;
 use std::ops::Deref;
@@ -13,13 +13,15 @@ use std::time::{Duration, Instant};
 
 use runner::{Report, Request, Status, Time};
 
-use super::{bash, interrupt, launch};
+use super::company::{Company, Signs};
+use super::{bash, interrupt, launch, machine, surroundings};
 use crate::model::assignment::{Assignment, Command};
 use crate::model::options::RunOptions;
+use crate::model::results::Visibility;
 use crate::model::test::Content;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::in_memory;
-use crate::support::tree::{self, Snapshot};
+use crate::support::tree;
 
 /// Where a command file that starts with `#!` is put.
 const SCRIPT: &str = "./.grader-command";
@@ -34,6 +36,8 @@ pub struct Settings {
     pub scratch: Option<PathBuf>,
     /// These have the last word on every request to `runner`.
     pub overrides: RunOptions,
+    /// The file by which the workers of a class take turns. With it, waiting for others does not use up the time budget.
+    pub company: Option<PathBuf>,
 }
 
 /// Why a test has no verdict.
@@ -85,6 +89,9 @@ pub struct Sandbox {
     overrides: RunOptions,
     next_dir: AtomicUsize,
     log: Mutex<Log>,
+    pub company: Company,
+    /// What the runs in each directory have shown since that was last asked for.
+    signs: Mutex<HashMap<PathBuf, Signs>>,
 }
 
 impl Sandbox {
@@ -125,7 +132,21 @@ impl Sandbox {
         let budget = settings
             .time_budget
             .or(assignment.time_budget.and_then(|budget| budget.0));
+        let mut tests = assignment
+            .parts
+            .iter()
+            .flat_map(|part| part.steps())
+            .flat_map(|step| &step.tests);
         Ok(Self {
+            company: Company::new(
+                settings
+                    .company
+                    .clone()
+                    .unwrap_or_else(|| scratch.join("company")),
+                settings.company.is_some(),
+                tests.any(|test| test.visibility != Visibility::Visible),
+            ),
+            signs: Mutex::default(),
             scratch,
             hidden,
             deadline: budget.and_then(|budget| Instant::now().checked_add(budget)),
@@ -143,14 +164,6 @@ impl Sandbox {
         Ok(WorkDir(path))
     }
 
-    pub fn copy_of(&self, files: &Snapshot) -> Result<WorkDir> {
-        let dir = self.new_dir()?;
-        files
-            .copy_to(&dir)
-            .or_fault("cannot copy the built files")?;
-        Ok(dir)
-    }
-
     /// A file without a name.
     pub fn temporary_file(&self) -> Result<File> {
         tempfile::tempfile_in(&*self.scratch).or_fault("cannot make a temporary file")
@@ -158,8 +171,14 @@ impl Sandbox {
 
     pub fn time_left(&self) -> Result<Option<Duration>, Stop> {
         interrupt::check()?;
+        let lost = if self.company.is_class {
+            self.company.lost_time()
+        } else {
+            Duration::ZERO
+        };
         match self
             .deadline
+            .and_then(|deadline| deadline.checked_add(lost))
             .map(|deadline| deadline.saturating_duration_since(Instant::now()))
         {
             Some(Duration::ZERO) => Err(Stop::OutOfTime),
@@ -167,8 +186,18 @@ impl Sandbox {
         }
     }
 
-    pub fn into_log(self) -> Log {
-        std::mem::take(&mut *self.log.lock().expect("no worker panicked"))
+    pub fn take_log(&self) -> Log {
+        let mut log = std::mem::take(&mut *self.log.lock().expect("no worker panicked"));
+        log.warnings.extend(self.company.take_warnings());
+        log
+    }
+
+    pub fn take_signs(&self, dir: &Path) -> Signs {
+        self.signs
+            .lock()
+            .expect("no worker panicked")
+            .remove(dir)
+            .unwrap_or_default()
     }
 
     /// What to ask of `runner`, for `command` in `dir`.
@@ -192,6 +221,8 @@ impl Sandbox {
     pub fn confine(&self, request: &mut Request, options: &RunOptions, dir: &Path) {
         request.workdir = Some(dir.into());
         request.hide.clone_from(&self.hidden);
+        surroundings::fix(request, options);
+        machine::set_limits(request, dir);
         options.apply(request);
         self.overrides.apply(request);
     }
@@ -203,21 +234,42 @@ impl Sandbox {
         stdin: Option<&Content>,
         consume: impl FnOnce(Report) -> T + Send,
     ) -> Result<T, Stop> {
-        let cut_short = self
+        let programs = surroundings::tell_runtimes(&mut request, &self.scratch)?;
+        let left = self
             .time_left()?
-            .filter(|left| request.timeout.0.is_none_or(|own| *left < own));
-        if let Some(left) = cut_short {
-            request.timeout = Time(Some(left.max(Duration::from_millis(1))));
-        }
+            .map(|left| left.max(Duration::from_millis(1)));
+        // A platform's clock does not stop while a run waits, and a class's does.
+        let (wall_left, fair_left) = if self.company.is_class {
+            (None, left)
+        } else {
+            (left, None)
+        };
+        let fair_left = fair_left.filter(|left| request.timeout.0.is_none_or(|own| *left < own));
+        request.timeout.0 = fair_left.or(request.timeout.0);
+        surroundings::make_timeout_fair(&mut request);
+        request.timeout = Time(wall_left);
+        let is_cut_short = |report: &Report| {
+            let is_past = |left: Duration| report.wall_ms + 1.0 >= left.as_secs_f64() * 1e3;
+            report.status == Status::Timeout
+                && (fair_left.is_some() || wall_left.is_some_and(is_past))
+        };
         let stdin = stdin.map_or(Ok(Stdio::null()), |content| {
             self.open(content).map(Stdio::from)
         })?;
-        let outcome = launch::run_then(&request, stdin, |mut report| {
+        let outcome = launch::run_then(&request, programs.as_deref(), stdin, |mut report| {
+            let signs = self.company.observe(&request, &report);
+            let dir = request.workdir.clone().unwrap_or_default();
+            self.signs
+                .lock()
+                .expect("no worker panicked")
+                .entry(dir)
+                .or_default()
+                .add(signs);
             let mut log = self.log.lock().expect("no worker panicked");
             log.worked = true;
             log.warnings.extend(report.warnings.drain(..).take(10));
             drop(log);
-            (cut_short.is_none() || report.status != Status::Timeout).then(|| consume(report))
+            (!is_cut_short(&report)).then(|| consume(report))
         });
         let note = |error: &Error| {
             _ = self

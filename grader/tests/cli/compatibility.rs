@@ -78,12 +78,19 @@ fn old_records_give_the_old_results() {
 }
 
 #[test]
-fn recording_again_changes_nothing() {
+fn recording_again_only_fixes_the_surroundings() {
     let w = &released();
     w.copy("v1/hw/expected", "before");
     w.call(&["grader", "record", "v1/hw"]).ok();
     ends(
-        &w.call(&["diff", "-r", "before", "v1/hw/expected"]).run(),
+        &w.call(&[
+            "diff",
+            "-rI",
+            "^fixed_surroundings = true$",
+            "before",
+            "v1/hw/expected",
+        ])
+        .run(),
         0,
         &[],
     );

@@ -4,6 +4,7 @@ use std::fs;
 
 use nix::sys::prctl;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
+use nix::sys::stat::{Mode, umask};
 use nix::unistd::Pid;
 use runner::{Request, Size};
 
@@ -22,6 +23,9 @@ pub fn apply(request: &Request, kind: Kind) -> Result<()> {
     offer_to_oom_killer(Pid::this());
     prctl::set_dumpable(false).step("forbid tracing")?;
     request.stack.map(set_stack).transpose()?;
+    if let Some(mask) = request.umask {
+        umask(Mode::from_bits_truncate(mask));
+    }
     set_ceilings(request, kind).step("set resource limits")
 }
 

@@ -11,6 +11,7 @@ mod storage;
 pub mod teardown;
 mod usage;
 mod verdict;
+mod waiting;
 mod watch;
 
 use std::io::{self, Write};
@@ -240,11 +241,7 @@ fn start_and_watch<'a>(
     // From here to the teardown nothing may return early.
     let last_words = launcher.map(Launcher::relay).transpose();
     let broker = listener.map(|listener| Broker::new(listener, situation, plan));
-    let deadline = request
-        .timeout
-        .0
-        .and_then(|timeout| started.checked_add(timeout));
-    let usage = Usage::new(situation, storage, deadline);
+    let usage = Usage::new(situation, storage, started);
     let mut watch = Watch {
         situation,
         front: &job.front,
@@ -255,7 +252,7 @@ fn start_and_watch<'a>(
         captures,
         usage,
     };
-    let ending = watch.until_end(deadline);
+    let ending = watch.until_end();
     let wall = started.elapsed();
     let doing = matches!(ending, Ending::Limit(Status::Timeout))
         .then(|| activity::of_run(identity, stdin_id));
@@ -283,8 +280,21 @@ fn start_and_watch<'a>(
         _ => ending,
     };
 
+    let waiting = watch.usage.waiting.as_ref();
+    let is_by_fair_timeout =
+        doing.is_some() && request.timeout.0.is_none_or(|timeout| wall < timeout);
+    if waiting.is_some_and(|it| is_by_fair_timeout && it.is_too_long())
+        && waiting::is_machine_busy()
+    {
+        refuse!(
+            "The machine is too busy to give the command a fair run: it waited for a core for more than ten times its \
+             time limit. Run fewer things at a time, or give the container more CPU."
+        );
+    }
+
     let evidence = Evidence {
         doing,
+        fair_timeout: request.fair_timeout.filter(|_| is_by_fair_timeout),
         disk: watch.usage.storage.excess,
         hoarded: watch.usage.held_memory > watch.usage.peak_memory / 2,
         seems_silent: !request.tty && watch.captures[0].is_empty(),
@@ -294,6 +304,7 @@ fn start_and_watch<'a>(
     let hint = hints::for_ending(situation, plan, report);
     report.message.extend(hint);
     report.wall_ms = milliseconds(wall);
+    report.waited_ms = waiting.map(|it| milliseconds(it.waited().min(wall)));
     report.cpu_ms = milliseconds(watch.usage.cpu());
     report.peak_memory_bytes = watch.usage.peak_memory;
     report

@@ -3,11 +3,11 @@
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
-use nix::time::{ClockId, clock_gettime};
 use runner::Status;
 
 use super::broker::Broker;
 use super::storage::{Held, Storage};
+use super::waiting::{Waiting, own_time};
 use crate::confine::identity::with_file_rights;
 use crate::confine::limits::offer_to_oom_killer;
 use crate::plan::Situation;
@@ -22,8 +22,8 @@ const INTERVAL_PER_COST: u32 = 150;
 pub struct Usage<'a> {
     situation: &'a Situation<'a>,
     pub storage: Storage<'a>,
-    /// No sample goes on past this.
-    deadline: Option<Instant>,
+    pub waiting: Option<Waiting>,
+    started: Instant,
     /// Of the processes that the supervisor has reaped.
     finished_cpu: Duration,
     sampled_cpu: Duration,
@@ -38,11 +38,13 @@ pub struct Usage<'a> {
 }
 
 impl<'a> Usage<'a> {
-    pub fn new(situation: &'a Situation, storage: Storage<'a>, deadline: Option<Instant>) -> Self {
+    pub fn new(situation: &'a Situation, storage: Storage<'a>, started: Instant) -> Self {
+        let fair_timeout = situation.request.fair_timeout.and_then(|time| time.0);
         Self {
             situation,
             storage,
-            deadline,
+            waiting: fair_timeout.map(|limit| Waiting::new(limit, started)),
+            started,
             finished_cpu: Duration::ZERO,
             sampled_cpu: Duration::ZERO,
             peak_memory: 0,
@@ -52,6 +54,25 @@ impl<'a> Usage<'a> {
             wrote_too_much: false,
             next_sample: Instant::now() + SHORTEST_INTERVAL,
         }
+    }
+
+    /// When `--timeout` ends.
+    pub fn wall_deadline(&self) -> Option<Instant> {
+        self.started.checked_add(self.situation.request.timeout.0?)
+    }
+
+    /// When the first of the two timeouts ends, as far as is known now.
+    pub fn deadline(&self) -> Option<Instant> {
+        let fair = self
+            .waiting
+            .as_ref()
+            .and_then(|it| it.deadline(self.started));
+        fair.into_iter().chain(self.wall_deadline()).min()
+    }
+
+    pub fn is_out_of_time(&self, now: Instant) -> bool {
+        self.deadline().is_some_and(|deadline| now >= deadline)
+            || self.waiting.as_ref().is_some_and(Waiting::is_too_long)
     }
 
     pub fn cpu(&self) -> Duration {
@@ -66,20 +87,20 @@ impl<'a> Usage<'a> {
 
     /// `just_ended` is how many processes were there a moment ago. A shell ends as soon as it cannot fork.
     pub fn sample(&mut self, broker: Option<&Broker>, just_ended: u32) {
-        let own_time = || {
-            clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(Duration::ZERO, Duration::from)
-        };
         let before = own_time();
         // Parents are read first, so a child that is waited for meanwhile is missed once, and never counted twice.
         let processes = procfs::descendants();
         self.sampled_cpu = self
             .sampled_cpu
             .max(self.finished_cpu + processes.iter().map(|process| process.cpu).sum());
+        if let Some(waiting) = &mut self.waiting {
+            waiting.sample(&processes, self.sampled_cpu);
+        }
         let threads: u32 = processes.iter().map(|process| process.threads).sum();
         self.peak_threads = self.peak_threads.max(threads + just_ended);
         let held = self
             .storage
-            .sample(&processes, broker, self.is_suspect(), self.deadline);
+            .sample(&processes, broker, self.is_suspect(), self.deadline());
         self.sample_memory(&processes, &held);
         processes
             .iter()

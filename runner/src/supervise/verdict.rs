@@ -18,6 +18,8 @@ const LOST_OUTPUT: &str =
 pub struct Evidence {
     /// At a timeout.
     pub doing: Option<Doing>,
+    /// If it was this that ran out.
+    pub fair_timeout: Option<runner::Time>,
     pub disk: Option<Excess>,
     /// Most of its memory was outside its processes.
     pub hoarded: bool,
@@ -130,7 +132,7 @@ fn limit_message(status: Status, request: &Request, evidence: &Evidence) -> Stri
         Status::Timeout => {
             format!(
                 "The program was stopped because it was still running after the time limit of {}.",
-                request.timeout
+                evidence.fair_timeout.unwrap_or(request.timeout)
             )
         }
         Status::DiskLimit => match evidence.disk {

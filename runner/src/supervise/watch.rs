@@ -72,24 +72,25 @@ pub struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    pub fn until_end(&mut self, deadline: Option<Instant>) -> Ending {
+    pub fn until_end(&mut self) -> Ending {
         loop {
-            let wake = deadline.map_or(self.usage.next_sample, |deadline| {
-                deadline.min(self.usage.next_sample)
-            });
+            let next_sample = self.usage.next_sample;
+            let wake = self
+                .usage
+                .deadline()
+                .map_or(next_sample, |deadline| deadline.min(next_sample));
             for event in self.events_before(wake) {
                 if let Some(ending) = self.handle(event) {
                     return ending;
                 }
             }
             let now = Instant::now();
-            if now >= self.usage.next_sample {
+            // The last sample may show more waiting.
+            if now >= next_sample || self.usage.waiting.is_some() && now >= wake {
                 self.usage.sample(self.broker.as_ref(), 0);
             }
-            if let Some(status) = self.passed_limit().or(deadline
-                .filter(|deadline| now >= *deadline)
-                .map(|_| Status::Timeout))
-            {
+            let timeout = self.usage.is_out_of_time(now).then_some(Status::Timeout);
+            if let Some(status) = self.passed_limit().or(timeout) {
                 return Ending::Limit(status);
             }
         }

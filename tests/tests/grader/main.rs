@@ -6,6 +6,7 @@ mod examples;
 mod folders;
 mod hostile;
 mod judges;
+mod neighbours;
 mod platforms;
 mod source;
 mod submissions;

@@ -111,3 +111,37 @@ fn prairielearn_charges_no_attempt_for_a_fault_or_a_missing_file() {
         }
     });
 }
+
+#[test]
+fn a_grader_that_is_stopped_keeps_what_was_earned() {
+    use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
+    on(&[Host::Gradescope], |w| {
+        for signal in [SIGKILL, SIGTERM] {
+            let list = [
+                ("a", "run = 'true'\npoints = 4"),
+                ("b", "run = 'sleep 1000'\ntimeout = 'none'"),
+            ];
+            _ = gradescope(
+                w,
+                &format!(
+                    "late = {{ percent = 50 }}\nsubmission_limit = {{ count = 3 }}\n{}",
+                    tests(&list)
+                ),
+                "",
+            );
+            let times = json!({"created_at": "2020-01-02T00:00:00Z", "assignment": {"due_date": "2020-01-01T00:00:00Z"}, "previous_submissions": []});
+            w.write("/autograder/submission_metadata.json", times.to_string());
+            w.write(GRADESCOPE, "{}");
+            let running = w.call(&["grader", "gradescope"]).spawn();
+            wait_until("the first test is saved", || {
+                Json::parse(&w.read(GRADESCOPE))["tests"][0]["score"] == 4.0
+            });
+            running.signal(signal);
+            running.wait();
+            Json::parse(&w.read(GRADESCOPE))
+                .has(json!({"score": 2.0}))
+                .says("output", "This is attempt 1")
+                .says("output", "was stopped");
+        }
+    });
+}

@@ -30,3 +30,4 @@ mod streams;
 mod surroundings;
 mod temporary;
 mod toolchains;
+mod waiting;

@@ -12,6 +12,7 @@ use super::sbatch::Sbatch;
 use super::{Place, file, script};
 use crate::class::token::TOKEN_VARIABLE;
 use crate::model::options::RunOptions;
+use crate::process::surroundings;
 use crate::support::error::Result;
 use crate::support::files::unix_text;
 
@@ -27,7 +28,7 @@ pub struct Task {
     /// Its `timeout` is for all of one student's work.
     pub options: RunOptions,
     pub slurm: Option<Sbatch>,
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Task {
@@ -86,25 +87,39 @@ pub fn check(task: file::Task, skipped: bool, place: &Place) -> Result<Task> {
             return Err(place.error(&task.name, "this task needs test_script_path or assignment"));
         }
     };
-    let (tests, warning) = match &task.assignment {
-        _ if skipped => (None, None),
-        Some(folder) => (Some(assignment(&task, folder, place)?), None),
+    let options = options(&task, slurm.as_ref(), skipped, place)?;
+    let (tests, warnings) = match &task.assignment {
+        _ if skipped => (None, Vec::new()),
+        Some(folder) => assignment(&task, folder, &options, place)
+            .map(|(tests, warnings)| (Some(tests), warnings))?,
         None => {
-            test_script(&task, written, place).map(|(tests, warning)| (Some(tests), warning))?
+            let (tests, warning) = test_script(&task, written, place)?;
+            (
+                Some(tests),
+                warning
+                    .into_iter()
+                    .chain(surroundings::warnings([&options].into_iter()))
+                    .collect(),
+            )
         }
     };
     Ok(Task {
-        options: options(&task, slurm.as_ref(), skipped, place)?,
+        options,
         path: place.resolve(&written.value),
         name: task.name.value,
         blocking: task.blocking,
         tests,
         slurm,
-        warning,
+        warnings,
     })
 }
 
-fn assignment(task: &file::Task, folder: &Spanned<PathBuf>, place: &Place) -> Result<Tests> {
+fn assignment(
+    task: &file::Task,
+    folder: &Spanned<PathBuf>,
+    options: &RunOptions,
+    place: &Place,
+) -> Result<(Tests, Vec<String>)> {
     if let Some(sandbox) = task.sandbox.as_ref().filter(|sandbox| !sandbox.value) {
         return Err(place.error(
             sandbox,
@@ -113,13 +128,13 @@ fn assignment(task: &file::Task, folder: &Spanned<PathBuf>, place: &Place) -> Re
     }
     let loaded = crate::grade::load(&place.existing(folder)?)
         .map_err(|problem| place.error(folder, problem))?;
-    Ok(Tests::Assignment {
-        outside: loaded
-            .parts
-            .into_iter()
-            .flat_map(|part| part.outside)
-            .collect(),
-    })
+    let warnings = surroundings::warnings(loaded.options().chain([options]));
+    let outside = loaded
+        .parts
+        .into_iter()
+        .flat_map(|part| part.outside)
+        .collect();
+    Ok((Tests::Assignment { outside }, warnings))
 }
 
 fn test_script(
@@ -225,6 +240,7 @@ fn options(
     }
     let time_limit = slurm.and_then(|sbatch| sbatch.time_limit);
     Ok(RunOptions {
+        keeps_callers_locale: false,
         timeout: task
             .timeout
             .or(Some(Time(Some(time_limit.unwrap_or(DEFAULT_TIMEOUT))))),

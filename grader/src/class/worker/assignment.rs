@@ -18,6 +18,7 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
         time_budget: own_budget.into_iter().chain(batch.timeout().0).min(),
         scratch: Some(scratch.into()),
         overrides: batch.overrides(),
+        company: batch.company.clone(),
         ..Settings::default()
     };
     // One test at a time, so that run times can be compared.
@@ -25,6 +26,7 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
         jobs: 1,
         only: None,
         sandbox,
+        controls: Some(batch.folder.clone()),
     };
     let results = grade::grade(&assignment, files, &options)?;
     if let Some(test) = results

@@ -11,8 +11,11 @@ use super::{staff_script, unpack};
 use crate::class::batch::{Batch, Unit};
 use crate::class::config::Confinement;
 use crate::class::record::{Record, Tally};
+use crate::class::state::private_folder;
 use crate::model::last_line::LastLine;
-use crate::process::launch;
+use crate::model::results::Visibility;
+use crate::process::company::{Company, Room, Signs};
+use crate::process::{launch, machine, surroundings};
 use crate::support::error::{Context, Error, Result};
 use crate::support::text;
 use crate::support::tree;
@@ -25,13 +28,40 @@ pub fn grade(
     name: &str,
     confinement: Confinement,
 ) -> Result<Record> {
+    let file = batch
+        .company
+        .clone()
+        .unwrap_or_else(|| work.with_file_name("company"));
+    let company = Company::new(file, true, false);
+    company.fairly(Room::Shared(Visibility::Visible), true, || {
+        let graded = tree::remove(work)
+            .or_fault("cannot clear the work directory")
+            .and_then(|()| private_folder(work))
+            .and_then(|()| attempt(batch, unit, files, work, (name, confinement), &company));
+        let signs = graded.as_ref().map_or(Signs::FAULT, |(_, signs)| *signs);
+        // What it wrote must not be in the way of whoever comes next.
+        if !batch.preserve_files {
+            _ = tree::remove(work);
+        }
+        (graded.map(|(record, _)| record), signs)
+    })?
+}
+
+fn attempt(
+    batch: &Batch,
+    unit: &Unit,
+    files: &Path,
+    work: &Path,
+    (name, confinement): (&str, Confinement),
+    company: &Company,
+) -> Result<(Record, Signs)> {
     let mut script = batch.script(name);
     let content = fs::read(&script).or_fault(format_args!("cannot read {}", script.display()))?;
     let intake = unpack(files, work, |folder| {
         !unit.is_snapshot && !mentions(&content, folder)
     })?;
     if let Some(refusal) = intake.refusal {
-        return Ok(Record::failed(refusal));
+        return Ok((Record::failed(refusal), Signs::default()));
     }
     // Staff code stays out of the work directory, where confined code could rewrite it while it runs.
     if confinement != Confinement::OwnCalls {
@@ -45,11 +75,21 @@ pub fn grade(
     let shell = (!names_its_interpreter).then(|| "bash".into());
     let mut request = Request::new(shell.into_iter().chain([script]));
     request.timeout = batch.timeout();
-    batch.overrides().apply(&mut request);
+    let options = batch.overrides();
+    surroundings::fix(&mut request, &options);
+    // A script's own calls may run on other machines.
+    if confinement == Confinement::Whole {
+        machine::set_limits(&mut request, work);
+    }
+    options.apply(&mut request);
 
     let report = if confinement == Confinement::Whole {
         request.workdir = Some(work.into());
-        launch::run(&request, Stdio::null())?
+        surroundings::make_timeout_fair(&mut request);
+        let programs = surroundings::tell_runtimes(&mut request, work.parent().unwrap_or(work))?;
+        launch::run_then(&request, programs.as_deref(), Stdio::null(), |report| {
+            report
+        })?
     } else {
         staff_script::run(&request, work, confinement == Confinement::OwnCalls)?
     };
@@ -59,7 +99,14 @@ pub fn grade(
             report.message
         )));
     }
-    Ok(judge(&report, &intake.notes))
+    request.workdir = Some(work.into());
+    let (record, mut signs) = (
+        judge(&report, &intake.notes),
+        company.observe(&request, &report),
+    );
+    signs.has_failed =
+        record.summary.error.is_some() || record.summary.all.passed < record.summary.all.total;
+    Ok((record, signs))
 }
 
 /// Whether the script expects to find `folder`, which ends in a slash, in the submission.

@@ -26,6 +26,8 @@ pub struct Call {
     pub start: usize,
     /// It comes before any text that could not be read, so it is what it seems.
     pub is_sure: bool,
+    /// It runs only if some test, or the failure of another command, says so.
+    pub is_conditional: bool,
     /// It is inside `$(...)` or backquotes.
     is_substituted: bool,
 }
@@ -82,8 +84,8 @@ pub fn quoted(word: impl AsRef<std::ffi::OsStr>) -> String {
 pub fn read(text: &str) -> Script {
     let tree = parse(text);
     let (mut script, mut first_error) = (Script::default(), usize::MAX);
-    let mut waiting = vec![(tree.root_node(), false)];
-    while let Some((node, is_substituted)) = waiting.pop() {
+    let mut waiting = vec![(tree.root_node(), false, false)];
+    while let Some((node, is_substituted, is_conditional)) = waiting.pop() {
         let field = |name| node.child_by_field_name(name);
         let source = |name| {
             field(name)
@@ -104,6 +106,7 @@ pub fn read(text: &str) -> Script {
                             .collect(),
                         start: name.start_byte(),
                         is_sure: true,
+                        is_conditional,
                         is_substituted,
                     }),
             ),
@@ -121,10 +124,13 @@ pub fn read(text: &str) -> Script {
             _ => (),
         }
         let is_inside = is_substituted || node.kind() == "command_substitution";
-        waiting.extend(
-            node.children(&mut node.walk())
-                .map(|child| (child, is_inside)),
-        );
+        waiting.extend(node.children(&mut node.walk()).map(|child| {
+            (
+                child,
+                is_inside,
+                is_conditional || is_branch(node, child, text),
+            )
+        }));
     }
     script.calls.sort_by_key(|call| call.start);
     script
@@ -146,6 +152,23 @@ pub fn read(text: &str) -> Script {
     Script {
         has_error: first_error != usize::MAX,
         ..script
+    }
+}
+
+/// What follows `&&` is no branch after an ordinary command, since it is meant to run.
+fn is_branch(parent: Node, child: Node, text: &str) -> bool {
+    const TESTS: [&str; 8] = [
+        "[", "!", "((", "test ", "command ", "which ", "type ", "hash ",
+    ];
+    let before = text[parent.start_byte()..child.start_byte()].trim_end();
+    match parent.kind() {
+        "case_item" | "function_definition" => true,
+        "if_statement" | "while_statement" => parent.named_child(0) != Some(child),
+        "list" => {
+            before.ends_with("||")
+                || before.ends_with("&&") && TESTS.iter().any(|it| before.starts_with(it))
+        }
+        _ => false,
     }
 }
 

@@ -3,22 +3,17 @@
 //! They are touched only after `runner` has ended the run. It may have opened them to another run that goes on, so each
 //! directory is taken over before it is read, from the top down: then nothing changes between a look and its use.
 
+mod saved;
+mod snapshot;
+mod writes;
+
 use std::fs::{self, File, OpenOptions, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{
-    DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown, symlink,
-};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, lchown};
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
 
-use runner::Size;
-
-const MAX_ENTRIES: usize = 100_000;
-const MAX_BYTES: u64 = 2 << 30;
-/// Leaves room below PATH_MAX for the directory that it is copied to.
-const MAX_PATH: usize = 2048;
-/// How much of a snapshot is kept in memory, which saves each copy an open, a stat and a close for each file.
-const CACHED_BYTES: u64 = 8 << 20;
+pub use saved::Saved;
+pub use snapshot::Snapshot;
 
 /// `path` without `./`, if it names something below the directory that it starts from.
 pub fn inner_path(path: &Path) -> Option<PathBuf> {
@@ -102,7 +97,7 @@ pub fn force_dir(root: &Path, path: &Path) -> io::Result<PathBuf> {
         full.push(part);
         match full.symlink_metadata() {
             Ok(metadata) if metadata.is_dir() => take_over(&full)?,
-            _ => remove(&full).and_then(|()| fs::create_dir(&full))?,
+            _ => remove(&full).and_then(|()| create_dir(&full))?,
         }
     }
     Ok(full)
@@ -120,6 +115,12 @@ pub fn force_file(
     create(&root.join(path), mode, fill)
 }
 
+/// Like [`create`], it leaves nothing to the caller's umask.
+fn create_dir(path: &Path) -> io::Result<()> {
+    fs::create_dir(path)?;
+    fs::set_permissions(path, Permissions::from_mode(0o755))
+}
+
 fn create(
     path: &Path,
     mode: u32,
@@ -130,6 +131,7 @@ fn create(
         .create_new(true)
         .mode(mode)
         .open(path)?;
+    file.set_permissions(Permissions::from_mode(mode))?;
     fill(&mut file)?;
     // A child that another thread is just starting shares this descriptor until its exec, and while it does, running
     // the file fails with ETXTBSY. The lock goes only with the last copy of the descriptor.
@@ -173,127 +175,11 @@ pub fn remove(path: &Path) -> io::Result<()> {
     fs::remove_dir(path)
 }
 
-enum Kind {
-    Dir,
-    Link(PathBuf),
-    File {
-        mode: u32,
-        modified: SystemTime,
-        cached: Option<Vec<u8>>,
-    },
-}
-
-/// A directory's listing, from which copies are made. FIFOs and sockets are left out.
-pub struct Snapshot {
-    root: PathBuf,
-    /// Each directory comes before what it holds.
-    entries: Vec<(PathBuf, Kind)>,
-}
-
-impl Snapshot {
-    /// `QuotaExceeded` means that it holds too much, which the error's text names.
-    pub fn take(root: &Path) -> io::Result<Self> {
-        let too_much = |what: String| Err(io::Error::new(ErrorKind::QuotaExceeded, what));
-        let (mut entries, mut seen, mut bytes) = (Vec::new(), 0, 0u64);
-        let mut waiting = vec![PathBuf::new()];
-        while let Some(dir) = waiting.pop() {
-            take_over(&root.join(&dir))?;
-            for entry in fs::read_dir(root.join(&dir))? {
-                let entry = entry?;
-                let (path, metadata) = (dir.join(entry.file_name()), entry.metadata()?);
-                seen += 1;
-                bytes = bytes.saturating_add(
-                    if metadata.is_dir() { 0 } else { metadata.len() }
-                        + path.as_os_str().len() as u64,
-                );
-                if seen > MAX_ENTRIES {
-                    return too_much(format!("more than {MAX_ENTRIES} files"));
-                } else if bytes > MAX_BYTES {
-                    return too_much(format!("more than {} of files", Size(Some(MAX_BYTES))));
-                } else if path.as_os_str().len() > MAX_PATH.min(MAX_PATH * 10_000 / seen) {
-                    return too_much("folders that are nested too deeply".into());
-                }
-                if metadata.is_dir() {
-                    waiting.push(path.clone());
-                    entries.push((path, Kind::Dir));
-                } else if metadata.is_symlink() {
-                    entries.push((path, Kind::Link(entry.path())));
-                } else if metadata.is_file() {
-                    make_readable(&entry.path(), &metadata)?;
-                    let (mode, modified) = (metadata.mode() & 0o755 | 0o400, metadata.modified()?);
-                    entries.push((
-                        path,
-                        Kind::File {
-                            mode,
-                            modified,
-                            cached: None,
-                        },
-                    ));
-                }
-            }
-        }
-        Ok(Self {
-            root: root.into(),
-            entries,
-        })
-    }
-
-    /// Reads the small files once, for a snapshot of which there will be many copies.
-    pub fn cache(&mut self) {
-        let mut room = CACHED_BYTES;
-        for (path, kind) in &mut self.entries {
-            if let Kind::File { cached, .. } = kind {
-                *cached = read_regular(&self.root, path, room.min(256 << 10)).ok();
-                room -= cached.as_ref().map_or(0, |bytes| bytes.len() as u64);
-            }
-        }
-    }
-
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.entries
-            .iter()
-            .filter(|(_, kind)| matches!(kind, Kind::File { .. }))
-            .map(|(path, _)| path.as_path())
-    }
-
-    /// Leaves out the symlinks, for a reader that is outside the sandbox.
-    pub fn without_links(mut self) -> Self {
-        self.entries
-            .retain(|(_, kind)| !matches!(kind, Kind::Link(_)));
-        self
-    }
-
-    /// Fills the empty directory `to`. Times are kept, so that `make` finds nothing to do.
-    pub fn copy_to(&self, to: &Path) -> io::Result<()> {
-        for (path, kind) in &self.entries {
-            match kind {
-                Kind::Dir => fs::create_dir(to.join(path))?,
-                Kind::Link(original) => {
-                    let target = fs::read_link(original)?;
-                    let target = target
-                        .strip_prefix(&self.root)
-                        .map_or(target.clone(), |inner| to.join(inner));
-                    symlink(target, to.join(path))?;
-                }
-                Kind::File {
-                    mode,
-                    modified,
-                    cached,
-                } => create(&to.join(path), *mode, |file| {
-                    match cached {
-                        Some(bytes) => file.write_all(bytes)?,
-                        None => _ = io::copy(&mut File::open(self.root.join(path))?, file)?,
-                    }
-                    file.set_modified(*modified)
-                })?,
-            }
-        }
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+    use std::os::unix::fs::symlink;
+
     use super::*;
 
     #[test]

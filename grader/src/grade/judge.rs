@@ -1,0 +1,105 @@
+//! Judges one step of a job.
+
+use std::path::Path;
+
+use super::schedule::{At, Outcome, Ready};
+use crate::checks::missing::Symptoms;
+use crate::checks::step::{Trial, blank, stopped};
+use crate::model::assignment::{Part, Step};
+use crate::model::feedback::Feedback;
+use crate::model::results::{Status, TestResult, Visibility};
+use crate::process::sandbox::{Sandbox, Stop};
+
+#[derive(Clone, Default)]
+pub struct Judged {
+    /// For each of the step's tests.
+    pub results: Vec<Vec<TestResult>>,
+    pub symptoms: Symptoms,
+    /// What a set-up line printed, if it failed and students may see that.
+    set_up: Feedback,
+}
+
+impl Outcome for Judged {
+    fn has(&self, status: Status) -> bool {
+        self.results
+            .iter()
+            .flatten()
+            .any(|result| result.status == status)
+    }
+}
+
+impl Judged {
+    pub fn stopped(step: &Step, part: &Part, stop: &Stop) -> Self {
+        let results = step
+            .tests
+            .iter()
+            .map(|test| vec![stopped(blank(test, part), stop)]);
+        Self {
+            results: results.collect(),
+            ..Self::default()
+        }
+    }
+}
+
+/// `earlier` are the steps of the job before it.
+pub fn step(
+    ready: &Ready,
+    at: At,
+    dir: &Path,
+    earlier: &[&Judged],
+    sandbox: &Sandbox,
+) -> Result<Judged, Stop> {
+    let (steps, nothing) = (
+        &ready.part.jobs[at.job].steps[at.step..],
+        Feedback::default(),
+    );
+    let set_up = earlier
+        .iter()
+        .map(|it| &it.set_up)
+        .find(|it| !it.is_empty())
+        .unwrap_or(&nothing);
+    let trial = Trial {
+        part: ready.part,
+        step: &steps[0],
+        sandbox,
+        dir,
+        files: &ready.files,
+        set_up,
+    };
+    if !trial.step.tests.is_empty() {
+        let (results, symptoms) = trial.judge()?;
+        return Ok(Judged {
+            results,
+            symptoms,
+            set_up: nothing,
+        });
+    }
+    // A set-up line is as secret as the test that it prepares.
+    let is_visible = steps
+        .iter()
+        .flat_map(|step| &step.tests)
+        .next()
+        .is_some_and(|test| test.visibility == Visibility::Visible);
+    trial.run(|run| {
+        let (report, mut set_up) = (run.report, Feedback::default());
+        if let Some(command) = trial
+            .step
+            .command
+            .as_ref()
+            .filter(|_| is_visible && report.exit_code != Some(0))
+        {
+            let said = [
+                format!("$ {}\n", command.text()).as_bytes(),
+                &report.stderr.0,
+                report.message.as_bytes(),
+            ]
+            .concat();
+            set_up.code("An earlier command failed", said, 18);
+        }
+        Judged {
+            results: Vec::new(),
+            symptoms: Symptoms::of(&report, &[]),
+            set_up,
+        }
+    })
+}

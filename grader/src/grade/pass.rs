@@ -1,0 +1,87 @@
+//! One pass of a submission through its parts: all builds and source rules first, and then all tests.
+
+use std::sync::{Mutex, OnceLock};
+
+use super::gates::{self, Prepared};
+use super::judge::{self, Judged};
+use super::schedule::{self, Ready};
+use super::sheet::Sheet;
+use super::workspace::Built;
+use crate::process::interrupt;
+use crate::process::sandbox::Sandbox;
+use crate::submission::Submission;
+use crate::support::error::Result;
+
+pub struct Pass<'a, 'p> {
+    /// One for each part.
+    pub sheets: &'a Mutex<Vec<Sheet<'p>>>,
+    pub sandbox: &'a Sandbox,
+    pub workers: usize,
+    /// Called after each change of a sheet.
+    pub changed: &'a (dyn Fn() + Sync),
+}
+
+impl<'p> Pass<'_, 'p> {
+    /// `plans` has the submission and the jobs to run for each part. The work directories go with what is returned.
+    pub fn run(&self, plans: Vec<(&'p Mutex<Submission>, Vec<usize>)>) -> Result<Vec<Ready<'p>>> {
+        let mut all = Vec::new();
+        for (number, (submission, chosen)) in plans.into_iter().enumerate() {
+            let part = self.sheets.lock().expect("no worker panicked")[number].part;
+            let prepared = gates::prepare(part, submission, self.sandbox)?;
+            let Prepared {
+                built,
+                build_time,
+                sources,
+            } = prepared;
+            let Built {
+                intake,
+                result,
+                symptoms,
+                workspace,
+                ..
+            } = built;
+            let can_be_rebuilt = result.as_ref().is_none_or(|build| !build.is_doubtful);
+            let has_run = result.is_some() || workspace.is_err();
+            self.change(number, has_run, |sheet| {
+                (sheet.refusal, sheet.notes, sheet.sources) =
+                    (intake.refusal, intake.notes, sources);
+                (sheet.build, sheet.build_symptoms) = (result, symptoms);
+                sheet.gate = workspace.as_ref().err().unwrap_or(&sheet.gate).clone();
+            });
+            all.extend(workspace.ok().map(|workspace| Ready {
+                part,
+                number,
+                files: intake.files,
+                chosen,
+                submission,
+                build_time: can_be_rebuilt.then_some(build_time),
+                idle: Mutex::new(vec![workspace]),
+                uses_keys: OnceLock::new(),
+            }));
+        }
+        schedule::run(
+            &all,
+            self.sandbox,
+            self.workers,
+            &|ready, at, dir, earlier| judge::step(ready, at, dir, earlier, self.sandbox),
+            &|ready, at, outcome| {
+                let step = &ready.part.jobs[at.job].steps[at.step];
+                let judged = outcome
+                    .clone()
+                    .unwrap_or_else(|stop| Judged::stopped(step, ready.part, &stop));
+                self.change(ready.number, true, |sheet| {
+                    _ = sheet.steps.insert(at, judged)
+                });
+            },
+        );
+        interrupt::check().map(|()| all)
+    }
+
+    /// What an interrupted run gave is no result.
+    fn change(&self, number: usize, is_news: bool, change: impl FnOnce(&mut Sheet)) {
+        if !interrupt::requested() {
+            change(&mut self.sheets.lock().expect("no worker panicked")[number]);
+            is_news.then(self.changed);
+        }
+    }
+}
