@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
 use similar::{Algorithm, DiffTag};
 
 use super::Problem;
-use super::compare::fold;
+use super::compare::{fold, fold_in_step};
 use crate::model::feedback::{Body, Row, Section, Side};
 use crate::model::test::{Comparison, Mode, Target};
 use crate::support::text;
@@ -16,6 +17,8 @@ const CONTEXT: usize = 2;
 const MAX_ROWS: usize = 22;
 /// Bytes that are shown before the changed part of a line, of it, and after it.
 const SHOWN: [usize; 3] = [60, 80, 40];
+pub(super) const BLANKS_LEGEND: &str =
+    "Here · is a space, → a tab, ␍ a carriage return and ↵ the end of a line.";
 
 /// The lines of a text, as `mode` compares them. With `Exact` they keep their newline.
 #[derive(Clone)]
@@ -95,14 +98,7 @@ pub(super) fn by_lines(
         return Ok(());
     }
 
-    let solid = |bytes: &[u8]| {
-        bytes
-            .iter()
-            .copied()
-            .filter(|byte| !byte.is_ascii_whitespace())
-            .collect::<Vec<_>>()
-    };
-    let only_blanks = fold(&solid(expected), how) == fold(&solid(actual), how);
+    let only_blanks = fold(&without_blanks(expected), how) == fold(&without_blanks(actual), how);
     let (number, first) = (same + 1, (wanted.first().copied(), got.first().copied()));
     let quote = |line: &[u8]| match line.trim_ascii() {
         [] => "a blank line".to_owned(),
@@ -167,10 +163,7 @@ pub(super) fn by_lines(
     }
     let mut problem = problem(message, target, rows);
     if only_blanks {
-        problem.feedback.prose(
-            "",
-            "Here · is a space, → a tab, ␍ a carriage return and ↵ the end of a line.",
-        );
+        problem.feedback.prose("", BLANKS_LEGEND);
     }
     Err(problem)
 }
@@ -229,25 +222,35 @@ fn align(
     !is_cut
 }
 
+pub(super) fn without_blanks(bytes: &[u8]) -> Vec<u8> {
+    let solid = bytes.iter().filter(|byte| !byte.is_ascii_whitespace());
+    solid.copied().collect()
+}
+
+/// How many bytes two texts have in common at their start, and then at their end. Neither splits a character.
+pub(super) fn shared_ends(one: &[u8], other: &[u8], how: &Comparison) -> (usize, usize) {
+    // No more of the longer text can be shared, so no more of it is folded.
+    let most = one.len().min(other.len());
+    let same = |(a, b): &(&u8, &u8)| a == b;
+    let [a, b] = [one, other].map(|text| fold_in_step(&text[..most], how));
+    let start = text::boundary(one, a.iter().zip(&*b).take_while(same).count());
+    let [a, b] = [one, other].map(|text| fold_in_step(&text[text.len() - (most - start)..], how));
+    let mut end = a.iter().rev().zip(b.iter().rev()).take_while(same).count();
+    while end > 0 && one[one.len() - end] & 0xc0 == 0x80 {
+        end -= 1;
+    }
+    (start, end)
+}
+
 /// Two numbered lines, with the part in which they differ marked.
-fn changed_pair(
+pub(super) fn changed_pair(
     old: (usize, &[u8]),
     new: (usize, &[u8]),
     how: &Comparison,
     blanks: bool,
 ) -> [Row; 2] {
-    let same = |(a, b): &(&u8, &u8)| a == b || (how.ignore_case && a.eq_ignore_ascii_case(b));
-    let start = text::boundary(old.1, old.1.iter().zip(new.1).take_while(same).count());
+    let (start, end) = shared_ends(old.1, new.1, how);
     let (old_rest, new_rest) = (&old.1[start..], &new.1[start..]);
-    let mut end = old_rest
-        .iter()
-        .rev()
-        .zip(new_rest.iter().rev())
-        .take_while(same)
-        .count();
-    while end > 0 && old_rest[old_rest.len() - end] & 0xc0 == 0x80 {
-        end -= 1;
-    }
     let unrelated = start == 0 && old_rest[old_rest.len() - end..].trim_ascii().is_empty();
     let is_edged = |changed: &[u8]| changed.trim_ascii() != changed;
     let is_blank = [old_rest, new_rest]
@@ -275,13 +278,23 @@ pub(super) fn plain_row(side: Side, number: usize, line: &[u8], blanks: bool) ->
     )
 }
 
-/// A line in three parts, each cut so that the changed one stays in sight.
-pub(super) fn row(
-    side: Side,
-    number: usize,
-    [before, changed, after]: [&[u8]; 3],
-    blanks: bool,
-) -> Row {
+/// The line of `whole` in which `span` starts, with that marked.
+pub(super) fn row_at(side: Side, whole: &[u8], span: Range<usize>, blanks: bool) -> Row {
+    let (before, rest) = whole.split_at(span.start);
+    let number = memchr::memchr_iter(b'\n', before).count() + 1;
+    let before = &before[memchr::memrchr(b'\n', before).map_or(0, |at| at + 1)..];
+    let rest = &rest[..memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1)];
+    let (changed, after) = rest.split_at(span.len().min(rest.len()));
+    let after = if blanks {
+        after
+    } else {
+        after.trim_ascii_end()
+    };
+    row(side, number, [before, changed, after], blanks)
+}
+
+/// A line in three parts, each cut so that the changed one stays in sight. If its start is cut, the label has the column.
+fn row(side: Side, number: usize, [before, changed, after]: [&[u8]; 3], blanks: bool) -> Row {
     let start = text::boundary(before, before.len().saturating_sub(SHOWN[0]));
     let (changed_end, after_end) = (
         text::boundary(changed, SHOWN[1]),
@@ -290,7 +303,13 @@ pub(super) fn row(
     let dots = |cut: bool| if cut { "…" } else { "" };
     Row {
         side,
-        label: number.to_string(),
+        label: match start {
+            0 => number.to_string(),
+            _ => format!(
+                "{number}:{}",
+                before.iter().filter(|byte| *byte & 0xc0 != 0x80).count() + 1
+            ),
+        },
         before: dots(start > 0).to_owned() + &draw(&before[start..], blanks),
         changed: draw(&changed[..changed_end], blanks),
         after: match changed_end < changed.len() {

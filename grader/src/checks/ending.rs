@@ -47,7 +47,7 @@ pub fn exit_code(report: &Report, wanted: Exit, files: &[String]) -> Result<(), 
     if code == i32::from(wanted) {
         return Ok(());
     }
-    let stderr = &report.stderr.0;
+    let stderr = &text::without_colour(&report.stderr.0);
     Err(Problem::new(match uncaught(report, files) {
         Some(cause) => cause,
         None if matches!(code, 126 | 127) && !stderr.is_empty() => {
@@ -64,7 +64,8 @@ pub fn exit_code(report: &Report, wanted: Exit, files: &[String]) -> Result<(), 
 /// The exception or the sanitizer's finding that ended a run.
 pub fn uncaught(report: &Report, files: &[String]) -> Option<String> {
     let stderr = &report.stderr.0;
-    let stderr = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(256 << 10)..]);
+    let stderr = text::without_colour(&stderr[stderr.len().saturating_sub(256 << 10)..]);
+    let stderr = String::from_utf8_lossy(&stderr);
     sanitizer(&stderr, files)
         .or_else(|| exception(&stderr, files))
         .filter(|_| report.exit_code != Some(0))
@@ -134,9 +135,10 @@ fn exception(stderr: &str, files: &[String]) -> Option<String> {
 
 /// The first line of a failed build's output that names an error.
 pub fn first_error(report: &Report) -> Option<String> {
+    let streams = [&report.stderr.0, &report.stdout.0].map(|bytes| text::without_colour(bytes));
     let lines = || {
-        [&report.stderr.0, &report.stdout.0]
-            .into_iter()
+        streams
+            .iter()
             .flat_map(|bytes| bytes.split(|byte| *byte == b'\n').take(5000))
     };
     let has = |line: &[u8], word: &str| memchr::memmem::find(line, word.as_bytes()).is_some();

@@ -91,9 +91,14 @@ fn explain(test: &Test, run: &Run, problem: Feedback, compared: &[&Target]) -> F
         (Target::Stderr, &run.report.stderr),
     ] {
         if !compared.contains(&&target) {
+            // Colour may be why a checker refused the output. Anywhere else it is in the way.
+            let bytes = match (&test.kind, &target) {
+                (Kind::Checker(_), Target::Stdout) => (&stream.0).into(),
+                _ => text::without_colour(&stream.0),
+            };
             output.code(
                 &format!("Your {target}"),
-                text::without_folder(&stream.0, run.trial.dir),
+                text::without_folder(&bytes, run.trial.dir),
                 24,
             );
         }

@@ -51,7 +51,6 @@ impl Foreign {
     }
 
     pub fn add_to(self, results: &mut Results) {
-        let colours = regex::Regex::new("\x1b\\[[0-9;]*m").expect("it is valid");
         let whole = || {
             vec![ForeignTest {
                 score: self.score,
@@ -81,7 +80,7 @@ impl Foreign {
                 .get("output_format")
                 .is_some_and(|format| format == "ansi")
             {
-                output = colours.replace_all(&output, "").into();
+                output = String::from_utf8_lossy(&text::without_colour(output.as_bytes())).into();
             }
             let blank = TestResult::new(
                 test.name.as_deref().unwrap_or("other tests"),

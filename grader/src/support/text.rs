@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 
 /// Characters that show as nothing or as a plain space, or that reorder their neighbours.
 fn is_deceptive(c: char) -> bool {
@@ -23,6 +26,19 @@ pub fn without_folder<'a>(bytes: &'a [u8], folder: &Path) -> Cow<'a, [u8]> {
         bytes.into()
     } else {
         [&kept, &bytes[from..]].concat().into()
+    }
+}
+
+/// Without a terminal's colour codes, and the codes for erasing and for links that compilers put among them.
+pub fn without_colour(bytes: &[u8]) -> Cow<'_, [u8]> {
+    static CODES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)\x1b(?:\[[0-9;:]*m|\[0?K|\(B|\]8;[^\x07\x1b\n]*(?:\x07|\x1b\\))")
+            .expect("the pattern is valid")
+    });
+    if bytes.contains(&0x1b) {
+        CODES.replace_all(bytes, &b""[..])
+    } else {
+        bytes.into()
     }
 }
 
@@ -136,9 +152,45 @@ pub fn list(names: &[impl AsRef<str>]) -> String {
         }
 }
 
-/// A score, with at most two decimals.
-pub fn points(score: f64) -> String {
-    ((score * 100.0).round() / 100.0 + 0.0).to_string()
+const MOST_DECIMALS: i32 = 12;
+
+/// Two decimals, or as many as it takes to show two digits of a small number.
+fn decimals(points: f64) -> i32 {
+    (2..MOST_DECIMALS)
+        .find(|decimals| points == 0.0 || points.abs() * 10f64.powi(*decimals) >= 9.95)
+        .unwrap_or(MOST_DECIMALS)
+}
+
+fn rounded(points: f64, decimals: i32) -> f64 {
+    let scale = 10f64.powi(decimals);
+    (points * scale).round() / scale + 0.0
+}
+
+/// A number of points on its own. Beside its maximum, it takes [`score`].
+pub fn points(points: f64) -> String {
+    rounded(points, decimals(points)).to_string()
+}
+
+/// A score and its maximum, with as many decimals as it takes to tell a near miss from full marks.
+pub fn score(score: f64, max: f64) -> [String; 2] {
+    let pair = |least: i32| [score, max].map(|points| rounded(points, decimals(points).max(least)));
+    let is_miss = score < max * (1.0 - 1e-12);
+    let shown = (2..=MOST_DECIMALS)
+        .map(pair)
+        .find(|[score, max]| !is_miss || score < max);
+    shown
+        .unwrap_or([score, max])
+        .map(|points| points.to_string())
+}
+
+/// `0.997/1`.
+pub fn out_of(points: f64, max: f64) -> String {
+    score(points, max).join("/")
+}
+
+/// Whole percents, of which 100 means all.
+pub fn percent(share: f64) -> usize {
+    ((share * 100.0).round() as usize).min(if share < 1.0 { 99 } else { usize::MAX })
 }
 
 #[cfg(test)]
@@ -161,8 +213,45 @@ mod tests {
         assert_eq!(excerpt("1\n2\n3\n4\n", 3), "1\n2\n3\n4");
     }
 
+    #[test]
+    fn colour_codes_go_and_all_else_stays() {
+        let gcc = b"\x1b[01;31m\x1b[Kerror:\x1b(B\x1b[m [\x1b]8;;https://gcc.gnu.org\x07-Wall\x1b]8;;\x1b\\]";
+        assert_eq!(*without_colour(gcc), *b"error: [-Wall]");
+        let other = b"\x1b[2J\xff\0\x1b]8;;never ended\n[31m\x1b";
+        assert_eq!(*without_colour(other), *other);
+    }
+
+    #[test]
+    fn scores_have_no_more_decimals_than_they_need() {
+        for (score, max, shown) in [
+            (2.0 / 3.0, 10.0, "0.67/10"),
+            (299.0 / 300.0, 1.0, "0.997/1"),
+            (1.0 / 300.0, 1.0 / 300.0, "0.0033/0.0033"),
+            (0.0, 1.0 / 300.0, "0/0.0033"),
+            (0.3, 0.1 + 0.2, "0.3/0.3"),
+            (0.332, 1.0 / 3.0, "0.332/0.333"),
+            (-0.0, 0.0, "0/0"),
+            (-1.5, 1.0, "-1.5/1"),
+        ] {
+            assert_eq!(out_of(score, max), shown);
+        }
+        assert_eq!([0.004, 0.996, 1.0].map(percent), [0, 99, 100]);
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn only_nothing_looks_like_nothing_and_only_all_like_all(
+            max in prop_oneof![1e-5..1.0f64, 1.0..1e4f64], cases in 1..100_000u32, few in 0..3u32, passed_few: bool,
+        ) {
+            let passed = if passed_few { few.min(cases) } else { cases.saturating_sub(few) };
+            let exact = max * (f64::from(passed) / f64::from(cases));
+            let [shown, of] = score(exact, max).map(|text| text.parse::<f64>().unwrap());
+            prop_assert_eq!((shown == 0.0, shown >= of), (passed == 0, passed == cases));
+            prop_assert!(of > 0.0 && (shown - exact).abs() < 0.00501);
+        }
+
         #[test]
         fn any_bytes_become_short_harmless_text(bytes in prop::collection::vec(any::<u8>(), 0..2000)) {
             let text = excerpt(&bytes, 6);
