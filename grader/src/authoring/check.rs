@@ -3,16 +3,20 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::answers;
+use crate::checks::step::blank;
 use crate::grade::{HandIn, Options, grade_hand_in};
 use crate::load;
 use crate::model::assignment::Assignment;
+use crate::model::disclosure::UNRECORDED_STEPS;
 use crate::model::policy::GRADESCOPE_BUDGET;
-use crate::model::results::{Results, Status};
+use crate::model::results::{Results, Status, Visibility};
+use crate::model::test::Kind;
 use crate::process::interrupt;
 use crate::render::text::failures;
 use crate::support::error::{Context, Result};
 use crate::support::terminal::{print, wants_colour};
-use crate::support::text::{count, points};
+use crate::support::text::{count, out_of};
 
 /// Scores are shown with two decimals, so that is how staff write them.
 const PRECISION: f64 = 0.00501;
@@ -59,6 +63,7 @@ pub fn check(dir: &Path, options: &Options) -> Result<bool> {
         )?;
     }
     tally.warn_about(&first, &assignment);
+    tally.warn_about_secrets(&assignment)?;
     let empty = grade(HandIn::Empty)?;
     tally.demand(
         "an empty submission",
@@ -72,7 +77,8 @@ pub fn check(dir: &Path, options: &Options) -> Result<bool> {
             HandIn::Path(&assignment.dir.join(&sample.path)),
             options,
         )?;
-        let as_demanded = (results.score - sample.score).abs() < PRECISION;
+        let as_demanded = (results.score - sample.score).abs() < PRECISION
+            && (sample.score != results.max_score || is_full(&results));
         tally.demand(
             &sample.path.display().to_string(),
             &results,
@@ -99,7 +105,7 @@ pub fn check(dir: &Path, options: &Options) -> Result<bool> {
 impl Tally {
     /// Prints one line for a submission, and what it failed if its score is not as it must be.
     fn demand(&mut self, who: &str, results: &Results, holds: bool, rule: &str) -> Result<bool> {
-        let score = format!("{}/{}", points(results.score), points(results.max_score));
+        let score = out_of(results.score, results.max_score);
         if holds && !results.has_errors() {
             return print(&format!("ok    {who}: {score}\n")).map(|()| true);
         }
@@ -114,6 +120,22 @@ impl Tally {
             failures(results, wants_colour())
         ))
         .map(|()| false)
+    }
+
+    fn warn_about_secrets(&mut self, assignment: &Assignment) -> Result<()> {
+        self.warnings.extend(answers::warnings(assignment)?);
+        for part in &assignment.parts {
+            for test in part.steps().flat_map(|step| &step.tests) {
+                let is_unrecorded = matches!(&test.kind, Kind::Reported(it) if it.cases.is_none());
+                if is_unrecorded && test.visibility != Visibility::Visible {
+                    self.warnings.insert(format!(
+                        "\"{}\" is not visible, so its score has at most {UNRECORDED_STEPS} steps until `grader record` has counted its cases",
+                        blank(test, part).name
+                    ));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn warn_about(&mut self, reference: &Results, assignment: &Assignment) {

@@ -1,5 +1,6 @@
 //! Making an assignment: starting, importing and packaging one.
 
+mod answers;
 pub mod check;
 pub mod import;
 pub mod init;

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::step::Run;
 use super::{Check, Problem, StudentFiles, plain};
+use crate::model::disclosure;
 use crate::model::last_line::LastLine;
 use crate::model::results::TestResult;
 use crate::model::test::{Checker, Test};
@@ -52,9 +53,9 @@ impl Check for Checker {
             false => run.result(test, Err(problem), &[]),
         };
         Ok(vec![TestResult {
-            score: ruling
-                .score
-                .map_or(result.score, |share| share * test.points),
+            score: ruling.score.map_or(result.score, |share| {
+                disclosure::share(share, test.visibility) * test.points
+            }),
             ..result
         }])
     }

@@ -9,6 +9,7 @@ use runner::{Report, Size};
 use super::step::Run;
 use super::xml::{self, Element};
 use super::{Check, Problem, StudentFiles, Verdict, ending, plain};
+use crate::model::disclosure;
 use crate::model::feedback::Feedback;
 use crate::model::last_line::LastLine;
 use crate::model::results::{Status, TestResult, Visibility};
@@ -22,6 +23,18 @@ use crate::support::{text, tree};
 const MAX_CASES: usize = 10_000;
 /// Failures past this many get their message, and no trace.
 const MAX_TRACES: usize = 100;
+/// What frameworks put in a failed case's name or message when it stands for tests that they could not load:
+/// pytest, unittest, nose, JUnit 4, Jest and Go.
+const NOT_COLLECTED: [&str; 8] = [
+    "collection failure",
+    "unittest.loader.",
+    "nose.failure.",
+    "initializationError",
+    "Test suite failed to run",
+    "[build failed]",
+    "[setup failed]",
+    "pytest.internal",
+];
 
 pub struct Case {
     /// Unique, and safe to show.
@@ -68,27 +81,68 @@ impl Check for Reported {
             Framework::Junit(pattern) => {
                 by_cases(test, self, junit_cases(run.trial.dir, pattern)?, shown)
             }
-            Framework::LastLine => vec![by_last_line(self, &run.report, run.trial.files, shown)],
+            Framework::LastLine => vec![by_last_line(
+                test,
+                self,
+                &run.report,
+                run.trial.files,
+                shown,
+            )],
         })
     }
 
     fn cases(&self, run: &Run) -> Result<Result<Option<String>, Problem>> {
         let cases = match &self.framework {
-            Framework::LastLine => LastLine::parse(&run.report.stdout.0)
-                .map(|line| format!("{}\n", line.total))
-                .map_err(Problem::new),
-            Framework::Junit(pattern) => junit_cases(run.trial.dir, pattern)?.map(|cases| {
-                cases
-                    .iter()
-                    .filter(|case| case.status != Status::Skipped)
-                    .map(|case| format!("{}\n", case.id))
-                    .collect()
-            }),
+            Framework::LastLine => total_to_record(&run.report),
+            Framework::Junit(pattern) => {
+                junit_cases(run.trial.dir, pattern)?.and_then(names_to_record)
+            }
         };
         Ok(cases.and_then(|cases| match cases.as_str() {
             "" | "0\n" => Err(Problem::new("It runs no case.")),
             _ => Ok(Some(cases)),
         }))
+    }
+}
+
+fn total_to_record(report: &Report) -> Result<String, Problem> {
+    match LastLine::parse(&report.stdout.0).map_err(Problem::new)? {
+        LastLine {
+            passed: 0,
+            total: 1..,
+            ..
+        } => Err(Problem::new(format!(
+            "It passes no case, as when its tests cannot be collected.\n{}",
+            text::excerpt(text::without_colour(&report.stderr.0), 12)
+        ))),
+        line => Ok(format!("{}\n", line.total)),
+    }
+}
+
+/// A failure to load the tests is reported as a case. If that were recorded, no right submission would have it.
+fn names_to_record(mut cases: Vec<Case>) -> Result<String, Problem> {
+    cases.retain(|case| case.status != Status::Skipped);
+    let refusal = |why: &str, case: &Case| {
+        Problem::new(format!(
+            "{why}\n{}: {}\n{}",
+            case.id, case.message, case.trace
+        ))
+    };
+    let failed = || cases.iter().filter(|case| case.status == Status::Failed);
+    let is_uncollected = |case: &&Case| {
+        NOT_COLLECTED
+            .iter()
+            .any(|words| case.id.contains(words) || case.message.contains(words))
+    };
+    if let Some(case) = failed().find(is_uncollected) {
+        Err(refusal("Its tests could not be collected.", case))
+    } else if let Some(case) = cases.first().filter(|_| failed().count() == cases.len()) {
+        Err(refusal(
+            "It passes no case, as when its tests cannot be collected.",
+            case,
+        ))
+    } else {
+        Ok(cases.iter().map(|case| format!("{}\n", case.id)).collect())
     }
 }
 
@@ -197,13 +251,19 @@ impl Cases {
                 Status::Failed,
                 format!(
                     "The case failed: {}.",
-                    text::brief(said.trim_end_matches('.'), 200)
+                    text::brief(
+                        text::without_colour(said.trim_end_matches('.').as_bytes()),
+                        200
+                    )
                 ),
             );
             self.failures += 1;
             if self.failures <= MAX_TRACES {
-                case.trace
-                    .code("Details", without_framework_frames(&failure.text), 30);
+                case.trace.code(
+                    "Details",
+                    text::without_colour(without_framework_frames(&failure.text).as_bytes()),
+                    30,
+                );
             }
         } else if element.child("skipped").is_some()
             || element.attribute("status") == Some("notrun")
@@ -281,7 +341,9 @@ fn by_cases(
         .count();
     // Students see the names of hidden tests, and their own code could choose those of cases that are not recorded.
     if cases.is_empty() || (test.visibility != Visibility::Visible && reported.cases.is_none()) {
-        let mut result = share(passed, cases.len(), &shown);
+        let reported = (passed as u32, cases.len() as u32);
+        let counted = disclosure::cases(reported.0, reported.1, None, test.visibility);
+        let mut result = share(reported, counted, &shown);
         for case in cases
             .into_iter()
             .filter(|case| case.status != Status::Passed)
@@ -292,7 +354,11 @@ fn by_cases(
         return vec![result];
     }
     let (each, blank) = (test.points / cases.len() as f64, shown(Ok(())));
-    let result = |case: Case| {
+    let (is_visible, mean_ms) = (
+        test.visibility == Visibility::Visible,
+        blank.wall_ms / cases.len() as f64,
+    );
+    let result = |(index, case): (usize, Case)| {
         let result = TestResult::new(
             &format!("{}: {}", blank.name, case.id),
             each,
@@ -300,7 +366,13 @@ fn by_cases(
         );
         let mut result = TestResult {
             output: case.trace,
-            wall_ms: case.wall_ms,
+            // The student's code can write any time into the report.
+            wall_ms: if is_visible { case.wall_ms } else { mean_ms },
+            // Frameworks name a case after its arguments, as in `test_double[31337]`.
+            public_name: case
+                .id
+                .split_once('[')
+                .map(|(function, _)| format!("{}: {function}[case {}]", blank.name, index + 1)),
             timed: true,
             ..result
         };
@@ -314,10 +386,11 @@ fn by_cases(
             ..result.with(case.status, case.message)
         }
     };
-    cases.into_iter().map(result).collect()
+    cases.into_iter().enumerate().map(result).collect()
 }
 
 fn by_last_line(
+    test: &Test,
     reported: &Reported,
     report: &Report,
     files: &[String],
@@ -331,11 +404,13 @@ fn by_last_line(
                 .flatten()
                 .next()
                 .and_then(|total| total.parse().ok());
+            let counted = disclosure::cases(line.passed, line.total, recorded, test.visibility);
             line.total = line.total.max(recorded.unwrap_or(0));
             line.times.truncate(MAX_CASES);
             TestResult {
                 last_line: Some(line.clone()),
-                ..share(line.passed as usize, line.total as usize, &shown)
+                counted: Some(counted),
+                ..share((line.passed, line.total), counted, &shown)
             }
         }
         Err(sentence) => shown(Err(Problem::new(
@@ -344,14 +419,30 @@ fn by_last_line(
     }
 }
 
-fn share(passed: usize, total: usize, shown: &impl Fn(Verdict) -> TestResult) -> TestResult {
-    let message = format!("{passed} of {} passed.", text::count(total, "case"));
+/// The result for the cases that passed and their total, of which `counted` decide the score.
+fn share(
+    (passed, total): (u32, u32),
+    counted: (u32, u32),
+    shown: &impl Fn(Verdict) -> TestResult,
+) -> TestResult {
+    let message = format!(
+        "{passed} of {} passed.",
+        text::count(total as usize, "case")
+    );
     if total > 0 && passed == total {
         return shown(Ok(())).with(Status::Passed, message);
     }
-    let result = shown(Err(Problem::new(message)));
+    let mut problem = Problem::new(message);
+    if counted != (passed, total) {
+        let (reached, steps) = counted;
+        problem.feedback.prose(
+            "",
+            &format!("That counts as {reached} of {steps}, since a finer score could give away the input of a test that is not visible."),
+        );
+    }
+    let result = shown(Err(problem));
     TestResult {
-        score: result.max_score * passed as f64 / total.max(1) as f64,
+        score: result.max_score * f64::from(counted.0) / f64::from(counted.1.max(1)),
         ..result
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::model::disclosure;
 use crate::model::feedback::Feedback;
 use crate::model::last_line::LastLine;
 use crate::support::text;
@@ -84,6 +85,12 @@ pub struct TestResult {
     /// What a `results = "last_line"` command said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_line: Option<LastLine>,
+    /// The cases that passed and their total, as they count for a last line.
+    #[serde(skip)]
+    pub counted: Option<(u32, u32)>,
+    /// The name for students, where the real one quotes a hidden input.
+    #[serde(skip)]
+    pub public_name: Option<String>,
     /// Whether `wall_ms` is the time of the student's program, and not of a compiler or valgrind.
     #[serde(skip)]
     pub timed: bool,
@@ -125,11 +132,24 @@ impl Results {
 
     /// Brings the totals up to date.
     pub fn add_up(&mut self) {
-        // Without rounding, thirty thirds are not ten.
-        let sum = |field: fn(&TestResult) -> f64| {
-            (self.tests.iter().map(field).sum::<f64>() * 1e6).round() / 1e6 + 0.0
-        };
-        (self.score, self.max_score) = (sum(|test| test.score), sum(|test| test.max_score));
+        let sum = |field: fn(&TestResult) -> f64| self.tests.iter().map(field).sum::<f64>();
+        let (score, max_score) = (sum(|test| test.score), sum(|test| test.max_score));
+        // Without rounding, thirty thirds are not ten. With it, a near miss must not become full marks.
+        let (mut millionths, most) = ((score * 1e6).round(), (max_score * 1e6).round());
+        if score < max_score * (1.0 - 1e-12) && most > 0.0 {
+            millionths = millionths.min(most - 1.0);
+        }
+        (self.score, self.max_score) = (millionths / 1e6 + 0.0, most / 1e6 + 0.0);
+    }
+
+    /// How long the grading took, as students may know it: a test that is not visible could sleep to tell its input.
+    pub fn public_wall_ms(&self) -> f64 {
+        let is_visible = |test: &&TestResult| test.visibility == Visibility::Visible;
+        if self.tests.iter().all(|test| is_visible(&test)) {
+            return self.wall_ms;
+        }
+        let visible = self.tests.iter().filter(is_visible);
+        visible.map(|test| test.wall_ms).sum::<f64>().round() + 0.0
     }
 
     /// Whether a fault of the grader or the assignment makes the score meaningless.
@@ -147,7 +167,11 @@ impl Results {
             _ => TestResult {
                 status: test.status,
                 score: test.score,
-                ..TestResult::new(&test.name, test.max_score, test.visibility)
+                ..TestResult::new(
+                    test.public_name.as_ref().unwrap_or(&test.name),
+                    test.max_score,
+                    test.visibility,
+                )
             },
         });
         let leaderboard = self
@@ -158,23 +182,29 @@ impl Results {
             tests: tests.collect(),
             leaderboard: leaderboard.cloned().collect(),
             warnings: Vec::new(),
+            wall_ms: self.public_wall_ms(),
             ..self.clone()
         }
     }
 
-    /// Each result counts once, but one that read a last line counts as that line said.
+    /// Each result counts once, but one that read a last line counts as that line did. Its times are taken from the
+    /// line only if it is visible.
     pub fn last_line(&self) -> LastLine {
         let mut sum = LastLine::default();
         for test in &self.tests {
-            let own = LastLine {
-                passed: (test.status == Status::Passed).into(),
-                total: 1,
-                times: test.timed.then_some(test.wall_ms).into_iter().collect(),
-            };
-            let line = test.last_line.as_ref().unwrap_or(&own);
-            sum.passed = sum.passed.saturating_add(line.passed);
-            sum.total = sum.total.saturating_add(line.total);
-            sum.times.extend(&line.times);
+            let once = ((test.status == Status::Passed).into(), 1);
+            let (passed, total) = test.counted.unwrap_or(once);
+            sum.passed = sum.passed.saturating_add(passed);
+            sum.total = sum.total.saturating_add(total);
+            match &test.last_line {
+                Some(line) if test.visibility == Visibility::Visible => {
+                    sum.times.extend(&line.times)
+                }
+                _ if test.timed => sum
+                    .times
+                    .push(disclosure::time(test.wall_ms, test.visibility)),
+                _ => {}
+            }
         }
         sum
     }

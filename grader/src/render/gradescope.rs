@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{FAULT, cut, fit, headlines};
-use crate::model::results::{Results, Status, TestResult};
+use crate::model::disclosure;
+use crate::model::results::{Ranking, Results, Status, TestResult, Visibility};
 
 /// Gradescope states no limit for the file. It cuts each `output` at 100,000 characters, which `fit` stays below.
 const MAX_BYTES: usize = 2 << 20;
@@ -12,10 +13,10 @@ pub fn render(results: &Results) -> Value {
     fit(MAX_BYTES, &results.tests, |allowance, tests| {
         let mut json = page(&cut(&headlines(results).join("\n\n"), 50_000));
         json["score"] = results.score.into();
-        json["execution_time"] = (results.wall_ms / 1e3).into();
+        json["execution_time"] = (results.public_wall_ms() / 1e3).into();
         json["tests"] = tests.iter().map(|test| entry(test, allowance)).collect();
         if !results.leaderboard.is_empty() {
-            json["leaderboard"] = json!(results.leaderboard);
+            json["leaderboard"] = results.leaderboard.iter().map(ranking).collect();
         }
         json
     })
@@ -37,6 +38,19 @@ fn page(output: &str) -> Value {
         "stdout_visibility": "hidden",
         "tests": [],
     })
+}
+
+/// Gradescope shows the leaderboard to students, whatever the test's visibility.
+fn ranking(entry: &Ranking) -> Value {
+    let mut json = json!(entry);
+    if let Some(seconds) = entry
+        .value
+        .as_f64()
+        .filter(|_| entry.visibility != Visibility::Visible)
+    {
+        json["value"] = disclosure::time(seconds, entry.visibility).into();
+    }
+    json
 }
 
 fn entry(test: &TestResult, allowance: usize) -> Value {

@@ -5,7 +5,7 @@ use askama::Template;
 use super::{headlines, secrecy, status_word, tally};
 use crate::model::feedback::{Body, Side};
 use crate::model::results::{Results, Status};
-use crate::support::text::points;
+use crate::support::text::score;
 
 #[derive(Template)]
 #[template(path = "results.html")]

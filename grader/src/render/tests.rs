@@ -48,6 +48,16 @@ fn size_limits_count_after_escaping_and_cost_no_points() {
     }
 }
 
+#[test]
+fn the_smallest_miss_keeps_the_total_below_full_marks() {
+    let nearly = TestResult {
+        score: 1.0 - 1e-9,
+        ..TestResult::new("t", 1.0, Visibility::Visible)
+    };
+    let text = render(&results([nearly]), Format::Text, Style::default());
+    assert!(text.contains("Score: 0.999999/1"), "{text}");
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use super::{headlines, secrecy, tally};
 use crate::model::feedback::{Body, Row, Section, Side};
 use crate::model::results::{Results, Status, TestResult};
-use crate::support::text::points;
+use crate::support::text::out_of;
 
 const INDENT: &str = "      ";
 const BOLD: Style = Style::new().bold();
@@ -82,11 +82,7 @@ impl Page {
             ),
             false => self.paint(
                 BOLD,
-                format_args!(
-                    "Score: {}/{}",
-                    points(results.score),
-                    points(results.max_score)
-                ),
+                format_args!("Score: {}", out_of(results.score, results.max_score)),
             ),
         };
         writeln!(self.text, "{score} ({})", tally(results))
@@ -121,10 +117,9 @@ impl Page {
             .unwrap_or_default();
         writeln!(
             self.text,
-            "{label} {:width$}  {}/{}{secrecy}",
+            "{label} {:width$}  {}{secrecy}",
             test.name,
-            points(test.score),
-            points(test.max_score)
+            out_of(test.score, test.max_score)
         )?;
         if test.status != Status::Passed && !test.message.is_empty() && !is_repeated {
             let style = if test.status == Status::Skipped {

@@ -154,3 +154,44 @@ fn a_terminal_gets_colour() {
             .contains('\x1b')
     );
 }
+
+#[test]
+fn one_failure_in_300_is_not_shown_as_full_marks() {
+    let w = &World::new();
+    let toml = tests(&[(
+        "t",
+        "run = 'cp report r.xml'\nresults = { junit = 'r.xml' }",
+    )]);
+    let report = "<testcase/>".repeat(299) + "<testcase><failure/></testcase>";
+    let files = [
+        ("reference/report", "<testcase/>"),
+        ("class/ada/report", &report),
+    ];
+    assignment(w, &(toml + "[samples]\n'class/ada' = 1"), &files);
+    fill(w, HAND_IN, &[("report", &report)]);
+    for (format, words) in [
+        ("text", ["Score: 0.997/1 ", " 0/0.0033", " 0.0033/0.0033"]),
+        ("html", [">0.997 / 1<", ">0 / 0.0033<", ">0.0033 / 0.0033<"]),
+        ("junit", ["\"0.997\"", "\"0\"", "\"0.0033\""]),
+    ] {
+        assert_mentions(&run(w, &["--format", format]).ok().stdout, &words);
+    }
+    ends(
+        &w.call(&["grader", "check", HW]).run(),
+        1,
+        &["FAIL  class/ada: 0.997/1"],
+    );
+
+    w.copy("hw/class", "students");
+    let class = "assignments: [{ name: a, submissions_dir: students, tasks: [{ name: t, assignment: hw }] }]";
+    w.write("grader-config.yaml", class);
+    w.call(&["grader", "class"]).ok();
+    assert_mentions(
+        &w.read("leaderboard-gradebook.csv"),
+        &[",0.997,1,", ",0.997\n"],
+    );
+    assert_mentions(
+        &w.read("leaderboard-students.html"),
+        &["0.997 / 1", "median score 99%"],
+    );
+}

@@ -17,6 +17,7 @@ mod judges;
 mod memory;
 mod outcome;
 mod records;
+mod secrets;
 mod signals;
 mod source;
 mod submissions;

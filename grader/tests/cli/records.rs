@@ -224,3 +224,47 @@ fn check_finds_each_kind_of_unfit_assignment() {
     assignment(w, &usual, &[]);
     ends(&command(w, "check"), 2, &["reference is missing"]);
 }
+
+#[test]
+fn a_reference_whose_tests_were_not_collected_is_refused() {
+    let w = &World::new();
+    let record = |results: &str, report: &str| {
+        let keys = format!("run = 'cp report r.xml; cat report; exit 2'\nresults = {results}");
+        assignment(
+            w,
+            &tests(&[("unit", &keys)]),
+            &[("reference/report", report)],
+        );
+        command(w, "record")
+    };
+    let junit = "{ junit = 'r.xml' }";
+    let pytest = "<testcase classname='' name='test_b'><error message='collection failure'>No module named 'numpy'</error></testcase>";
+    let unittest = "<testcase classname='unittest.loader._FailedTest' name='test_b'><error>No module named 'numpy'</error></testcase>";
+    let (passes, fails) = (
+        "<testcase name='a'/>",
+        "<testcase name='b.js'><failure>no numpy</failure></testcase>",
+    );
+    for report in [
+        pytest,
+        &format!("{passes}{pytest}"),
+        &format!("{passes}{unittest}"),
+        fails,
+    ] {
+        ends(
+            &record(junit, report),
+            1,
+            &["nothing was recorded", "unit", "collected", "numpy"],
+        );
+        assert!(!w.exists("hw/expected"));
+    }
+    ends(
+        &record("'last_line'", r#"{"passed": 0, "total": 1}"#),
+        1,
+        &["passes no case"],
+    );
+    ends(
+        &record(junit, &format!("{passes}{fails}")),
+        0,
+        &["Recorded 1 run"],
+    );
+}

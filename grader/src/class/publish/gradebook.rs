@@ -44,12 +44,8 @@ pub fn write(
         entries.sort_by_cached_key(|entry| entry.name.to_lowercase());
         for entry in entries {
             let tally = entry.tally();
-            let if_scored = |number: f64| {
-                entry
-                    .score()
-                    .map(|_| text::points(number))
-                    .unwrap_or_default()
-            };
+            let [score, max_score] = text::score(tally.score, tally.max_score);
+            let if_scored = |number: String| entry.score().map(|_| number).unwrap_or_default();
             let status = match entry.score() {
                 None => "not graded",
                 Some(_) if entry.has_error() => "error",
@@ -60,10 +56,10 @@ pub fn write(
                 cell(&entry.name),
                 cell(&entry.id),
                 cell(&standing.name),
-                if_scored(tally.score),
-                entry.max_score().map(text::points).unwrap_or_default(),
-                if_scored(tally.passed as f64),
-                if_scored(tally.total as f64),
+                if_scored(score),
+                entry.max_score().map(|_| max_score).unwrap_or_default(),
+                if_scored(tally.passed.to_string()),
+                if_scored(tally.total.to_string()),
                 tally
                     .runtime()
                     .map(|time| format!("{time:.3}"))
@@ -81,7 +77,8 @@ pub fn write(
                     .iter()
                     .find(|part| part.task == *task && part.result.is_some());
                 part.map(Part::tally)
-                    .map(|tally| text::points(tally.score))
+                    .map(|tally| text::score(tally.score, tally.max_score))
+                    .map(|[score, _]| score)
                     .unwrap_or_default()
             };
             csv.write_record(fixed.into_iter().chain(tasks.iter().copied().map(score)))?;

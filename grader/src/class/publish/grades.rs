@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use super::standing::{Entry, Part, Standing};
 use crate::class::config::GradesFormat;
 use crate::class::record::Details;
+use crate::model::disclosure;
 
 const TASK_FIELDS: [&str; 5] = ["status", "error", "stdout", "avg_runtime", "data"];
 
@@ -37,7 +38,7 @@ impl Serialize for Entries<'_> {
                 GradesFormat::Flat => flat(entry, by_task),
                 GradesFormat::PerTask => per_task(entry, by_task),
             };
-            let warning = entry.joined(Part::warning);
+            let warning = entry.joined(|part| Some(disclosure::fault(&part.warning()?).into()));
             if !warning.is_empty() {
                 fields["warning"] = warning.into();
             }
@@ -49,6 +50,19 @@ impl Serialize for Entries<'_> {
 
 fn status(has_error: bool) -> &'static str {
     if has_error { "error" } else { "graded" }
+}
+
+/// This file often ends up on a web site.
+fn error(part: &Part) -> Option<String> {
+    let error = part.error()?;
+    Some(
+        if part.result.is_some() {
+            error
+        } else {
+            disclosure::fault(error)
+        }
+        .into(),
+    )
 }
 
 fn short(commit: &str) -> &str {
@@ -65,7 +79,7 @@ fn task(entry: &Entry, part: &Part) -> io::Result<Value> {
         "name": entry.name,
         "commit_hash": short(part.result.as_ref().map_or(&entry.commit, |result| &result.commit)),
         "status": status(part.error().is_some()),
-        "error": part.error().unwrap_or_default(),
+        "error": error(part).unwrap_or_default(),
         "stdout": null,
         "avg_runtime": part.tally().runtime().unwrap_or_default(),
     });
@@ -113,7 +127,7 @@ fn flat(entry: &Entry, by_task: Map<String, Value>) -> Value {
         ("name", entry.name.as_str().into()),
         ("commit_hash", short(&entry.commit).into()),
         ("status", status(entry.has_error()).into()),
-        ("error", entry.error().into()),
+        ("error", entry.joined(error).into()),
         ("stdout", stdout.into()),
         ("avg_runtime", tally.runtime().unwrap_or_default().into()),
         ("data", data),

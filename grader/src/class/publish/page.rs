@@ -103,11 +103,7 @@ fn board(standing: &Standing, reader: Reader) -> Board {
                 String::new()
             },
             passed: if_any(format!("{} / {}", tally.passed, tally.total)),
-            score: if_any(format!(
-                "{} / {}",
-                text::points(tally.score),
-                text::points(tally.max_score)
-            )),
+            score: if_any(text::score(tally.score, tally.max_score).join(" / ")),
             time: tally
                 .runtime()
                 .map(|time| format!("{time:.2}"))
@@ -141,7 +137,7 @@ fn board(standing: &Standing, reader: Reader) -> Board {
         name: text::one_line(&standing.name),
         graded: shares.len(),
         median: median
-            .map(|share| format!("{:.0}%", share * 100.0))
+            .map(|share| format!("{}%", text::percent(share)))
             .unwrap_or_default(),
         rows,
         bands: bands(&shares),
@@ -232,12 +228,10 @@ fn pass_rates(standing: &Standing, with_hidden: bool) -> Vec<Bar> {
             } else {
                 format!("{task}: {name}")
             });
-            // 100% means everyone.
-            let percent = ((count * 200 / of).div_ceil(2)).min(if count < of { 99 } else { 100 });
             bars.push(Bar {
                 label,
                 count,
-                percent,
+                percent: text::percent(count as f64 / of as f64),
                 is_hidden: !visible,
             });
         }

@@ -91,10 +91,7 @@ impl Entry {
 
     /// As the list of changes shows it.
     pub fn score_text(&self) -> Option<String> {
-        let (score, of) = (
-            text::points(self.score()?),
-            text::points(self.tally().max_score),
-        );
+        let [score, of] = text::score(self.score()?, self.tally().max_score);
         Some(if self.has_error() {
             format!("{score} (error)")
         } else {
@@ -116,10 +113,6 @@ impl Entry {
             .filter_map(|part| Some(label(part) + &text(part)?))
             .collect::<Vec<_>>()
             .join("\n")
-    }
-
-    pub fn error(&self) -> String {
-        self.joined(|part| part.error().map(Into::into))
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::class::batch::Batch;
 use crate::class::record::{Details, Mark, Record, Summary, Tally};
 use crate::grade;
+use crate::model::disclosure::FOR_STAFF;
 use crate::model::results::{Results, Status, Visibility};
 use crate::process::sandbox::Settings;
 use crate::render::{Format, Style, render};
@@ -39,11 +40,16 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
             .staff_output
             .as_deref()
             .and_then(|cause| cause.lines().next());
-        return Err(Error::Fault(format!(
-            "{}: {}",
-            test.name,
-            cause.unwrap_or(&test.message)
-        )));
+        let cause = cause.unwrap_or(&test.message);
+        return Err(Error::Fault(match test.visibility {
+            Visibility::Visible => format!("{}: {cause}", test.name),
+            // Even its first line can quote what the student's code printed. It is cut, since only a log's end is kept.
+            _ => format!(
+                "{}: it could not be graded.{FOR_STAFF}{}",
+                test.name,
+                text::brief(cause, 600)
+            ),
+        }));
     }
     let mut visible = results.clone();
     visible

@@ -322,3 +322,14 @@ fn formats_without_a_score() {
         .into_owned();
     snapshot("formats_without_a_score", &(refused.concat() + &fault));
 }
+
+/// As students read it after the due date.
+#[test]
+fn a_hidden_share() {
+    let w = &World::new();
+    let keys = r#"run = '''echo '{"passed": 299, "total": 300}' '''
+        results = 'last_line'
+        visibility = 'after_due_date'"#;
+    assignment(w, &tests(&[("many cases", keys)]), &[]);
+    snapshot("hidden_share", &run(w, &[]).ok().stdout);
+}
