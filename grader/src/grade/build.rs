@@ -29,7 +29,9 @@ pub fn run(
     let request = sandbox.request(&Command::Shell(build.run.clone()), &build.options, dir)?;
     sandbox.run(request.clone(), None, |mut report| {
         check_start(&request, &build.run, &report)?;
-        report.stderr.0 = text::without_folder(&report.stderr.0, dir).into_owned();
+        report.stdout.0 = text::without_colour(&report.stdout.0).into_owned();
+        report.stderr.0 =
+            text::without_folder(&text::without_colour(&report.stderr.0), dir).into_owned();
         let result = TestResult {
             wall_ms: report.wall_ms,
             near_limits: near_limits(&request, &report),
