@@ -1,5 +1,7 @@
 //! One `[[test]]`: its keys, checked against each other.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,6 +13,7 @@ use super::{Finder, kinds};
 use crate::model::assignment::{Command, Job, Step};
 use crate::model::test::{Comparison, Content, Exit, Mode, Target, Test};
 use crate::support::error::Result;
+use crate::support::files::has_byte_order_mark;
 use crate::support::shell;
 use crate::support::tree::inner_path;
 
@@ -88,6 +91,13 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
             finder.content(place, "output_files", path)?,
         ));
     }
+    for (_, content) in &mut test.expected {
+        if let Content::File(path) = content
+            && starts_with_byte_order_mark(path)
+        {
+            *content = Content::WindowsFile(path.clone());
+        }
+    }
     if keys.run.is_some() {
         keys.record
             .iter()
@@ -113,6 +123,13 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
             tests,
         }],
     })
+}
+
+/// PowerShell's `>` and Notepad write one, although the program never printed it.
+fn starts_with_byte_order_mark(path: &Path) -> bool {
+    let mut start = Vec::new();
+    _ = File::open(path).and_then(|file| file.take(3).read_to_end(&mut start));
+    has_byte_order_mark(&start)
 }
 
 /// A test that has only what scripts and tests have in common.

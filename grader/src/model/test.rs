@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::results::Visibility;
 use crate::support::error::{Context, Result};
-use crate::support::files::unix_text;
+use crate::support::files::{unix_text, without_byte_order_mark};
 use crate::support::text::without_last_newline;
 
 #[derive(Clone, Debug, Default)]
@@ -70,7 +70,7 @@ pub enum Target {
 pub enum Content {
     Text(String),
     File(PathBuf),
-    /// A file of an assignment that was saved on Windows, whose line endings are not meant.
+    /// A file that was saved on Windows, or whose assignment was. Its line endings and encoding are not meant.
     WindowsFile(PathBuf),
     /// To be replaced by the reference's.
     Unrecorded,
@@ -127,7 +127,12 @@ pub enum Framework {
 impl Comparison {
     /// The bytes that `content` stands for. A file of a pattern ends in a newline that is not meant.
     pub fn expected<'a>(&self, content: &'a Content) -> Result<Cow<'a, [u8]>> {
-        let bytes = content.bytes()?;
+        let mut bytes = content.bytes()?;
+        if let Content::WindowsFile(_) = content
+            && let Some(text) = without_byte_order_mark(&bytes)
+        {
+            bytes = unix_text(text.into()).into();
+        }
         let is_pattern_file = self.mode == Mode::Regex && !matches!(content, Content::Text(_));
         Ok(if is_pattern_file {
             without_last_newline(&bytes).to_vec().into()

@@ -1,19 +1,14 @@
-use super::listing::{Entry, Origin};
 use super::*;
 use crate::support::pattern::Pattern;
 
-/// The names under which files are taken, and where from.
-fn taken(required: &[&str], model: &[&str], names: &[&str]) -> Vec<String> {
-    let mut entries: Vec<_> = names
-        .iter()
-        .map(|name| Entry {
-            name: name.to_string(),
-            size: 0,
-            executable: false,
-            origin: Origin::Zip(0),
-        })
-        .collect();
-    entries.sort_by(|a, b| a.name.cmp(&b.name));
+/// The names under which files are taken, and where from. No two of them have the same content.
+fn taken_by(commands: &str, required: &[&str], model: &[&str], names: &[&str]) -> Vec<String> {
+    let entry = |(name, size): (&&str, u64)| Entry {
+        size,
+        ..Entry::of_file(name.to_string(), PathBuf::new())
+    };
+    let mut listing = Listing::default();
+    listing.entries = names.iter().zip(0..).map(entry).collect();
     let rules = Rules {
         required: required
             .iter()
@@ -21,12 +16,19 @@ fn taken(required: &[&str], model: &[&str], names: &[&str]) -> Vec<String> {
             .collect(),
         ..Rules::default()
     };
-    let model: Vec<_> = model.iter().map(|name| name.to_string()).collect();
-    select::select(&entries, &rules, &model)
+    let reference = model.iter().zip(0..).map(entry);
+    let wanted = Wanted::of_rules(&rules)
+        .with_reference(reference.map(|it| (it.name.clone(), it)).collect())
+        .with_commands(commands);
+    select::select(&listing.sorted(), &wanted)
         .files
         .iter()
         .map(|(name, entry)| format!("{name}<{}", entry.name))
         .collect()
+}
+
+fn taken(required: &[&str], model: &[&str], names: &[&str]) -> Vec<String> {
+    taken_by("", required, model, names)
 }
 
 #[test]
@@ -63,5 +65,65 @@ fn letter_case_is_fixed_unless_that_would_be_a_guess() {
     assert_eq!(
         taken(&[], &["Main.java"], &["main.java"]),
         ["Main.java<main.java"]
+    );
+}
+
+#[test]
+fn the_mark_of_a_copy_is_taken_off() {
+    for name in [
+        "a (1).c",
+        "a(12).c",
+        "a-2.c",
+        "A-1 (2).c",
+        "a - Copy (2).c",
+        "a copy 2.c",
+        "a 2.c",
+        "Copy of a.c",
+        "a.c.txt",
+        "a.c (1)",
+        "a-0f8fad5b-d9cb-469f-a165-70867728950e.c",
+        "hw (1)/a (1).c",
+    ] {
+        let renamed = [format!("a.c<{name}")];
+        assert_eq!(taken(&["a.c"], &[], &[name]), renamed);
+        assert_eq!(taken(&[], &["a.c"], &[name]), renamed);
+        assert_eq!(taken_by("gcc a.c", &[], &[], &[name]), renamed);
+    }
+    assert_eq!(taken(&["*.java"], &[], &["A-1.java"]), ["A.java<A-1.java"]);
+    assert_eq!(taken(&["a-1.c"], &[], &["a-1-2.c"]), ["a-1.c<a-1-2.c"]);
+    assert_eq!(taken(&[], &[], &["a.c", "a (1).c"]), ["a.c<a.c"]);
+    assert_eq!(taken(&["a.c"], &[], &["A.c", "a-1.c"]), ["a.c<A.c"]);
+    assert_eq!(taken(&["a.c"], &[], &["a (1).c", "a-2.c"]), [""; 0]);
+}
+
+#[test]
+fn a_name_that_may_be_meant_stays() {
+    let stays = |commands, required: &[&str], model: &[&str], names: &[&str]| {
+        let own: Vec<_> = names.iter().map(|it| format!("{it}<{it}")).collect();
+        assert_eq!(taken_by(commands, required, model, names), own);
+    };
+    stays("gcc *.c", &["*.c"], &[], &["part-1.c"]);
+    stays("gcc *.c -o part", &[], &[], &["part-1.c", "part-2.c"]);
+    stays("gcc 'a (1).c'", &[], &[], &["a (1).c"]);
+    stays("", &[], &["a.c"], &["a-2.c", "a.c"]);
+    stays("", &[], &["a.c", "a-2.c"], &["a-2.c"]);
+    stays("", &[], &["in.txt"], &["in-2.txt"]);
+    stays("cd hw && gcc a.c", &[], &[], &["hw/a.c"]);
+    stays("cd */ && gcc a.c", &[], &[], &["hw/a.c"]);
+    stays("mvn test && java A", &[], &[], &["src/main/java/A.java"]);
+}
+
+#[test]
+fn accents_are_stored_as_staff_store_them() {
+    let (composed, decomposed) = ("é.py", "e\u{301}.py");
+    for (staffs, own) in [(composed, decomposed), (decomposed, composed)] {
+        let renamed = [format!("{staffs}<{own}")];
+        assert_eq!(taken(&[staffs], &[], &[own]), renamed);
+        assert_eq!(taken(&[], &[staffs], &[own]), renamed);
+        assert_eq!(taken_by(staffs, &[], &[], &[own]), renamed);
+    }
+    assert_eq!(
+        taken(&[], &[], &[decomposed]),
+        [format!("{composed}<{decomposed}")]
     );
 }

@@ -5,15 +5,30 @@ use std::io::{self, BufWriter, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use encoding_rs::Encoding;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::support::error::{Context, Result};
 
-/// A staff text file, less a byte order mark and with Unix line endings.
+/// A staff text file in UTF-8 or UTF-16, less a byte order mark and with Unix line endings.
 pub fn read_staff_text(path: &Path) -> Result<String> {
-    let text =
-        fs::read_to_string(path).or_invalid(format_args!("cannot read {}", path.display()))?;
+    let unreadable = format!("cannot read {}", path.display());
+    let bytes = fs::read(path).or_invalid(&unreadable)?;
+    let text = without_byte_order_mark(&bytes)
+        .map_or_else(|| io::read_to_string(bytes.as_slice()), Ok)
+        .or_invalid(&unreadable)?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+pub fn has_byte_order_mark(bytes: &[u8]) -> bool {
+    Encoding::for_bom(bytes).is_some()
+}
+
+/// The text of a file that starts with the mark of UTF-8 or UTF-16, as Windows saves it. Data may start alike, but is no text.
+pub fn without_byte_order_mark(bytes: &[u8]) -> Option<String> {
+    let (encoding, mark) = Encoding::for_bom(bytes)?;
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
+    (!text.contains('\0')).then(|| text.into())
 }
 
 /// Text without a byte order mark and with Unix line endings. Anything but text stays as it is.

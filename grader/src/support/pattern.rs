@@ -3,10 +3,20 @@
 use std::path::Path;
 
 use globset::{GlobBuilder, GlobMatcher};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::support::tree::inner_path;
 
 const WILD: [char; 6] = ['*', '?', '[', ']', '{', '}'];
+
+/// One form for names that differ only in letter case, or in how their accents are stored.
+pub fn folded(name: &str) -> String {
+    if name.is_ascii() {
+        name.to_ascii_lowercase()
+    } else {
+        name.to_lowercase().nfc().collect()
+    }
+}
 
 /// `*` stops at `/`, and `**` does not. A folder's plain name stands for everything in it.
 #[derive(Clone, Debug)]
@@ -54,17 +64,24 @@ impl Pattern {
         }
     }
 
-    /// `name` as the pattern spells it, if it matches in any letter case.
+    /// `name` as the pattern spells it, if it matches in any letter case or Unicode form.
     pub fn spelling(&self, name: &str) -> Option<String> {
         let Some((exact, any_case)) = &self.globs else {
-            let (start, rest) = name.split_at_checked(self.text.len())?;
-            let same = (rest.is_empty() || rest.starts_with('/'))
-                && start.to_lowercase() == self.text.to_lowercase();
-            return same.then(|| format!("{}{rest}", self.text));
+            let mut ends = name.match_indices('/').map(|(at, _)| at);
+            let end = ends.nth(self.text.matches('/').count());
+            let (start, rest) = name.split_at(end.unwrap_or(name.len()));
+            return (folded(start) == folded(&self.text)).then(|| format!("{}{rest}", self.text));
         };
         if exact.is_match(name) {
             return Some(name.into());
         }
+        let name: &str = &if self.text.is_ascii() {
+            name.to_owned()
+        } else if unicode_normalization::is_nfc(&self.text) {
+            name.nfc().collect()
+        } else {
+            name.nfd().collect()
+        };
         let (start, end) = (
             self.text.split(WILD).next()?,
             self.text.rsplit(WILD).next()?.trim_start_matches('/'),
@@ -102,5 +119,8 @@ mod tests {
         );
         assert_eq!(spelling("main.c", "Main.C").unwrap(), "main.c");
         assert_eq!(spelling("main.c", "main.cc"), None);
+        assert_eq!(spelling("é/a", "E\u{301}/a/b").unwrap(), "é/a/b");
+        assert_eq!(spelling("é*.c", "e\u{301}1.c").unwrap(), "é1.c");
+        assert_eq!(spelling("e\u{301}*.c", "é1.c").unwrap(), "e\u{301}1.c");
     }
 }

@@ -1,6 +1,7 @@
 //! The `grader` binary as staff and students meet it, for any user on any host where `runner` works.
 //! What needs root or a particular host is in the top `tests` folder.
 
+mod archives;
 mod assignments;
 mod binaries;
 mod class;
@@ -17,9 +18,11 @@ mod judges;
 mod memory;
 mod outcome;
 mod records;
+mod repairs;
 mod secrets;
 mod signals;
 mod source;
+mod strays;
 mod submissions;
 mod surroundings;
 mod tools;

@@ -64,6 +64,24 @@ fn banned_includes() {
 }
 
 #[test]
+fn a_header_that_brings_in_a_banned_one() {
+    let all = "#include <bits/stdc++.h>\n";
+    let named = "a.cpp:1 includes <bits/stdc++.h>, which brings in the whole standard library";
+    judge(
+        "banned_includes = ['unistd.h', 'algorithm']",
+        "a.cpp",
+        &[
+            (all, &format!("{named}, and with it <algorithm>")),
+            ("#include <ext/algorithm>\n", "is a part of <algorithm>"),
+            ("#include <vector>\n", ""),
+        ],
+    );
+    judge("banned_includes = ['string.h']", "a.cpp", &[(all, named)]);
+    judge("allowed_includes = ['vector']", "a.cpp", &[(all, named)]);
+    judge("banned_includes = ['sys/mman.h']", "a.cpp", &[(all, "")]);
+}
+
+#[test]
 fn allowed_includes() {
     judge(
         "allowed_includes = ['stdio.h']",

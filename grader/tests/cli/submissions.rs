@@ -122,3 +122,122 @@ fn a_stale_build_is_dropped_and_its_folders_stay() {
         "passed",
     );
 }
+
+/// Checks that every test passed, and that the notes have each of `words`.
+#[track_caller]
+pub fn passes_with(results: Json, words: &[&str]) {
+    all_are(&results, "passed");
+    assert_mentions(&results["notes"].to_string(), words);
+}
+
+#[track_caller]
+pub fn passes_without_notes(results: Json) {
+    all_are(&results, "passed");
+    assert!(
+        results["notes"].as_array().is_none_or(Vec::is_empty),
+        "{results}"
+    );
+}
+
+#[track_caller]
+pub fn earns_nothing_with(results: Json, words: &[&str]) {
+    results.exits(0).has(json!({"score": 0}));
+    assert_mentions(&results["notes"].to_string(), words);
+}
+
+/// Grades what `script` makes in an empty folder.
+pub fn grade_made(w: &World, script: &str) -> Json {
+    fill(w, HAND_IN, &[]);
+    w.sh(&format!("set -e; {script}")).cwd(HAND_IN).ok();
+    run(w, &["--format", "json"]).json()
+}
+
+pub const RUNS_GO: &str = "[[test]]\nrun = 'sh go.sh'\nstdout = \"hi\\n\"\n";
+pub const REQUIRES_GO: &str = "submission.required = ['go.sh']\n";
+
+#[test]
+fn a_copy_is_taken_unless_two_could_be_meant() {
+    let w = &World::new();
+    assignment(w, &format!("{REQUIRES_GO}{RUNS_GO}"), &[]);
+    let (right, wrong) = ("echo hi", "echo no");
+    passes_with(
+        grade(w, &[("go-2.sh", right)]),
+        &["can change its name. The grader took go-2.sh as go.sh."],
+    );
+    passes_with(
+        grade(w, &[("go (1).sh", right), ("go (2).sh", right)]),
+        &["go (1).sh as go.sh"],
+    );
+    passes_with(
+        grade(w, &[("go.sh", right), ("go (1).sh", wrong)]),
+        &["look like copies", "go (1).sh"],
+    );
+    earns_nothing_with(
+        grade(w, &[("go (1).sh", right), ("go-2.sh", wrong)]),
+        &["go (1).sh, go-2.sh could each be go.sh"],
+    );
+    earns_nothing_with(
+        grade(w, &[("a/go.sh", right), ("b/go.sh", wrong)]),
+        &["The folders a/, b/ could each hold your work"],
+    );
+}
+
+#[test]
+fn a_name_that_the_students_own_code_uses_stays() {
+    let w = &World::new();
+    assignment(
+        w,
+        RUNS_GO,
+        &[("reference/go.sh", ""), ("reference/lib.sh", "")],
+    );
+    let files = [("go.sh", ". ./lib-2.sh"), ("lib-2.sh", "echo hi")];
+    let results = grade(w, &files);
+    assert!(
+        !results["notes"].to_string().contains("lib.sh"),
+        "{results}"
+    );
+    all_are(&results, "passed");
+}
+
+#[test]
+fn a_name_from_a_mac_is_composed() {
+    let w = &World::new();
+    assignment(
+        w,
+        "submission.required = ['é']\n[[test]]\nrun = 'cat é'",
+        &[],
+    );
+    passes_with(grade(w, &[("e\u{301}", "")]), &["accented letters"]);
+}
+
+#[test]
+fn a_nested_repository_is_graded_or_named() {
+    if lacks(&["git --version"]) {
+        return;
+    }
+    let w = &World::new();
+    assignment(w, &format!("{REQUIRES_GO}{RUNS_GO}"), &[]);
+    let commit = "git init -q; git add -A; git -c user.name=a -c user.email=a@b commit -qm work";
+    let nested = format!("mkdir hw; cd hw; echo echo hi >go.sh; {commit}; cd ..; {commit}");
+    passes_with(grade_made(w, &nested), &["folder hw/"]);
+    let link = "The folder hw was committed as a link to another repository";
+    for name in ["in.zip", "in.tar.gz"] {
+        w.sh(&format!("git archive -o ../{name} HEAD"))
+            .cwd(HAND_IN)
+            .ok();
+        let call = w.call(&["grader", "run", HW, name, "--format", "json"]);
+        earns_nothing_with(call.json(), &[link]);
+    }
+    earns_nothing_with(
+        grade_made(w, "mkdir hw"),
+        &["The folder hw is empty", "nested repository"],
+    );
+    earns_nothing_with(
+        grade_made(w, "mkdir hw; echo 'path = hw' >.gitmodules"),
+        &[link],
+    );
+    earns_nothing_with(
+        grade_made(w, &format!("{nested}; touch go.sh")),
+        &["hw/ is a nested repository with its own go.sh"],
+    );
+}

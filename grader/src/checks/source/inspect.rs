@@ -1,17 +1,14 @@
 //! The half of a source rule that runs in the sandbox, in the directory of the student's files.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path};
 
-use super::compiler::{Place, Unit, line_marker, local_file, student_file};
+use super::compiler::{Place, Unit, line_marker};
 use super::syntax::{Reference, base_name, outline};
-use super::{Finding, Inspection};
+use super::{Finding, Inspection, headers};
 use crate::support::error::Result;
 use crate::support::text;
 
 const MAX_FINDINGS: usize = 100;
-/// Each is also a C++ header, with `c` in front in place of `.h`.
-const C_HEADERS: &str = "assert ctype errno fenv float inttypes limits locale math setjmp signal stdarg stddef stdint stdio stdlib string time uchar wchar wctype";
 
 /// What all the student's files come to.
 #[derive(Default)]
@@ -59,15 +56,10 @@ pub fn run(inspection: &Inspection) -> Result<Vec<Finding>> {
             )
         }));
     }
-    for (header, place) in program
-        .includes
-        .iter()
-        .filter(|(header, place)| is_forbidden(header, place, inspection))
-    {
-        broken.insert((
-            place.clone(),
-            format!("includes {header}, which is not allowed"),
-        ));
+    for (header, place) in &program.includes {
+        if let Some(why) = headers::objection(header, place, inspection) {
+            broken.insert((place.clone(), format!("includes {header}, which {why}")));
+        }
     }
     for (reference, place) in &program.references {
         if let Some(name) = program.banned(reference, inspection) {
@@ -227,73 +219,4 @@ fn name_in(prototype: &str) -> &str {
     let head = prototype.split('(').next().unwrap_or(prototype).trim();
     let end = head.find("operator").unwrap_or(head.len());
     &head[head[..end].rfind([' ', '*', '&']).map_or(0, |at| at + 1)..]
-}
-
-/// `header` has its quotes or brackets.
-fn is_forbidden(header: &str, from: &Place, inspection: &Inspection) -> bool {
-    if !header.starts_with(['"', '<']) {
-        // A macro, whose header the expanded text shows.
-        return false;
-    }
-    let name = header.trim_matches(['"', '<', '>']);
-    let is_in = |list: &[String]| {
-        list.iter()
-            .any(|other| header_name(other.trim_matches(['"', '<', '>'])) == header_name(name))
-    };
-    let beside = Path::new(&from.file)
-        .parent()
-        .filter(|_| header.starts_with('"'));
-    let by_flag = inspection
-        .flags
-        .iter()
-        .filter_map(|flag| flag.strip_prefix("-I"))
-        .map(Path::new);
-    // Those come after the system's folders, so a banned name is the system's header.
-    let last = inspection
-        .header_folders
-        .iter()
-        .map(Path::new)
-        .filter(|_| !Path::new("/usr/include").join(name).exists());
-    let local = beside
-        .into_iter()
-        .chain(by_flag)
-        .chain(last)
-        .find_map(|folder| local_file(&folder.join(name)));
-    match local {
-        Some(path) => {
-            student_file(&path, inspection).is_none() && is_in(&inspection.banned_includes)
-        }
-        None => {
-            is_in(&inspection.banned_includes)
-                || inspection
-                    .allowed_includes
-                    .as_deref()
-                    .is_some_and(|allowed| !is_in(allowed))
-        }
-    }
-}
-
-/// One spelling for `string.h`, `cstring`, `sys/../string.h` and `/usr/include/string.h`.
-fn header_name(written: &str) -> String {
-    let mut parts = Vec::new();
-    for part in Path::new(written).components() {
-        match part {
-            Component::Normal(name)
-                if name == "include" || name.to_string_lossy().contains("-linux-") =>
-            {
-                parts.clear()
-            }
-            Component::Normal(name) => parts.push(name.to_string_lossy()),
-            Component::ParentDir => _ = parts.pop(),
-            _ => {}
-        }
-    }
-    let name = parts.join("/");
-    match name
-        .strip_prefix('c')
-        .filter(|rest| C_HEADERS.split(' ').any(|header| header == *rest))
-    {
-        Some(rest) => format!("{rest}.h"),
-        None => name,
-    }
 }

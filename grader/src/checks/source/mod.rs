@@ -4,6 +4,7 @@
 //! with an [`Inspection`] on stdin.
 
 mod compiler;
+mod headers;
 pub mod inspect;
 mod syntax;
 
