@@ -80,6 +80,14 @@ pub fn has_archive_name(name: &str) -> bool {
     TAR_EXTENSIONS.contains(&&*extension) || OTHER_EXTENSIONS.contains(&&*extension)
 }
 
+/// `ada` for `ada.tar.gz` and `ada.tgz`.
+pub fn tar_stem(name: &str) -> Option<&str> {
+    let is_tar = |name| TAR_EXTENSIONS.contains(&&*names::extension(name).to_ascii_lowercase());
+    let candidates = [name, names::stem(name)];
+    let tar = candidates.into_iter().find(|it| is_tar(it));
+    tar.filter(|_| has_archive_name(name)).map(names::stem)
+}
+
 pub fn is_archive(file: &Entry) -> bool {
     has_archive_name(&file.name) || Format::of(&file.start(TAR_BLOCK)).is_some()
 }
@@ -99,7 +107,7 @@ pub fn list(archive: &Entry, room: &mut Room) -> Result<Listing, Failure> {
                 "The grader cannot open a {kind} archive: hand in a zip, or the files themselves."
             )));
         }
-        Format::Zip => return list_zip(open()?),
+        Format::Zip => return list_zip(open()?, room),
         Format::Tar => Box::new(open()?),
         Format::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(open()?)),
         Format::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(open()?)),
@@ -145,14 +153,17 @@ fn as_file(archive: &Entry, room: &mut Room) -> Result<File, Failure> {
     Ok(file)
 }
 
-fn list_zip(file: BufReader<File>) -> Result<Listing, Failure> {
+fn list_zip(file: BufReader<File>, room: &mut Room) -> Result<Listing, Failure> {
     let (file, allowance) = Metered::new(file, MAX_INDEX_BYTES);
     let opened = ZipArchive::new(file);
-    if allowance.swap(u64::MAX, Ordering::Relaxed) == 0 {
+    let unread = allowance.swap(u64::MAX, Ordering::Relaxed);
+    if unread == 0 {
         return Err(Failure::Refused(
             "The zip file is damaged, or lists far too many files.".into(),
         ));
     }
+    // In memory an index is several times its size, and many zips may be open at once.
+    room.spend(8 * (MAX_INDEX_BYTES - unread))?;
     let shared = Arc::new(Mutex::new(opened.map_err(damaged_zip)?));
     let mut zip = shared.lock().expect("nobody else has it yet");
     let mut listing = Listing::default();

@@ -26,6 +26,7 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+pub use archive::tar_stem;
 use entry::{Entry, Origin};
 use listing::Listing;
 use wanted::Wanted;
@@ -141,9 +142,21 @@ impl Submission {
         files.into_iter().filter_map(source).collect()
     }
 
-    /// Copies what `rules` take into the directory `to`. An error is never the student's fault.
-    pub fn copy_to(&mut self, to: &Path, rules: &Rules) -> Result<Intake> {
-        self.copy(to, &Wanted::of_rules(rules))
+    /// Copies everything into the directory `to`, for staff's test `script`. An error is never the student's fault.
+    pub fn copy_to(&self, to: &Path, script: &str) -> Result<Intake> {
+        let rules = Rules::default();
+        let wanted = Wanted::of_rules(&rules);
+        // A script cannot list the files that it needs, so its words count only where the work must be in an archive.
+        let has = |kind: fn(&str) -> bool| {
+            self.listing
+                .iter()
+                .flat_map(|it| &it.entries)
+                .any(|it| kind(&it.name))
+        };
+        if has(archive::has_archive_name) && !has(names::is_work) {
+            return self.copy(to, &wanted.with_commands(script));
+        }
+        self.copy(to, &wanted)
     }
 
     fn copy(&self, to: &Path, wanted: &Wanted) -> Result<Intake> {

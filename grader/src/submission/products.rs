@@ -95,7 +95,9 @@ impl<'a> Products<'a> {
     /// A class with no source is a library, and an assignment that compiles nothing needs its classes.
     fn is_class_rebuilt(&self, name: &str, class: &[u8]) -> bool {
         let wanted = self.wanted;
-        if !wanted.has_build && wanted.runs("java") && !wanted.runs("javac make") {
+        let compiles =
+            wanted.has_build || wanted.runs("javac make") || wanted.commands_say(".java");
+        if !compiles && wanted.runs("java") {
             return false;
         }
         let outer = names::stem(name).split('$').next().unwrap_or_default();

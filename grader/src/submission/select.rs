@@ -134,10 +134,7 @@ impl Selection {
             }
             let first = &inside[names[0]];
             let is_alike = |name: &&String| may_look() && inside[*name].has_same_content(first);
-            if names[1..]
-                .iter()
-                .all(|it| !wanted.is_literal && is_alike(it))
-            {
+            if names[1..].iter().all(|it| is_marked(it) && is_alike(it)) {
                 let change = Change::between(names[0], &new);
                 let told = format!("{} as {new}", names[0]);
                 renamed.entry(change).or_default().push(told);
@@ -201,19 +198,21 @@ fn guessed_name(name: &str, wanted: &Wanted) -> Option<String> {
         let listed = listed_name(name, wanted);
         listed.unwrap_or_else(|| wanted.spelling(name).map_or(name, |it| it).into())
     };
-    let unmarked = names::originals(&composed)
-        .into_iter()
-        .find_map(|original| {
-            let new = as_staff_write(&original.name);
-            // A class cannot have a hyphen in its name.
-            let is_certain = original.is_sure && names::is_work(&new) || new.ends_with(".java");
-            let is_expected = wanted.lists(&new)
-                || (original.is_sure || names::is_work(&new))
-                    && (wanted.asks_for(&new) || wanted.would_use(&new));
-            let is_staffs =
-                wanted.supplied.contains_key(&new) && !wanted.lists(&new) && !original.is_sure;
-            (rules.takes(&new) && (is_certain || is_expected) && !is_staffs).then_some(new)
-        });
+    let originals: Vec<(String, bool)> = (names::originals(&composed).into_iter())
+        .map(|original| (as_staff_write(&original.name), original.is_sure))
+        .filter(|(new, is_sure)| {
+            rules.takes(new)
+                && (*is_sure || wanted.lists(new) || !wanted.supplied.contains_key(new))
+        })
+        .collect();
+    let expected = originals.iter().find(|(new, is_sure)| {
+        wanted.lists(new)
+            || (*is_sure || names::is_work(new)) && (wanted.asks_for(new) || wanted.would_use(new))
+    });
+    // A class cannot have a hyphen in its name.
+    let certain = (originals.iter())
+        .rfind(|(new, is_sure)| *is_sure && names::is_work(new) || new.ends_with(".java"));
+    let unmarked = expected.or(certain).map(|(new, _)| new.clone());
     let respelt = || {
         Some(as_staff_write(&composed))
             .filter(|new| new != name && rules.takes(new) && !wanted.supplied.contains_key(new))

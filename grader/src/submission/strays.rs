@@ -148,7 +148,7 @@ fn shadows_a_header<'a>(name: &str, wanted: &Wanted, texts: impl Fn() -> &'a Tex
     let own = names::base(name);
     let has = |texts: &Texts, words: String| texts.values().any(|text| text.contains(&words));
     let is_own = |texts| has(texts, format!("\"{name}\"")) || has(texts, format!("\"{own}\""));
-    name.matches('/').count() < 2
+    ["", "inc/", "include/", "src/"].contains(&names::split(name).0)
         && names::is_among(own, STANDARD_HEADERS)
         && has(&wanted.code, format!("<{own}>"))
         && !is_own(&wanted.code)

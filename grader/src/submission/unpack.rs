@@ -1,5 +1,7 @@
 //! Looks into the archives among a submission's files, when the work is not beside them.
 
+use std::collections::HashMap;
+
 use super::archive::{self, Room};
 use super::entry::{Entry, Files};
 use super::listing::Listing;
@@ -127,21 +129,25 @@ fn is_expected(name: &str, wanted: &Wanted) -> bool {
 
 /// Says so if two places hold different versions of a file that matters.
 fn conflict(loose: &Files, useful: &[(&Entry, Selection)], wanted: &Wanted) -> Option<String> {
-    for (index, (archive, inner)) in useful.iter().enumerate() {
-        let earlier = useful[..index].iter();
-        let places = earlier.map(|(other, inner)| (Some(&other.name), &inner.files));
-        for (other, files) in places.chain([(None, loose)]) {
-            let differs = |(name, entry): &(&String, &Entry)| {
-                files.get(*name).is_some_and(|same_name| {
-                    is_expected(name, wanted) && !same_name.has_same_content(entry)
-                })
-            };
-            if let Some((name, _)) = inner.files.iter().find(differs) {
-                return Some(text::one_line(format!(
-                    "There is one {name} in {} and another {}, so the grader cannot choose: hand in one.",
-                    archive.name,
-                    other.map_or("outside it".into(), |other| format!("in {other}"))
-                )));
+    let mut seen: HashMap<&String, (&Entry, Option<&String>)> = loose
+        .iter()
+        .map(|(name, entry)| (name, (entry, None)))
+        .collect();
+    for (archive, inner) in useful {
+        for (name, entry) in inner
+            .files
+            .iter()
+            .filter(|(name, _)| is_expected(name, wanted))
+        {
+            match seen.insert(name, (entry, Some(&archive.name))) {
+                Some((earlier, place)) if !earlier.has_same_content(entry) => {
+                    return Some(text::one_line(format!(
+                        "There is one {name} in {} and another {}, so the grader cannot choose: hand in one.",
+                        archive.name,
+                        place.map_or("outside it".into(), |other| format!("in {other}"))
+                    )));
+                }
+                _ => {}
             }
         }
     }

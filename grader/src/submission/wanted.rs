@@ -115,7 +115,7 @@ impl<'a> Wanted<'a> {
         self.rules.required.iter().filter(is_missing).collect()
     }
 
-    /// A class's test script comes with no word on the files that it needs.
+    /// If not, nothing in an archive can be told to be the work.
     pub fn expects_anything(&self) -> bool {
         self.patterns().next().is_some() || !self.reference.is_empty() || !self.commands.is_empty()
     }

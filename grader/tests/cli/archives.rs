@@ -153,3 +153,24 @@ fn what_cannot_be_unpacked_is_refused_in_words() {
         earns_nothing_with(grade_made(w, pack), &[words]);
     }
 }
+
+#[test]
+fn a_class_takes_tar_archives() {
+    let w = &World::new();
+    let verdict = r#"echo '{"passed": 1, "total": 1}'"#;
+    w.write("hw/go.sh", verdict);
+    w.write("in/cy/go.sh", verdict);
+    w.write("in/cy.tgz", "damaged");
+    w.sh("tar czf in/ada.tar.gz hw; mkdir in/bo; cp in/ada.tar.gz in/bo/hw.tgz")
+        .ok();
+    w.write("test.sh", "#!/bin/sh\nsh go.sh\n");
+    let task = "tasks: [{name: t, test_script_path: test.sh}]";
+    w.write(
+        "grader-config.yaml",
+        format!("assignments:\n  - name: hw\n    submissions_dir: in\n    {task}\n"),
+    );
+    w.call(&["grader", "class"]).ok();
+    let gradebook = w.read("leaderboard-gradebook.csv");
+    assert_mentions(&gradebook, &["ada", "bo", "cy"]);
+    assert_eq!(gradebook.matches("graded,").count(), 3, "{gradebook}");
+}

@@ -1,16 +1,17 @@
-//! `submissions_dir:`, with one folder or zip for each student.
+//! `submissions_dir:`, with one folder or archive for each student.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
 use super::{Listing, Origin, Student};
+use crate::submission::tar_stem;
 use crate::support::error::{Context, Result};
 
 pub fn read(folder: &Path) -> Result<Listing> {
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
     let mut origins = BTreeMap::new();
-    let mut notes = Vec::new();
+    let (mut notes, mut tars) = (Vec::new(), BTreeMap::<String, Vec<_>>::new());
     for entry in entries.or_invalid(format_args!("cannot list {}", folder.display()))? {
         let (path, file_name) = (
             entry.path(),
@@ -40,21 +41,28 @@ pub fn read(folder: &Path) -> Result<Listing> {
             Origin::Missing(format!("The name {file_name} is not UTF-8; rename it."))
         } else if kind.is_dir() || is_zip && kind.is_file() {
             Origin::Files(path)
+        } else if let Some(name) = tar_stem(&file_name).filter(|_| kind.is_file()) {
+            tars.entry(name.into()).or_default().push(path);
+            continue;
         } else {
             notes.push(format!(
                 "{file_name} is neither a folder nor a zip, and is left out"
             ));
             continue;
         };
-        let twice = || {
-            Origin::Missing(format!(
-                "There is more than one submission named {name}; keep one."
-            ))
-        };
+
         origins
             .entry(name.to_owned())
-            .and_modify(|first| *first = twice())
+            .and_modify(|first| *first = twice(name))
             .or_insert(origin);
+    }
+    for (name, paths) in tars {
+        let origin = match &paths[..] {
+            [path] => Origin::Files(path.clone()),
+            _ => twice(&name),
+        };
+        // A folder of the same name is most likely this archive, unpacked by staff.
+        origins.entry(name).or_insert(origin);
     }
     notes.sort();
     let students = origins
@@ -66,4 +74,10 @@ pub fn read(folder: &Path) -> Result<Listing> {
         })
         .collect();
     Ok(Listing { students, notes })
+}
+
+fn twice(name: &str) -> Origin {
+    Origin::Missing(format!(
+        "There is more than one submission named {name}; keep one."
+    ))
 }

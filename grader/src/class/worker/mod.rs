@@ -7,7 +7,7 @@ use super::batch::{Batch, Method, Unit};
 use super::digest::file_name;
 use super::record::Record;
 use super::state::private_folder;
-use crate::model::assignment::Rules;
+
 use crate::process::interrupt;
 use crate::submission::{Intake, Submission};
 use crate::support::error::{Context, Result};
@@ -50,7 +50,7 @@ fn grade(batch: &Batch, unit: &Unit, files: &Path) -> Result<Record> {
         Method::Assignment(folder) => {
             assignment::grade(batch, folder, files, &scratch).and_then(|record| {
                 if batch.preserve_files {
-                    unpack(files, &work, |_| false)?;
+                    unpack(files, &work, "", |_| false)?;
                 }
                 Ok(record)
             })
@@ -67,13 +67,18 @@ fn grade(batch: &Batch, unit: &Unit, files: &Path) -> Result<Record> {
 }
 
 /// `is_wrapper` says whether a folder that holds everything should be entered.
-fn unpack(files: &Path, to: &Path, is_wrapper: impl Fn(&str) -> bool) -> Result<Intake> {
+fn unpack(
+    files: &Path,
+    to: &Path,
+    script: &str,
+    is_wrapper: impl Fn(&str) -> bool,
+) -> Result<Intake> {
     let mut submission = Submission::open(files, &[])?;
     let entered = submission.enter_lone_folder();
     if entered.as_ref().is_some_and(|folder| !is_wrapper(folder)) {
-        return Submission::open(files, &[])?.copy_to(to, &Rules::default());
+        return Submission::open(files, &[])?.copy_to(to, script);
     }
-    let mut intake = submission.copy_to(to, &Rules::default())?;
+    let mut intake = submission.copy_to(to, script)?;
     intake
         .notes
         .extend(entered.map(|folder| format!("The files were taken from the folder {folder}.")));
