@@ -228,9 +228,9 @@ fn list_tar(stream: impl Read, room: &mut Room) -> Result<Listing, Failure> {
         }
         allowance.store(MAX_HEADER_BYTES, Ordering::Relaxed);
     }
-    // The compressor's checksum comes last. Other errors there are only padding after the end.
+    // The compressor's checksum comes last. Then macOS's tar may add padding, which reads as a stream with a bad header.
     match io::copy(&mut archive.into_inner(), &mut io::sink()) {
-        Err(cause) if cause.to_string().contains("checksum") => Err(damaged_tar(cause)),
+        Err(cause) if !cause.to_string().contains("header") => Err(damaged_tar(cause)),
         _ => Ok(listing.sorted()),
     }
 }

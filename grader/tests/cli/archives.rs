@@ -35,6 +35,7 @@ fn each_kind_of_archive_is_unpacked() {
         "python3 -m zipfile -c a.jar hw",
         "tar czf misnamed.zip ./hw",
         "gzip <hw/go.sh >go.sh.gz",
+        "(tar cz hw; head -c 999 /dev/zero) >padded.tgz",
         "tar czf a.tgz hw; python3 -m zipfile -c b.zip a.tgz; rm a.tgz",
         "tar czf a.tgz hw; tar cf same.tar hw",
         // One block of zstd that is stored as it is.
