@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::checks::step::blank;
 use crate::model::assignment::{Assignment, staff_files};
 use crate::model::results::Visibility;
+use crate::model::test::Comparison;
 use crate::model::test::Content;
 use crate::support::error::{Context, Result};
 use crate::support::files::unix_text;
@@ -127,7 +128,9 @@ fn essence(bytes: Vec<u8>) -> Vec<u8> {
 }
 
 fn text_of(answer: &Answer) -> Result<Vec<u8>> {
-    Ok(essence(answer.content.bytes()?.into_owned()))
+    Ok(essence(
+        Comparison::default().expected(answer.content)?.into_owned(),
+    ))
 }
 
 fn copies(secret: &[Answer], open: &[Answer], files: &BTreeMap<PathBuf, bool>) -> Result<Findings> {

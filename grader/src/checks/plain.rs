@@ -6,7 +6,7 @@ use super::step::Run;
 use super::{Check, Problem, StudentFiles, Verdict, compare, ending};
 use crate::model::assignment::Step;
 use crate::model::results::TestResult;
-use crate::model::test::{Content, Exit, Target, Test};
+use crate::model::test::{Content, Exit, Mode, Target, Test};
 use crate::process::sandbox::Stop;
 use crate::support::error::Result;
 use crate::support::heavy::heavy_if;
@@ -104,8 +104,22 @@ fn compare_one(test: &Test, run: &Run, target: &Target, content: &Content) -> Re
             &actual,
             &test.comparison,
         );
-        // Its line endings may have been meant after all.
-        let is_identical = || matches!(content, Content::WindowsFile(path) if std::fs::read(path).is_ok_and(|raw| raw == *actual));
-        Ok(verdict.or_else(|problem| if is_identical() { Ok(()) } else { Err(problem) }))
+        // Its line endings or its byte order mark may have been meant after all.
+        let matches_as_saved = || match content {
+            Content::WindowsFile(path) => std::fs::read(path).is_ok_and(|raw| {
+                raw == *actual
+                    || raw.starts_with("\u{feff}".as_bytes())
+                        && test.comparison.mode != Mode::Regex
+                        && compare::compare(target, &raw, &actual, &test.comparison).is_ok()
+            }),
+            _ => false,
+        };
+        Ok(verdict.or_else(|problem| {
+            if matches_as_saved() {
+                Ok(())
+            } else {
+                Err(problem)
+            }
+        }))
     })
 }
