@@ -47,26 +47,27 @@ fn no_secret_can_be_read_by_the_build_or_a_test() {
 fn a_test_cannot_see_into_one_that_runs_beside_it() {
     on(Host::WORKING, |w| {
         // The spy looks once the other test's file is there, which it learns from outside.
-        let spy = "run = 'until test -e go; do sleep .02; done; cat $(cat go) ../*/secret; true'\nstdout = ''";
+        let spy = "run = 'touch spying; until test -e go; do sleep .02; done; cat $(cat go) ../*/secret; touch looked; until test -e end; do sleep .02; done'\nstdout = ''";
         let holder =
-            "run = 'touch ready; until test -e go; do sleep .02; done'\nsupplied = ['secret']";
+            "run = 'touch ready; until test -e end; do sleep .02; done'\nsupplied = ['secret']";
         assignment(
             w,
-            &("[defaults]\ntimeout = '2m'\n".to_owned()
+            &("[defaults]\ntimeout = '30s'\n".to_owned()
                 + &tests(&[("spy", spy), ("holder", holder)])),
             &[("secret", "SECRET")],
         );
         let running = run(w, &["--format", "json", "--jobs", "2"]).spawn();
         let shell = |script: &str| w.call_as_root(&["sh", "-c", script]).run();
         wait_until("both tests have started", || {
-            shell("ls /tmp/grader-*/*/ready && test $(ls -d /tmp/grader-*/* | wc -l) = 3").code == 0
+            shell("ls /tmp/grader-*/*/ready /tmp/grader-*/*/spying").code == 0
         });
-        let tell = "for d in /tmp/grader-*/[1-9]; do test -e $d/secret || { ls /tmp/grader-*/*/secret > $d/new; mv $d/new $d/go; }; done";
+        let tell =
+            "cd $(dirname /tmp/grader-*/*/spying) && ls /tmp/grader-*/*/secret > new && mv new go";
         assert_eq!(shell(tell).code, 0);
-        wait_until("the spy has ended", || {
-            shell("test $(ls -d /tmp/grader-*/* | wc -l) = 2").code == 0
+        wait_until("the spy has looked", || {
+            shell("ls /tmp/grader-*/*/looked").code == 0
         });
-        shell("touch $(dirname /tmp/grader-*/*/ready)/go");
+        shell("for dir in /tmp/grader-*/*/; do touch $dir/end; done");
         all_are(&running.wait().json(), "passed");
     });
 }

@@ -75,7 +75,10 @@ impl<'a> Unit<'a> {
     pub fn expand(&self) -> Result<Result<Expanded, String>> {
         let output = self.compile(&["-E", "-dI"], "")?;
         if !output.ending.is_success() {
-            return Ok(Err(String::from_utf8_lossy(&output.stderr).into()));
+            return Ok(Err(String::from_utf8_lossy(
+                &crate::support::text::without_colour(&output.stderr),
+            )
+            .into()));
         }
         let mut expanded = Expanded::default();
         // Files are told apart by how they were entered, because `#line` can give them any name.
