@@ -95,17 +95,14 @@ def neighbours(small_disk: str) -> str:
 
 
 def beside(build: str) -> str:
+    """What the tree adds to 50 tests, in copies of it, and the seconds that they take in all."""
+    assignment("bare", "true", ['run = "true"'] * 50)
     assignment("tree", build, ['run = "true"'] * 50)
-    timed("sh", "-c", f"rm -rf built; mkdir built; cd built; {build}")
-    rounds = []
-    for _ in range(3):
-        copy = timed("cp", "-a", "built", "copy")[0]
-        timed("rm", "-r", "copy")
-        seconds, score = grade("tree", "alone/main.py")
-        assert score == 50
-        rounds.append((seconds / copy, seconds))
-    ratio, seconds = sorted(rounds)[1]
-    return f"{ratio:.1f}, in {seconds:.2f} s"
+    timed("sh", "-c", f"rm -rf built copy?; mkdir built; cd built; {build}")
+    copy = statistics.median(timed("cp", "-a", "--reflink=never", "built", f"copy{n}")[0] for n in range(3))
+    (bare, _), (seconds, score) = (grade(folder, "alone/main.py") for folder in ("bare", "tree"))
+    assert score == 50
+    return f"{(seconds - bare) / copy:.1f}, in {seconds:.2f} s"
 
 
 def against_release(released: str) -> str:

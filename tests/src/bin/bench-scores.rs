@@ -38,6 +38,7 @@ fn main() {
             let call = w
                 .call(&["python3", &script, "`laptop`", "/srv/small", folder])
                 .env("NEIGHBOURS", &neighbours);
-            assert!(call.command().status().unwrap().success());
+            let done = call.ok();
+            print!("{}{}", done.stdout, done.stderr);
         });
 }
