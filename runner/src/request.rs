@@ -109,6 +109,9 @@ pub struct Request {
     /// Let it read and write this path (repeatable)
     #[arg(long, help_heading = ACCESS, value_name = "PATH", value_parser = values::path(), value_hint = AnyPath)]
     pub rw: Vec<PathBuf>,
+    /// Let it talk to other runs through files and Unix sockets in this folder (repeatable)
+    #[arg(long, help_heading = ACCESS, value_name = "DIR", value_parser = values::path(), value_hint = DirPath)]
+    pub share: Vec<PathBuf>,
     /// Pass on or set an environment variable (repeatable)
     #[arg(long, help_heading = ACCESS, value_name = "NAME[=VALUE]", value_parser = values::variable())]
     pub env: Vec<OsString>,
@@ -168,6 +171,7 @@ impl Request {
             hide: Vec::new(),
             ro: Vec::new(),
             rw: Vec::new(),
+            share: Vec::new(),
             env: Vec::new(),
             umask: None,
             user: None,
@@ -220,7 +224,12 @@ impl Request {
         );
         args.extend(self.stack.map(|size| option("stack", size.to_string())));
         args.extend(self.workdir.iter().map(|path| option("workdir", path)));
-        for (name, paths) in [("hide", &self.hide), ("ro", &self.ro), ("rw", &self.rw)] {
+        for (name, paths) in [
+            ("hide", &self.hide),
+            ("ro", &self.ro),
+            ("rw", &self.rw),
+            ("share", &self.share),
+        ] {
             args.extend(paths.iter().map(|path| option(name, path)));
         }
         args.extend(self.env.iter().map(|variable| option("env", variable)));

@@ -173,6 +173,7 @@ impl Tally {
                 .iter()
                 .map(|note| format!("of the reference: {note}")),
         );
+        self.warnings.extend(reference.warnings.iter().cloned());
         let budget = assignment
             .time_budget
             .map_or(Some(GRADESCOPE_BUDGET), |budget| budget.0);

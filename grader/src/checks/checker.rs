@@ -12,13 +12,17 @@ use crate::model::disclosure;
 use crate::model::last_line::LastLine;
 use crate::model::results::TestResult;
 use crate::model::test::{Checker, Test};
+use crate::process::launch;
 use crate::process::program::{Ending, Output, Program};
 use crate::process::sandbox::Stop;
 use crate::support::error::{Context, Error, Result};
 use crate::support::text;
 
+/// Where a `runner` that the staff command calls says that it refused.
+const FAULTS: &str = ".faults";
+
 #[derive(Debug, Deserialize)]
-struct Ruling {
+pub struct Ruling {
     passed: bool,
     /// From 0 to 1.
     score: Option<f64>,
@@ -30,35 +34,66 @@ impl Check for Checker {
         if let Some(failed) = plain::failure(test, run, true)? {
             return Ok(vec![failed]);
         }
-        let ruling = match ask(self, run)? {
-            Ok(ruling) => ruling,
-            Err(problem) => return Ok(vec![run.result(test, Err(problem), &[])]),
-        };
-        let said = ruling.output.unwrap_or_default();
+        Ok(vec![match ask(self, run)? {
+            Ok(ruling) => ruling.result(test, run, "checker"),
+            Err(problem) => run.result(test, Err(problem), &[]),
+        }])
+    }
+}
+
+impl Ruling {
+    pub fn earns_something(&self) -> bool {
+        self.score.map_or(self.passed, |share| share > 0.0)
+    }
+
+    /// `who` is what students know the staff command as.
+    pub fn result(self, test: &Test, run: &Run, who: &str) -> TestResult {
+        let said = self.output.unwrap_or_default();
         let first_line = said
             .trim()
             .lines()
             .next()
             .map(|line| text::brief(line, 200));
         let mut problem =
-            Problem::new(first_line.unwrap_or("The checker did not accept the result.".into()));
+            Problem::new(first_line.unwrap_or(format!("The {who} did not accept the result.")));
         problem
             .feedback
-            .code("The checker says", said.trim_end(), 45);
-        let result = match ruling.passed {
+            .code(&format!("The {who} says"), said.trim_end(), 45);
+        let result = match self.passed {
             true => TestResult {
                 output: problem.feedback,
                 ..run.result(test, Ok(()), &[])
             },
             false => run.result(test, Err(problem), &[]),
         };
-        Ok(vec![TestResult {
-            score: ruling.score.map_or(result.score, |share| {
+        TestResult {
+            score: self.score.map_or(result.score, |share| {
                 disclosure::share(share, test.visibility) * test.points
             }),
             ..result
-        }])
+        }
     }
+}
+
+/// Staff's `command`, to be run in `home` with `runner` on its `PATH`. `spare` is an empty private folder.
+pub fn program(command: &str, home: &Path, spare: &Path) -> Result<Program> {
+    let line = runnable(command, home, spare).unwrap_or_else(|| command.into());
+    let programs = spare.join(".bin");
+    std::fs::create_dir(&programs)
+        .or_fault("cannot make a folder for a staff command")
+        .and_then(|()| {
+            std::os::unix::fs::symlink(launch::runner_path()?, programs.join("runner"))
+                .or_fault("cannot link to runner")
+        })?;
+    let rest = std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+    let variables = [
+        ("PATH", [programs.as_os_str(), &rest].join(":".as_ref())),
+        (runner::FAULT_FILE_VARIABLE, spare.join(FAULTS).into()),
+    ];
+    Ok(Program::new("bash")
+        .args(["-c", &line])
+        .dir(home)
+        .envs(variables))
 }
 
 fn ask(checker: &Checker, run: &Run) -> Result<Result<Ruling, Problem>, Stop> {
@@ -80,11 +115,7 @@ fn ask(checker: &Checker, run: &Run) -> Result<Result<Ruling, Problem>, Stop> {
         .time_left()?
         .map_or(checker.timeout, |left| left.min(checker.timeout));
     let spare = sandbox.new_dir()?;
-    let line = runnable(&checker.command, home, &spare).unwrap_or_else(|| checker.command.clone());
-    let program = Program::new("bash")
-        .args(["-c", &line])
-        .dir(home)
-        .envs([("GRADER_WORKDIR", &*copy)]);
+    let program = program(&checker.command, home, &spare)?.envs([("GRADER_WORKDIR", &*copy)]);
     let Output {
         ending,
         stdout,
@@ -94,6 +125,7 @@ fn ask(checker: &Checker, run: &Run) -> Result<Result<Ruling, Problem>, Stop> {
         .timeout(timeout)
         .output()
         .or_fault("cannot start the checker")?;
+    launch::check_fault_file(&spare.join(FAULTS), "the checker")?;
     let problem = match ending {
         Ending::TimedOut if timeout < checker.timeout => return Err(Stop::OutOfTime),
         Ending::TimedOut => format!(
@@ -144,7 +176,7 @@ fn runnable(command: &str, home: &Path, spare: &Path) -> Option<String> {
 }
 
 /// The ruling is all of the output, or its last line.
-fn parse(stdout: &[u8]) -> Result<Ruling, String> {
+pub fn parse(stdout: &[u8]) -> Result<Ruling, String> {
     let ruling: Ruling = (serde_json::from_slice(stdout)
         .or_else(|_| serde_json::from_slice(LastLine::find(stdout))))
     .map_err(|cause| format!(r#"it did not print {{"passed": true}} or the like ({cause})"#))?;

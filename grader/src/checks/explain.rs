@@ -26,7 +26,10 @@ impl Run<'_> {
             Ok(()) => blank.with(Status::Passed, "Passed."),
             Err(problem) => TestResult {
                 output: explain(test, self, problem.feedback, compared),
-                ..blank.with(Status::Failed, problem.message)
+                ..blank.with(
+                    Status::Failed,
+                    self.beside.message.as_ref().unwrap_or(&problem.message),
+                )
             },
         }
     }
@@ -103,6 +106,7 @@ fn explain(test: &Test, run: &Run, problem: Feedback, compared: &[&Target]) -> F
             );
         }
     }
+    output.append(run.beside.feedback.clone());
     output.append(run.trial.set_up.clone());
     output.prose("Hint", test.hint.as_deref().unwrap_or_default());
     output

@@ -6,10 +6,12 @@ mod diff;
 pub mod ending;
 mod explain;
 mod hex;
+mod interactor;
 mod memcheck;
 pub mod missing;
 pub mod plain;
 mod reported;
+mod server;
 pub mod source;
 pub mod step;
 #[cfg(test)]
@@ -32,6 +34,15 @@ use crate::support::tree::{self, Saved, Snapshot};
 
 /// What a kind of test does once its step's command has run.
 pub trait Check: Sync {
+    /// For a kind that must run the command itself: the test's results, and how the run ended.
+    fn conduct(
+        &self,
+        _test: &Test,
+        _trial: Trial,
+    ) -> Option<Result<(Vec<TestResult>, missing::Symptoms), Stop>> {
+        None
+    }
+
     /// The test's results, from the run's report and its directory.
     fn judge(&self, _test: &Test, _run: &Run) -> Result<Vec<TestResult>, Stop> {
         Ok(Vec::new())
@@ -58,6 +69,7 @@ fn prepare<'a>(test: &'a Test, trial: Trial<'a>) -> Result<Box<dyn Check + 'a>> 
     Ok(match &test.kind {
         Kind::Plain => Box::new(plain::Plain),
         Kind::Checker(checker) => Box::new(checker.clone()),
+        Kind::Interactor(command) => Box::new(interactor::Interactor(command)),
         Kind::Reported(reported) => Box::new(reported::prepare(reported, trial.dir)?),
         Kind::Memory(settings) => Box::new(memcheck::prepare(*settings, trial)?),
     })

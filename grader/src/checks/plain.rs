@@ -27,6 +27,9 @@ impl Check for Plain {
 /// The test's result, if the run or a comparison fails it. A limit or a signal does so even without `heeds_exit_code`.
 pub fn failure(test: &Test, run: &Run, heeds_exit_code: bool) -> Result<Option<TestResult>> {
     let report = &run.report;
+    if run.beside.fails {
+        return Ok(Some(run.result(test, Err(Problem::new("")), &[])));
+    }
     if let Some(mut problem) = ending::abnormal(report, test.exit)
         .filter(|_| heeds_exit_code || report.exit_code.is_none())
     {
@@ -98,11 +101,21 @@ fn compare_one(test: &Test, run: &Run, target: &Target, content: &Content) -> Re
                 Err(problem) => return Ok(Err(problem)),
             },
         };
-        let verdict = compare::compare(
-            target,
-            &test.comparison.expected(content)?,
-            &actual,
-            &test.comparison,
+        let (expected, actual) = (test.comparison.expected(content)?, masked(actual, test));
+        let expected = if test.comparison.mode == Mode::Regex {
+            expected
+        } else {
+            masked(expected, test)
+        };
+        let verdict = compare::compare(target, &expected, &actual, &test.comparison).map_err(
+            |mut problem| {
+                if !test.mask.is_empty() {
+                    problem
+                        .feedback
+                        .prose("Note", "Text that may vary is left out of both sides.");
+                }
+                problem
+            },
         );
         // Its line endings or its byte order mark may have been meant after all.
         let matches_as_saved = || match content {
@@ -121,5 +134,11 @@ fn compare_one(test: &Test, run: &Run, target: &Target, content: &Content) -> Re
                 Err(problem)
             }
         }))
+    })
+}
+
+fn masked<'a>(text: Cow<'a, [u8]>, test: &Test) -> Cow<'a, [u8]> {
+    test.mask.iter().fold(text, |text, pattern| {
+        pattern.replace_all(&text, &b""[..]).into_owned().into()
     })
 }

@@ -5,14 +5,15 @@ use std::path::Path;
 use runner::{Report, Request, Size, Time};
 
 use super::missing::Symptoms;
-use super::{Check, prepare};
+use super::{Check, StudentFiles, prepare};
 use crate::model::assignment::{Part, Step};
 use crate::model::feedback::Feedback;
 use crate::model::results::{Status, TestResult};
 use crate::model::test::Test;
 use crate::process::sandbox::{Sandbox, Stop};
-use crate::support::error::Error;
+use crate::support::error::{Context, Error};
 use crate::support::text;
+use crate::support::tree::Saved;
 
 /// A step, and all around it.
 #[derive(Clone, Copy)]
@@ -32,6 +33,17 @@ pub struct Run<'a> {
     pub trial: Trial<'a>,
     pub report: Report,
     pub near_limits: Vec<String>,
+    pub beside: Beside,
+}
+
+/// What went on beside a run, as in its server.
+#[derive(Default)]
+pub struct Beside {
+    /// The test fails, whatever the run did.
+    pub fails: bool,
+    /// The cause, if the test fails.
+    pub message: Option<String>,
+    pub feedback: Feedback,
 }
 
 /// The result that `test` has before it runs.
@@ -96,7 +108,48 @@ pub fn check_start(request: &Request, text: &str, report: &Report) -> Result<(),
 impl<'a> Trial<'a> {
     /// The results of each of the step's tests, and how its run ended.
     pub fn judge(self) -> Result<(Vec<Vec<TestResult>>, Symptoms), Stop> {
+        let mut start = (self.step.repeats > 0)
+            .then(|| StudentFiles(self.dir).save(self.sandbox))
+            .transpose()?
+            .and_then(Result::ok);
+        for run in 0.. {
+            let (mut results, symptoms) = self.judge_once(run == self.step.repeats)?;
+            let mut failures = results
+                .iter_mut()
+                .flatten()
+                .filter(|it| matches!(it.status, Status::Failed | Status::Error))
+                .peekable();
+            if failures.peek().is_some() || run == self.step.repeats {
+                for failed in
+                    failures.filter(|it| self.step.repeats > 0 && it.status == Status::Failed)
+                {
+                    failed.message = format!(
+                        "Run {} of {} failed. {}",
+                        run + 1,
+                        self.step.repeats + 1,
+                        failed.message
+                    );
+                }
+                return Ok((results, symptoms));
+            }
+            start
+                .iter_mut()
+                .try_for_each(Saved::restore)
+                .or_fault("cannot put back a test's files")?;
+        }
+        unreachable!("the last run returns")
+    }
+
+    /// What takes another run follows only the last run, or one that failed.
+    fn judge_once(self, is_last: bool) -> Result<(Vec<Vec<TestResult>>, Symptoms), Stop> {
         let (mut checks, tests) = (self.prepare()?, &self.step.tests);
+        if let Some(conducted) = tests
+            .iter()
+            .zip(&checks)
+            .find_map(|(test, check)| check.conduct(test, self))
+        {
+            return conducted.map(|(results, symptoms)| (vec![results], symptoms));
+        }
         let (mut results, exit_code, symptoms) = self.run(|run| {
             let judge = |(test, check): (_, &dyn Check)| {
                 check
@@ -108,16 +161,23 @@ impl<'a> Trial<'a> {
                 .zip(checks.iter().map(Box::as_ref))
                 .map(judge)
                 .collect();
-            (
-                results,
-                run.report.exit_code,
-                Symptoms::of(&run.report, tests),
-            )
+            let mut symptoms = Symptoms::of(&run.report, tests);
+            symptoms.is_abnormal |= run.beside.message.is_some();
+            (results, run.report.exit_code, symptoms)
         })?;
         for result in results.iter_mut().flatten() {
             result.is_doubtful = symptoms.is_abnormal && result.status == Status::Failed;
         }
-        for (index, (test, check)) in tests.iter().zip(&mut checks).enumerate() {
+        let goes_on = !is_last
+            && results[0]
+                .iter()
+                .all(|result| result.status == Status::Passed);
+        for (index, (test, check)) in tests
+            .iter()
+            .zip(&mut checks)
+            .enumerate()
+            .filter(|_| !goes_on)
+        {
             let later = check.follow_up(test, &results[0], exit_code);
             results[index].extend(later);
         }
@@ -134,7 +194,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Runs the command, and hands the run to `consume`.
-    pub fn run<T: Send>(self, consume: impl FnOnce(Run<'a>) -> T + Send) -> Result<T, Stop> {
+    pub fn run<T: Send>(self, consume: impl FnOnce(Run) -> T + Send) -> Result<T, Stop> {
         let Self {
             step, sandbox, dir, ..
         } = self;
@@ -145,8 +205,12 @@ impl<'a> Trial<'a> {
                 trial: self,
                 report,
                 near_limits: Vec::new(),
+                beside: Beside::default(),
             }));
         };
+        if let Some(server) = &step.server {
+            return super::server::run(self, server, command, consume);
+        }
         let request = sandbox.request(command, &step.options, dir)?;
         sandbox.run(request.clone(), step.stdin.as_ref(), |report| {
             check_start(&request, command.text(), &report)?;
@@ -155,6 +219,7 @@ impl<'a> Trial<'a> {
                 trial: self,
                 report,
                 near_limits,
+                beside: Beside::default(),
             }))
         })?
     }

@@ -13,6 +13,7 @@ mod import;
 mod init;
 mod inspect_source;
 mod man;
+mod network_namespace;
 mod package;
 mod prairielearn;
 mod record;
@@ -37,6 +38,7 @@ pub enum Command {
     Man(man::Args),
     Schema(schema::Args),
     InspectSource(inspect_source::Args),
+    NetworkNamespace(network_namespace::Args),
 }
 
 impl Command {
@@ -54,6 +56,7 @@ impl Command {
             Self::Autograd(args) => autograd::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Man(args) => man::run(args),
+            Self::NetworkNamespace(args) => network_namespace::run(args),
             Self::Schema(args) => schema::run(args),
             Self::InspectSource(args) => inspect_source::run(args),
         }

@@ -261,12 +261,14 @@ fn doubts(sheet: &Sheet, lookup: &mut Lookup) -> BTreeMap<Subject, Vec<Doubt>> {
                 let lack = lacks[usize::from(has_failed(result))].get_or_insert_with(|| {
                     let tool = lines.iter().find_map(|(line, it)| {
                         let step = &job.steps[line.step];
-                        let text = StaffText {
-                            command: step.command.as_ref()?.text(),
-                            options: &step.options,
-                            supplied: &supplied,
-                        };
-                        lookup.missing_tool(text, has_failed(result), &it.symptoms)
+                        step.commands().find_map(|command| {
+                            let text = StaffText {
+                                command: command.text(),
+                                options: &step.options,
+                                supplied: &supplied,
+                            };
+                            lookup.missing_tool(text, has_failed(result), &it.symptoms)
+                        })
                     });
                     let needs_valgrind = matches!(test.kind, Kind::Memory(_)) && result.is_doubtful;
                     tool.map(|it| (it.advice(), it.is_conditional)).or_else(|| {
@@ -281,11 +283,15 @@ fn doubts(sheet: &Sheet, lookup: &mut Lookup) -> BTreeMap<Subject, Vec<Doubt>> {
                         })
                     })
                 });
+                // A failure with words for staff is a fault, unless the reference shows otherwise.
+                let lack = lack
+                    .clone()
+                    .or(result.staff_output.clone().map(|cause| (cause, false)));
                 add(
                     Some(at.job),
                     (at.step, index),
                     result,
-                    lack.clone(),
+                    lack,
                     result.max_score > 0.0,
                 );
             }

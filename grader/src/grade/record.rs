@@ -237,6 +237,12 @@ fn store(
     folder: Option<&Path>,
 ) -> Result<Result<Option<String>, Problem>> {
     let (Trial { step, dir, .. }, report) = (run.trial, &run.report);
+    if let Some(message) = &run.beside.message {
+        return Ok(Err(Problem::new(format!(
+            "{message}\n{}",
+            run.beside.feedback
+        ))));
+    }
     let is_meant = |test: &Test| matches!(test.exit, Exit::Code(code) if report.exit_code == Some(code.into()));
     let warning = (!step.tests.iter().any(is_meant)
         && (report.exit_code != Some(0)

@@ -116,12 +116,13 @@ fn steps_of(part: &Part, job: usize) -> impl Iterator<Item = (At, Visibility)> {
     })
 }
 
-/// A ranked time must not depend on the neighbours, and ports and GPUs are not for sharing.
+/// A ranked time must not depend on the neighbours, and ports, GPUs and writable paths are not for sharing.
 fn runs_alone(job: &Job, has_own_loopback: bool) -> bool {
     job.tests().any(|test| test.leaderboard.is_some())
         || job.steps.iter().any(|step| {
             let net = step.options.net.unwrap_or_default();
             step.options.gpu == Some(true)
+                || !step.options.rw.is_empty()
                 || net == Net::Host
                 || net == Net::Loopback && !has_own_loopback
         })
@@ -269,7 +270,8 @@ impl<T: Outcome> Schedule<'_, T> {
                     .map(|(_, it)| it.as_ref().map_err(Stop::clone));
                 let mut earlier: Vec<&T> = earlier.collect::<Result<_, _>>()?;
                 earlier.reverse();
-                if at.step == 0 {
+                // A server's client gets them in a directory of its own.
+                if at.step == 0 && ready.part.jobs[at.job].steps[0].server.is_none() {
                     install(&ready.part.jobs[at.job].supplied, dir)?;
                 }
                 (self.work)(ready, at, dir, &earlier)

@@ -380,17 +380,25 @@ impl Finder {
 
     /// Paths of the machine are left for `runner` to find: they may exist only where the grading happens.
     fn options(&self, keys: &schema::OptionKeys, place: &Place) -> Result<RunOptions> {
-        let mut ro = keys.ro.clone().unwrap_or_default();
-        for path in ro.iter_mut().filter(|path| path.is_relative()) {
-            *path = self.locate(place, "ro", path)?;
-            if self.dir == *path {
-                return Err(place.error(
-                    "ro",
-                    "this would let students' code read the whole assignment",
-                    "",
-                ));
-            }
-        }
+        let paths = |key, verb, paths: &Option<Vec<PathBuf>>| {
+            let one = |path: &PathBuf| match path
+                .is_relative()
+                .then(|| self.locate(place, key, path))
+                .transpose()?
+            {
+                Some(found)
+                    if self.dir.starts_with(&found) && (key == "rw" || self.dir == found) =>
+                {
+                    Err(place.error(
+                        key,
+                        format_args!("this would let students' code {verb} the whole assignment"),
+                        "",
+                    ))
+                }
+                found => Ok(found.unwrap_or_else(|| path.clone())),
+            };
+            paths.iter().flatten().map(one).collect::<Result<Vec<_>>>()
+        };
         let schema::OptionKeys {
             timeout,
             net,
@@ -406,7 +414,8 @@ impl Finder {
         Ok(RunOptions {
             timeout,
             limits: keys.limits(),
-            ro,
+            ro: paths("ro", "read", &keys.ro)?,
+            rw: paths("rw", "change", &keys.rw)?,
             env,
             net,
             tty,

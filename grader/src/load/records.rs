@@ -137,6 +137,9 @@ pub fn fingerprints(jobs: &[Job]) -> Result<Vec<Vec<Option<String>>>> {
         );
         run.add(step.options.env.join("\0"));
         run.add([u8::from(step.options.tty == Some(true))]);
+        if let Some(server) = &step.server {
+            run.add(server.command.text());
+        }
         run.add_supplied(&job.supplied)?;
         // In a script the same command may well print something else the second time.
         let run = run.finish();

@@ -118,7 +118,14 @@ pub struct TestKeys {
     pub memcheck_reachable: Option<bool>,
     /// A staff command that judges the run, once all other comparisons pass.
     pub checker: Option<String>,
-    /// The checker's time. Default: 60s.
+    /// A staff command whose input and output are joined to the program's, and that writes a verdict to $GRADER_VERDICT.
+    pub interactor: Option<String>,
+    /// Starts the student's server on $PORT. `run` is then its client.
+    pub serve: Option<String>,
+    /// How many times it must pass. Default: 1.
+    #[schemars(range(max = 10_000))]
+    pub repeat: Option<NonZeroUsize>,
+    /// The checker's time, or the interactor's after the program has ended. Default: 60s.
     pub checker_timeout: Option<Time>,
     /// Where a test framework reports its cases: { junit = "GLOB" } or "last_line".
     pub results: Option<Framework>,
@@ -144,6 +151,8 @@ pub struct CommonKeys {
     pub ignore_case: Option<bool>,
     /// With `tokens`, a number a passes for e if |a - e| <= tolerance * max(1, |e|).
     pub tolerance: Option<Amount>,
+    /// Regular expressions. What they match is ignored, in the expected text and in the program's.
+    pub mask: Option<Vec<String>>,
     /// First turn CRLF into LF, and cut whitespace off both ends of the whole text.
     pub strip: Option<bool>,
     #[serde(flatten)]
@@ -163,6 +172,8 @@ with_limits! {
         pub env: Option<Env>,
         /// More paths that it can read.
         pub ro: Option<Vec<PathBuf>>,
+        /// More paths that it can read and write.
+        pub rw: Option<Vec<PathBuf>>,
         /// Open the GPUs.
         pub gpu: Option<bool>,
     }

@@ -232,6 +232,7 @@ pub(super) fn load(path: &Path, place: &Place, finder: &mut Finder) -> Result<Jo
                     stdin: None,
                     options,
                     tests: Vec::new(),
+                    ..Step::default()
                 };
             };
             number += 1;
@@ -241,6 +242,7 @@ pub(super) fn load(path: &Path, place: &Place, finder: &mut Finder) -> Result<Jo
                 command: Some(test::command(&command, keys.interpreter.as_deref())),
                 stdin: annotation.stdin.map(Content::Text),
                 options,
+                ..Step::default()
             }
         },
     );

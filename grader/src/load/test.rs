@@ -5,12 +5,12 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use runner::Time;
+use runner::{Net, Time};
 
 use super::place::Place;
 use super::schema::{CommonKeys, ExitCode, TestKeys};
 use super::{Finder, kinds};
-use crate::model::assignment::{Command, Job, Step};
+use crate::model::assignment::{Command, Job, Server, Step};
 use crate::model::test::{Comparison, Content, Exit, Mode, Target, Test};
 use crate::support::error::Result;
 use crate::support::files::has_byte_order_mark;
@@ -18,6 +18,7 @@ use crate::support::shell;
 use crate::support::tree::inner_path;
 
 const TIMEOUT: Time = Time(Some(Duration::from_secs(10)));
+const MOST_RUNS: usize = 10_000;
 
 pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result<Job> {
     match &keys.run {
@@ -36,6 +37,7 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
                     keys.stdout.is_some() || keys.stdout_file.is_some(),
                 ),
                 ("results", keys.results.is_some()),
+                ("serve", keys.serve.is_some()),
                 ("record", keys.record.is_some()),
                 ("memcheck_points", keys.memcheck_points.is_some()),
             ];
@@ -110,10 +112,44 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
 
     let mut options = finder.options(&keys.common.options, place)?;
     options.timeout.get_or_insert(TIMEOUT);
-    let command = keys
-        .run
-        .map(|run| command(&run, keys.common.interpreter.as_deref()));
+    let repeats = match keys.repeat.map_or(1, usize::from) {
+        times @ ..=MOST_RUNS => times as u32 - 1,
+        _ => {
+            return Err(place.error(
+                "repeat",
+                format_args!("`repeat` can be at most {MOST_RUNS}"),
+                "",
+            ));
+        }
+    };
+    let command = keys.run.map(|run| {
+        command(
+            &run,
+            keys.common
+                .interpreter
+                .as_deref()
+                .filter(|_| keys.serve.is_none()),
+        )
+    });
     let supplied = finder.supplied(place, &keys.common.supplied.unwrap_or_default())?;
+    let server = match keys.serve.filter(|_| command.is_some()) {
+        Some(_) if keys.memcheck_points.is_some_and(|points| points.0 > 0.0) => {
+            let fix = "build the server with -fsanitize=address instead";
+            return Err(place.error("memcheck_points", "valgrind cannot check a server", fix));
+        }
+        Some(serve) => {
+            check_command(&serve, place)?;
+            options.net = options
+                .net
+                .filter(|net| *net == Net::Host)
+                .or(Some(Net::Loopback));
+            Some(Server {
+                command: self::command(&serve, keys.common.interpreter.as_deref()),
+                client_files: supplied.clone(),
+            })
+        }
+        None => None,
+    };
     Ok(Job {
         supplied,
         steps: vec![Step {
@@ -121,6 +157,8 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
             stdin,
             options,
             tests,
+            server,
+            repeats,
         }],
     })
 }
@@ -150,7 +188,15 @@ pub(super) fn common(keys: &CommonKeys, mode: Mode, place: &Place) -> Result<Tes
             "add compare = \"tokens\"",
         ));
     }
+    let mask = keys
+        .mask
+        .iter()
+        .flatten()
+        .map(|pattern| comparison.regex(pattern.as_bytes()));
     Ok(Test {
+        mask: mask
+            .collect::<Result<_, _>>()
+            .map_err(|problem| place.error("mask", problem, ""))?,
         visibility: keys.visibility.unwrap_or_default(),
         hint: keys.hint.clone(),
         comparison,

@@ -177,13 +177,25 @@ pub struct Job {
 }
 
 /// One run, and the tests that judge it. A script's set-up line has none.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Step {
     /// Absent where a checker does all the work.
     pub command: Option<Command>,
     pub stdin: Option<Content>,
     pub options: RunOptions,
     pub tests: Vec<Test>,
+    /// With a server, the command is its client.
+    pub server: Option<Server>,
+    /// How many more times it must pass.
+    pub repeats: u32,
+}
+
+/// The student's server.
+#[derive(Debug)]
+pub struct Server {
+    pub command: Command,
+    /// The job's own files, which only the client gets.
+    pub client_files: Vec<Supplied>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -210,6 +222,16 @@ impl Assignment {
 impl Part {
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.jobs.iter().flat_map(|job| &job.steps)
+    }
+}
+
+impl Step {
+    /// The server's, and then its own.
+    pub fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.server
+            .iter()
+            .map(|server| &server.command)
+            .chain(&self.command)
     }
 }
 

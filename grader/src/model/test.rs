@@ -23,6 +23,8 @@ pub struct Test {
     pub exit: Exit,
     pub expected: Vec<(Target, Content)>,
     pub comparison: Comparison,
+    /// What these match is left out of both sides before they are compared.
+    pub mask: Vec<Regex>,
     pub kind: Kind,
     pub leaderboard: Option<String>,
 }
@@ -37,6 +39,8 @@ pub enum Kind {
     Plain,
     /// A staff command.
     Checker(Checker),
+    /// A staff command that talks with the program.
+    Interactor(Checker),
     /// The cases that a test framework reports.
     Reported(Reported),
     /// valgrind, on a second run of the test before it.

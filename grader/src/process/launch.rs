@@ -1,10 +1,11 @@
 //! Executes `runner`, once for each command.
 
 use std::io::{BufReader, PipeWriter, Read};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::OnceLock;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, OnceLock};
 
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
@@ -12,6 +13,7 @@ use nix::unistd::Pid;
 use runner::{Report, Request, Status};
 
 use super::interrupt;
+use super::network::Network;
 use crate::support::error::{Context, Error, Result};
 use crate::support::heavy::{LIGHT, heavy_if};
 
@@ -34,24 +36,66 @@ fn find_runner() -> Result<PathBuf> {
     Ok(path)
 }
 
+/// How `runner` is started, beyond its options.
+#[derive(Default)]
+pub struct Launch<'a> {
+    pub stdin: Option<OwnedFd>,
+    /// Gets the command's output as it is written. The report has it too.
+    pub stdout: Option<PipeWriter>,
+    /// A folder that comes first on `PATH`.
+    pub programs: Option<&'a Path>,
+    pub network: Option<&'a Network>,
+    pub handle: Option<&'a Handle>,
+}
+
+/// Lets another thread end a run, which then has the status `cancelled` and is no error.
+#[derive(Default)]
+pub struct Handle(Mutex<(Option<Pid>, bool)>);
+
+impl Handle {
+    pub fn cancel(&self) {
+        self.change(|(_, is_cancelled)| *is_cancelled = true);
+    }
+
+    /// Returns whether it is cancelled.
+    fn change(&self, change: impl FnOnce(&mut (Option<Pid>, bool))) -> bool {
+        let mut state = self.0.lock().expect("nothing panics here");
+        change(&mut state);
+        if let (Some(runner), true) = *state {
+            _ = kill(runner, Signal::SIGTERM);
+        }
+        state.1
+    }
+}
+
 /// Runs `request`. A refusal or a cancelled run says nothing about the student, so it is an error.
-pub fn run(request: &Request, stdin: impl Into<Stdio>) -> Result<Report> {
-    run_then(request, None, stdin, |report| report)
+pub fn run(request: &Request) -> Result<Report> {
+    run_then(request, Launch::default(), |report| report)
 }
 
 /// Like [`run`]. A large report is read and consumed while no other is, so memory does not grow with the workers.
-/// The folder `programs` comes first on `PATH`.
 pub fn run_then<T: Send>(
     request: &Request,
-    programs: Option<&Path>,
-    stdin: impl Into<Stdio>,
+    mut launch: Launch,
     consume: impl FnOnce(Report) -> T + Send,
 ) -> Result<T> {
-    let mut child = start(
-        request,
-        programs,
-        [stdin.into(), Stdio::piped(), Stdio::inherit()],
-    )?;
+    if let Some(output) = launch.stdout.take() {
+        let private = request
+            .workdir
+            .as_deref()
+            .and_then(Path::parent)
+            .expect("a work directory is in a private one");
+        let folder = tempfile::tempdir_in(private).or_fault("cannot make a folder for a report")?;
+        return run_forwarding(
+            request,
+            launch,
+            [output.into(), Stdio::null()],
+            folder.path(),
+        )
+        .map(consume);
+    }
+    let handle = launch.handle;
+    let mut child = start(request, launch, [Stdio::piped(), Stdio::inherit()])?;
     let mut stdout = child.stdout.take().expect("stdout is piped");
     let mut start = Vec::with_capacity(4096);
     // A failure to read shows below, as a report that ends early.
@@ -61,33 +105,47 @@ pub fn run_then<T: Send>(
             true => serde_json::from_reader(BufReader::with_capacity(1 << 16, start.chain(stdout))),
             false => serde_json::from_slice(&start),
         };
-        accept(report, wait(child)?).map(consume)
+        finish(child, handle, || report).map(consume)
     })
 }
 
 /// Like [`run`], with both of the command's streams going to `output` as it writes them. `private` is for the report.
 pub fn run_live(request: &Request, output: PipeWriter, private: &Path) -> Result<Report> {
-    let (mut request, path) = (request.clone(), private.join("report.json"));
-    (request.passthrough, request.report) = (true, Some(path.clone()));
     let copy = output.try_clone().or_fault("cannot start runner")?;
-    let exit = wait(start(
-        &request,
-        None,
-        [Stdio::null(), copy.into(), output.into()],
-    )?)?;
-    accept(
-        serde_json::from_slice(&std::fs::read(path).unwrap_or_default()),
-        exit,
+    run_forwarding(
+        request,
+        Launch::default(),
+        [copy.into(), output.into()],
+        private,
     )
 }
 
-fn start(
+fn run_forwarding(
     request: &Request,
-    programs: Option<&Path>,
-    [stdin, stdout, stderr]: [Stdio; 3],
-) -> Result<Child> {
+    launch: Launch,
+    streams: [Stdio; 2],
+    private: &Path,
+) -> Result<Report> {
+    let (mut request, path, handle) = (request.clone(), private.join("report.json"), launch.handle);
+    (request.passthrough, request.report) = (true, Some(path.clone()));
+    finish(start(&request, launch, streams)?, handle, || {
+        serde_json::from_slice(&std::fs::read(path).unwrap_or_default())
+    })
+}
+
+fn start(request: &Request, launch: Launch, [stdout, stderr]: [Stdio; 2]) -> Result<Child> {
     interrupt::check()?;
-    let mut command = Command::new(runner_path()?);
+    let Launch {
+        stdin,
+        programs,
+        network,
+        handle,
+        ..
+    } = launch;
+    let mut command = match network {
+        Some(network) => network.command(runner_path()?),
+        None => Command::new(runner_path()?),
+    };
     // In a group of its own, it gets only the signals that grader heeds.
     command
         .arg(format!("--parent={}", std::process::id()))
@@ -98,12 +156,13 @@ fn start(
         command.env("PATH", [first.as_os_str(), &rest].join(":".as_ref()));
     }
     let child = command
-        .stdin(stdin)
+        .stdin(stdin.map_or(Stdio::null(), Into::into))
         .stdout(stdout)
         .stderr(stderr)
         .spawn()
         .or_fault("cannot start runner")?;
     interrupt::runners().push(pid(&child));
+    handle.map(|handle| handle.change(|(runner, _)| *runner = Some(pid(&child))));
     if interrupt::requested() {
         _ = kill(pid(&child), Signal::SIGTERM);
     }
@@ -114,18 +173,26 @@ fn pid(child: &Child) -> Pid {
     Pid::from_raw(child.id().cast_signed())
 }
 
-fn wait(mut child: Child) -> Result<ExitStatus> {
+/// Waits for `runner` to end, and then reads its `report`.
+fn finish(
+    mut child: Child,
+    handle: Option<&Handle>,
+    report: impl FnOnce() -> serde_json::Result<Report>,
+) -> Result<Report> {
     _ = waitid(
         Id::Pid(pid(&child)),
         WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT,
     );
     interrupt::runners().retain(|other| *other != pid(&child));
-    child.wait().or_fault("cannot wait for runner")
-}
-
-fn accept(report: serde_json::Result<Report>, exit: ExitStatus) -> Result<Report> {
-    let report = report.or_fault(format_args!("runner gave no report ({exit})"))?;
+    let was_cancelled = handle.is_some_and(|handle| handle.change(|(runner, _)| *runner = None));
+    let exit = child.wait().or_fault("cannot wait for runner")?;
+    let report = match report() {
+        // It had not come as far as catching the signal.
+        Err(_) if was_cancelled => Report::new(Status::Cancelled, ""),
+        report => report.or_fault(format_args!("runner gave no report ({exit})"))?,
+    };
     match report.status {
+        Status::Cancelled if was_cancelled && !interrupt::requested() => Ok(report),
         Status::SandboxError | Status::Cancelled => Err(Error::Fault(report.message)),
         _ => Ok(report),
     }

@@ -7,6 +7,7 @@ pub mod git;
 pub mod interrupt;
 pub mod launch;
 pub mod machine;
+pub mod network;
 pub mod orphans;
 pub mod program;
 pub mod queue;

@@ -4,16 +4,18 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::{File, Permissions};
 use std::io::Write;
 use std::ops::Deref;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use runner::{Report, Request, Status, Time};
+use runner::{Net, Report, Request, Status, Time};
 
 use super::company::{Company, Signs};
+use super::launch::Launch;
+use super::network::{self, Network};
 use super::{bash, interrupt, launch, machine, surroundings};
 use crate::model::assignment::{Assignment, Command};
 use crate::model::options::RunOptions;
@@ -57,6 +59,22 @@ impl From<Error> for Stop {
 /// A private directory, which is removed with whatever students' code left in it.
 pub struct WorkDir(PathBuf);
 
+impl WorkDir {
+    pub fn within(parent: &Path) -> Result<Self> {
+        let make = || {
+            tempfile::Builder::new()
+                .prefix("grader-")
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(parent.canonicalize()?)
+        };
+        let made = make().or_fault(format_args!(
+            "cannot make a work directory in {}",
+            parent.display()
+        ))?;
+        Ok(Self(made.keep()))
+    }
+}
+
 impl Deref for WorkDir {
     type Target = Path;
 
@@ -99,20 +117,7 @@ impl Sandbox {
     pub fn new(assignment: &Assignment, secrets: &[&Path], settings: &Settings) -> Result<Self> {
         launch::runner_path()?;
         let parent = settings.scratch.clone().unwrap_or_else(std::env::temp_dir);
-        let make = || {
-            tempfile::Builder::new()
-                .prefix("grader-")
-                .permissions(Permissions::from_mode(0o700))
-                .tempdir_in(parent.canonicalize()?)
-        };
-        let scratch = WorkDir(
-            make()
-                .or_fault(format_args!(
-                    "cannot make a work directory in {}",
-                    parent.display()
-                ))?
-                .keep(),
-        );
+        let scratch = WorkDir::within(&parent)?;
 
         let of_parts = assignment
             .parts
@@ -200,6 +205,19 @@ impl Sandbox {
             .unwrap_or_default()
     }
 
+    pub fn move_signs(&self, from: &Path, to: &Path) {
+        self.note(to, self.take_signs(from));
+    }
+
+    fn note(&self, dir: &Path, signs: Signs) {
+        self.signs
+            .lock()
+            .expect("no worker panicked")
+            .entry(dir.into())
+            .or_default()
+            .add(signs);
+    }
+
     /// What to ask of `runner`, for `command` in `dir`.
     pub fn request(&self, command: &Command, options: &RunOptions, dir: &Path) -> Result<Request> {
         // An earlier command in this directory may have locked it.
@@ -230,11 +248,51 @@ impl Sandbox {
     /// Runs `request` within the time that is left, and hands its report to `consume`.
     pub fn run<T: Send>(
         &self,
-        mut request: Request,
+        request: Request,
         stdin: Option<&Content>,
         consume: impl FnOnce(Report) -> T + Send,
     ) -> Result<T, Stop> {
+        self.run_with(
+            request,
+            Launch {
+                stdin: self.input(stdin)?,
+                ..Launch::default()
+            },
+            consume,
+        )
+    }
+
+    pub fn run_with<T: Send>(
+        &self,
+        mut request: Request,
+        launch: Launch,
+        consume: impl FnOnce(Report) -> T + Send,
+    ) -> Result<T, Stop> {
         let programs = surroundings::tell_runtimes(&mut request, &self.scratch)?;
+        let (dir, wants_loopback) = (
+            request.workdir.clone().unwrap_or_default(),
+            request.net == Net::Loopback,
+        );
+        let own_network = (wants_loopback && launch.network.is_none())
+            .then(Network::loopback)
+            .transpose()?;
+        let network = launch
+            .network
+            .or(own_network.as_ref())
+            .filter(|_| wants_loopback);
+        network.inspect(|network| network.connect(&mut request));
+        let unreachable = wants_loopback.then(|| network::unreachable_program(&dir)).flatten().map(|program| {
+            format!(
+                "{} is linked statically or written in Go, so it cannot use the network on Gradescope or another host \
+                 without network namespaces.",
+                program.display()
+            )
+        });
+        let launch = Launch {
+            programs: programs.as_deref(),
+            network,
+            ..launch
+        };
         let left = self
             .time_left()?
             .map(|left| left.max(Duration::from_millis(1)));
@@ -253,18 +311,14 @@ impl Sandbox {
             report.status == Status::Timeout
                 && (fair_left.is_some() || wall_left.is_some_and(is_past))
         };
-        let stdin = stdin.map_or(Ok(Stdio::null()), |content| {
-            self.open(content).map(Stdio::from)
-        })?;
-        let outcome = launch::run_then(&request, programs.as_deref(), stdin, |mut report| {
-            let signs = self.company.observe(&request, &report);
-            let dir = request.workdir.clone().unwrap_or_default();
-            self.signs
-                .lock()
-                .expect("no worker panicked")
-                .entry(dir)
-                .or_default()
-                .add(signs);
+        let outcome = launch::run_then(&request, launch, |mut report| {
+            self.note(&dir, self.company.observe(&request, &report));
+            if let Some(why) = unreachable {
+                if matches!(network, Some(Network::Emulated(_))) && report.exit_code != Some(0) {
+                    report.stderr.0.extend(format!("\ngrader: {why}\n").bytes());
+                }
+                report.warnings.push(why);
+            }
             let mut log = self.log.lock().expect("no worker panicked");
             log.worked = true;
             log.warnings.extend(report.warnings.drain(..).take(10));
@@ -282,10 +336,13 @@ impl Sandbox {
         outcome.inspect_err(note)?.ok_or(Stop::OutOfTime)
     }
 
-    fn open(&self, content: &Content) -> Result<File> {
-        if let Content::File(path) = content {
-            return File::open(path).or_fault(format_args!("cannot read {}", path.display()));
-        }
-        in_memory(&content.bytes()?).or_fault("cannot hold a test's input")
+    pub fn input(&self, content: Option<&Content>) -> Result<Option<OwnedFd>> {
+        let open = |content: &Content| match content {
+            Content::File(path) => {
+                File::open(path).or_fault(format_args!("cannot read {}", path.display()))
+            }
+            _ => in_memory(&content.bytes()?).or_fault("cannot hold a test's input"),
+        };
+        Ok(content.map(open).transpose()?.map(Into::into))
     }
 }

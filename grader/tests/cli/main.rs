@@ -20,6 +20,7 @@ mod outcome;
 mod records;
 mod repairs;
 mod secrets;
+mod servers;
 mod signals;
 mod source;
 mod strays;

@@ -41,6 +41,8 @@ pub enum Role {
     Secret,
     ReadOnly,
     ReadWrite,
+    /// A folder in which runs meet.
+    Share,
     Hide,
 }
 
@@ -94,11 +96,12 @@ impl Places {
                 .map_err(|cause| Failure(format!("The current directory cannot be used: {cause}.")))
         };
         let workdir = [request.workdir.clone().unwrap_or_else(|| ".".into())];
-        let asked: [(Role, &str, &[PathBuf]); 4] = [
+        let asked: [(Role, &str, &[PathBuf]); 5] = [
             (Role::Workdir, "--workdir", &workdir),
             (Role::Hide, "--hide", &request.hide),
             (Role::ReadOnly, "--ro", &request.ro),
             (Role::ReadWrite, "--rw", &request.rw),
+            (Role::Share, "--share", &request.share),
         ];
         for (role, option, paths) in asked {
             for path in paths {

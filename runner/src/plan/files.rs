@@ -199,7 +199,7 @@ fn grants(situation: &Situation, rules: &Rules) -> Vec<Grant> {
             path: path.into(),
             access: rule.access,
             except,
-            is_socket: situation.is(path, libc::S_IFSOCK),
+            is_socket: rule.role == Role::Share || situation.is(path, libc::S_IFSOCK),
         }
     })
     .collect()

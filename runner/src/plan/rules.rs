@@ -228,5 +228,17 @@ fn access_for(situation: &Situation, role: Role, path: &Path) -> Result<Option<A
             )
         }
         Role::ReadWrite => Some(Access::Write),
+        Role::Share
+            if layout::is_common(path)
+                || layout::is_temporary(path)
+                || holds_a_home
+                || !situation.is_directory(path) =>
+        {
+            refuse!(
+                "--share {} would open other programs' sockets. Name an empty folder that is made for the purpose.",
+                path.display()
+            )
+        }
+        Role::Share => Some(Access::Shared),
     })
 }

@@ -79,7 +79,6 @@ fn what_would_fail_after_upload_is_refused_and_the_good_zip_stays() {
             ("stdin_file = '../common/answer'", "common/answer"),
             ("stdin_file = '/srv/work/common/answer'", "common/answer"),
             ("record = ['stderr']", "grader record"),
-            ("net = 'loopback'", "loopback"),
             ("[package]\napt = ['gcc; reboot']", "gcc; reboot"),
         ] {
             assignment(w, more);

@@ -8,6 +8,7 @@ mod hostile;
 mod judges;
 mod neighbours;
 mod platforms;
+mod servers;
 mod source;
 mod submissions;
 

@@ -4,8 +4,6 @@ use std::io::Cursor;
 use std::path::Path;
 use std::time::Duration;
 
-use runner::Net;
-
 use super::{Bundle, OURS};
 use crate::support::error::{Error, Result};
 use crate::support::files::write_atomically;
@@ -23,11 +21,6 @@ pub fn write(bundle: &mut Bundle, output: &Path) -> Result<()> {
             "{} is a folder: name the zip to write",
             output.display()
         )));
-    }
-    if bundle.uses_net(Net::Loopback) {
-        return Err(Error::Invalid(
-            "Gradescope cannot give net = \"loopback\": use \"host\" or \"none\"".into(),
-        ));
     }
     match bundle
         .assignment

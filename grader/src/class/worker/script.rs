@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::Write;
 use std::path::Path;
-use std::process::Stdio;
 
 use runner::{Report, Request, Status};
 
@@ -87,9 +86,14 @@ fn attempt(
         request.workdir = Some(work.into());
         surroundings::make_timeout_fair(&mut request);
         let programs = surroundings::tell_runtimes(&mut request, work.parent().unwrap_or(work))?;
-        launch::run_then(&request, programs.as_deref(), Stdio::null(), |report| {
-            report
-        })?
+        launch::run_then(
+            &request,
+            launch::Launch {
+                programs: programs.as_deref(),
+                ..Default::default()
+            },
+            |report| report,
+        )?
     } else {
         staff_script::run(&request, work, confinement == Confinement::OwnCalls)?
     };

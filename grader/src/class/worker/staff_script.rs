@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::Stdio;
 use std::time::Duration;
 
 use runner::{Report, Request, Status};
@@ -27,7 +26,7 @@ pub fn run(request: &Request, work: &Path, calls_runner: bool) -> Result<Report>
         // Inside the script, a refusal would pass for the student's failure.
         let mut trial = request.clone();
         (trial.command, trial.workdir, trial.mpi) = (vec!["true".into()], Some(work.into()), false);
-        launch::run(&trial, Stdio::null())?;
+        launch::run(&trial)?;
     }
     let programs = work.with_file_name("bin");
     write_program(&programs.join("runner"), &wrapper(request)?)?;

@@ -9,12 +9,16 @@ use crate::support::error::Result;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
+pub fn timeout(keys: &TestKeys) -> Duration {
+    keys.checker_timeout
+        .map_or(TIMEOUT, |time| time.0.unwrap_or(Duration::MAX))
+}
+
 pub fn read(keys: &TestKeys, _: &Place) -> Result<Option<Kind>> {
-    let timeout = keys
-        .checker_timeout
-        .map_or(TIMEOUT, |time| time.0.unwrap_or(Duration::MAX));
-    Ok(keys
-        .checker
-        .clone()
-        .map(|command| Kind::Checker(Checker { command, timeout })))
+    Ok(keys.checker.clone().map(|command| {
+        Kind::Checker(Checker {
+            command,
+            timeout: timeout(keys),
+        })
+    }))
 }

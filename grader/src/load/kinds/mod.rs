@@ -1,6 +1,7 @@
 //! The keys that choose a test's kind, with one file for each kind.
 
 mod checker;
+mod interactor;
 pub mod memory;
 mod reported;
 
@@ -13,7 +14,11 @@ use crate::support::error::Result;
 type Reader = fn(&TestKeys, &Place) -> Result<Option<Kind>>;
 
 /// Each with the key that asks for it.
-const KINDS: [(&str, Reader); 2] = [("results", reported::read), ("checker", checker::read)];
+const KINDS: [(&str, Reader); 3] = [
+    ("results", reported::read),
+    ("checker", checker::read),
+    ("interactor", interactor::read),
+];
 
 pub fn read(keys: &TestKeys, place: &Place) -> Result<Kind> {
     let mut chosen = None;

@@ -18,7 +18,7 @@ const FILTERS: [(&str, &str); 6] = [
 ];
 
 #[track_caller]
-fn snapshot(name: &str, text: &str) {
+pub fn snapshot(name: &str, text: &str) {
     insta::with_settings!({
         // Absolute, since insta finds a relative one by running cargo, which not every user can.
         snapshot_path => concat!(env!("CARGO_MANIFEST_DIR"), "/tests/snapshots"),

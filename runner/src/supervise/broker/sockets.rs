@@ -66,7 +66,12 @@ fn find_own(call: &Call, path: &[u8]) -> nix::Result<Node> {
     let is_named = rules
         .get(&path)
         .is_some_and(|rule| matches!(rule.role, Role::ReadOnly | Role::ReadWrite));
-    if is_named || rules.access(&path) == Some(Access::Write) && !older.any(is_older) {
+    let is_shared = call
+        .broker
+        .situation
+        .paths(Role::Share)
+        .any(|folder| path.parent() == Some(folder));
+    if is_named || is_shared || rules.access(&path) == Some(Access::Write) && !older.any(is_older) {
         Ok(node)
     } else {
         Err(Errno::EACCES)
