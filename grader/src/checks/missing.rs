@@ -106,7 +106,7 @@ impl Tool {
     pub fn advice(&self) -> String {
         let name = &self.name;
         format!(
-            "`{name}` was not found in the sandbox: install it, name its folder in `ro`, or write ./{name} if the build makes it"
+            "`{name}` was not found in the sandbox: install it, name its folder in `ro`, or write ./{name} if it is a built program"
         )
     }
 }

@@ -19,7 +19,7 @@ use crate::support::terminal::{print, wants_colour};
 pub struct Args {
     /// The folder that holds assignment.toml
     assignment: PathBuf,
-    /// A folder or a zip file
+    /// A folder, a zip or a tar archive
     submission: PathBuf,
     /// The form of the results
     #[arg(long, value_enum, default_value_t)]

@@ -21,6 +21,10 @@ fn the_callers_locale_zone_umask_and_stack_have_no_effect() {
             "run = 'touch new; stat -c %a new built data d'\nstdout = \"644\\n644\\n644\\n755\\n\"",
         ),
         ("stack", "run = 'ulimit -s'\nstdout = \"8192\\n\""),
+        (
+            "limits",
+            "run = 'test $(ulimit -n) -gt 99 -a $(ulimit -v) = unlimited -a $(ulimit -t) = unlimited'",
+        ),
         ("hash", "run = 'echo $PYTHONHASHSEED'\nstdout = \"0\\n\""),
     ];
     let files = [("supplied/data", ""), ("supplied/d/x", "")];
@@ -31,7 +35,7 @@ fn the_callers_locale_zone_umask_and_stack_have_no_effect() {
     );
     let odd = under(
         w,
-        "export LC_ALL=C LC_CTYPE=C LANG=C TZ=XXX-9; umask 77; ulimit -Ss 20000",
+        "export LC_ALL=C LC_CTYPE=C LANG=C TZ=XXX-9; umask 77; ulimit -Ss 20000; ulimit -Sn 99; ulimit -St 50; ulimit -Sv 9000000",
     );
     all_are(&odd, "passed");
     assert_mentions(&odd["warnings"].to_string(), &["TZ=XXX-9", "stack = "]);
@@ -47,6 +51,23 @@ fn the_callers_locale_zone_umask_and_stack_have_no_effect() {
     all_are(
         under(w, "export TZ=XXX-9; ulimit -Ss 20000").has(json!({"warnings": null})),
         "passed",
+    );
+}
+
+#[test]
+fn a_locale_or_zone_that_is_not_installed_gets_a_warning() {
+    let w = &World::new();
+    assignment(
+        w,
+        &tests(&[(
+            "t",
+            "run = 'true'\nenv = ['LANG=xx_XX.UTF-8', 'TZ=Europe/Berln']",
+        )]),
+        &[],
+    );
+    assert_mentions(
+        &grade(w, &[])["warnings"].to_string(),
+        &["have LANG=xx_XX", "have TZ=Europe/Berln"],
     );
 }
 

@@ -31,7 +31,14 @@ pub fn mismatch(expected: &[u8], actual: &[u8], how: &Comparison) -> Option<Mism
         }
         _ => false,
     };
-    if same_text(expected, actual) || near(value(expected), value(actual)) {
+    // A float cannot tell long whole numbers apart.
+    let is_lossy = |wanted: &[u8], got: &[u8]| {
+        let is_long = |text: &[u8]| text.len() > 15 && text[1..].iter().all(u8::is_ascii_digit);
+        how.tolerance == Some(0.0) && is_long(wanted) && is_long(got)
+    };
+    if same_text(expected, actual)
+        || near(value(expected), value(actual)) && !is_lossy(expected, actual)
+    {
         return None;
     }
     let (mut wanted, mut got) = (Piece::default(), Piece::default());
@@ -46,7 +53,10 @@ pub fn mismatch(expected: &[u8], actual: &[u8], how: &Comparison) -> Option<Mism
         // `1.5kg` is a quantity, but `1500ab` may be a name.
         let is_name =
             is_whole_before_letter(expected, &wanted) && is_whole_before_letter(actual, &got);
-        if !is_name && near(wanted.value, got.value) {
+        if !is_name
+            && near(wanted.value, got.value)
+            && !is_lossy(&expected[wanted.span.clone()], &actual[got.span.clone()])
+        {
             // NumPy writes 1.0 as `1.`, which is told from a full stop by what the other word has there.
             let follows = [expected.get(wanted.span.end), actual.get(got.span.end)];
             if follows[0] != follows[1] {

@@ -41,12 +41,15 @@ pub fn read(folder: &Path) -> Result<Listing> {
             Origin::Missing(format!("The name {file_name} is not UTF-8; rename it."))
         } else if kind.is_dir() || is_zip && kind.is_file() {
             Origin::Files(path)
-        } else if let Some(name) = tar_stem(&file_name).filter(|_| kind.is_file()) {
+        } else if let Some(name) = tar_stem(&file_name)
+            .or(refused_stem(&file_name))
+            .filter(|_| kind.is_file())
+        {
             tars.entry(name.into()).or_default().push(path);
             continue;
         } else {
             notes.push(format!(
-                "{file_name} is neither a folder nor a zip, and is left out"
+                "{file_name} is neither a folder nor an archive, and is left out"
             ));
             continue;
         };
@@ -80,4 +83,12 @@ fn twice(name: &str) -> Origin {
     Origin::Missing(format!(
         "There is more than one submission named {name}; keep one."
     ))
+}
+
+/// Such an archive cannot be read, and its student is to be told so.
+fn refused_stem(name: &str) -> Option<&str> {
+    let (stem, extension) = name.rsplit_once('.')?;
+    ["7z", "rar"]
+        .contains(&&*extension.to_lowercase())
+        .then_some(stem)
 }
