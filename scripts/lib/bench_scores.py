@@ -30,7 +30,7 @@ int main(void) {
     char *block = malloc(20 << 20); memset(block, 1, 20 << 20);
     FILE *file = fopen("scratch", "w");
     if (!file || fwrite(block, 1, 8 << 20, file) != 8 << 20 || fclose(file)) return 1;
-    for (volatile long i = 0; i < 30000000; i++);
+    for (volatile long i = 0; i < 10000000; i++);
     printf("%ld\n", 2 * n);
 }""",
     "main.py": """n = int(input())
@@ -42,7 +42,7 @@ print(2 * n)""",
     System.out.println(2 * new java.util.Scanner(System.in).nextLong());
 } }""",
 }
-MIX = ["main.c"] * 6 + ["main.py"] * 3 + ["main.java"]
+MIX = ["main.c"] * 12 + ["main.py"] * 7 + ["main.java"]
 # Each is bounded, for a host that has more to give than a small container.
 HOSTILE = [
     "while :; do :; done",
@@ -79,7 +79,7 @@ def neighbours(small_disk: str) -> str:
     alone = {name: grade("hw", f"alone/{name}")[1] for name in CORRECT}
     assert set(alone.values()) == {2}, alone
     for n in range(200):
-        write(f"class/{n:03}-correct/{MIX[n % 10]}", CORRECT[MIX[n % 10]])
+        write(f"class/{n:03}-correct/{MIX[n % 20]}", CORRECT[MIX[n % 20]])
     for n in range(20):
         write(f"class/{n * 10 + n % 10:03}-hostile/main.sh", HOSTILE[n % 4])
     tasks = "[{name: hw, submissions_dir: class, tasks: [{name: t, assignment: hw}]}]"

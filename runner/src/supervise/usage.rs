@@ -94,7 +94,7 @@ impl<'a> Usage<'a> {
             .sampled_cpu
             .max(self.finished_cpu + processes.iter().map(|process| process.cpu).sum());
         if let Some(waiting) = &mut self.waiting {
-            waiting.sample(&processes, self.sampled_cpu);
+            waiting.sample(&processes, self.sampled_cpu, self.next_sample);
         }
         let threads: u32 = processes.iter().map(|process| process.threads).sum();
         self.peak_threads = self.peak_threads.max(threads + just_ended);

@@ -22,6 +22,7 @@ pub struct Waiting {
     /// The priority that the command inherits.
     priority: Option<Process>,
     sampled_at: Instant,
+    was_ready: bool,
     /// What each process had used at the last sample. Their sum also covers children that nobody waits for.
     own_cpu: BTreeMap<Pid, Duration>,
     seen_cpu: Duration,
@@ -42,6 +43,7 @@ impl Waiting {
             cores: 0,
             priority: None,
             sampled_at: started,
+            was_ready: true,
             own_cpu: BTreeMap::new(),
             seen_cpu: Duration::ZERO,
             counted_cpu: own_time(),
@@ -63,8 +65,9 @@ impl Waiting {
         started.checked_add(self.limit)?.checked_add(self.waited())
     }
 
-    /// `cpu` is what the run is known to have used so far.
-    pub fn sample(&mut self, processes: &[Process], cpu: Duration) {
+    /// `cpu` is what the run is known to have used so far, and `due` is when this sample should have been taken.
+    pub fn sample(&mut self, processes: &[Process], cpu: Duration, due: Instant) {
+        let seen_before = self.seen_cpu;
         let before = std::mem::take(&mut self.own_cpu);
         for process in processes {
             let earlier = before.get(&process.pid).copied().unwrap_or_default();
@@ -78,7 +81,11 @@ impl Waiting {
         let now = Instant::now();
         if width > 0 {
             self.ready += now - self.sampled_at;
+        } else if self.was_ready || self.seen_cpu > seen_before {
+            // What has held up the supervisor has held up the run, although that is blocked or over by now.
+            self.ready += now.saturating_duration_since(due.max(self.sampled_at));
         }
+        self.was_ready = width > 0;
         (self.counted_cpu, self.sampled_at) = (cpu, now);
     }
 

@@ -90,6 +90,15 @@ impl Watch<'_> {
                 self.usage.sample(self.broker.as_ref(), 0);
             }
             let timeout = self.usage.is_out_of_time(now).then_some(Status::Timeout);
+            // On a busy machine, the command may have ended long before this loop got a core again.
+            if let Some(ending) = timeout
+                .and(self.usage.waiting.as_ref())
+                .is_some()
+                .then(|| self.reap())
+                .flatten()
+            {
+                return ending;
+            }
             if let Some(status) = self.passed_limit().or(timeout) {
                 return Ending::Limit(status);
             }

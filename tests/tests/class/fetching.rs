@@ -37,7 +37,7 @@ fn folders_and_zips_are_graded_as_handed_in() {
         configure(w, "", "submissions_dir: /srv/in", &[SCRIPT]);
         says(
             &class(w).ok().stdout,
-            "index.html is neither a folder nor a zip",
+            "index.html is neither a folder nor an archive",
         );
         assert_eq!(names(w), ["folder", "zipped", "broken", "link", "twice"]);
         grades(w).has(json!({"hw": [{"status": "graded"}, {"status": "graded"}, {"status": "error"}, {"status": "error"}, {"status": "error"}]}));

@@ -85,3 +85,28 @@ fn a_machine_that_gives_almost_nothing_is_a_fault() {
             .says("message", "too busy");
     });
 }
+
+/// A container's CPU quota stops all its processes at once, as this does.
+#[test]
+fn a_time_in_which_nothing_could_run_does_not_count() {
+    use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
+    on_emulated(&[Host::Docker], |w| {
+        let script =
+            "i=0; until test -e go; do [ $((i += 1)) != 20000 ] || : > begun; done; sleep 0.1";
+        let running = w.runner_sh(&["--fair-timeout", "1"], script).spawn();
+        e2e::wait_until("it has begun", || w.exists("begun"));
+        let all = w.processes();
+        all.iter().for_each(|process| process.signal(SIGSTOP));
+        std::thread::sleep(std::time::Duration::from_millis(1500));
+        w.write("go", "");
+        // The supervisor finds the command not ready to run.
+        let is_runner =
+            |process: &&e2e::Process| process.status("Name").as_deref() == Some("runner");
+        all.iter()
+            .filter(is_runner)
+            .for_each(|process| process.signal(SIGCONT));
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        all.iter().for_each(|process| process.signal(SIGCONT));
+        running.wait().json().has(json!({"exit_code": 0}));
+    });
+}
