@@ -37,7 +37,7 @@ fn what_went_wrong_in_a_server_is_the_message() {
     let own = "int(os.environ['PORT'])";
     let cases = [
         (listen(own, "c.send(b'pong')"), "Passed."),
-        (listen(own, "c.send(b'ping'); time.sleep(99)"), "differs"),
+        (listen(own, "c.send(b'ping'); time.sleep(99)"), "is `ping`"),
         (
             listen(own, "c.send(answer)"),
             "The server stopped with an error at s.py:4",
