@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::answers;
+use crate::checks::diagnose::debug_flag;
 use crate::checks::step::blank;
 use crate::grade::{HandIn, Options, grade_hand_in};
 use crate::load;
@@ -167,6 +168,8 @@ impl Tally {
                 .flat_map(|part| &part.warnings)
                 .cloned(),
         );
+        let advice = assignment.parts.iter().filter_map(debug_flag::advice);
+        self.warnings.extend(advice.map(Into::into));
         self.warnings.extend(
             reference
                 .notes

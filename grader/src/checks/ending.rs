@@ -7,6 +7,7 @@ use regex::Regex;
 use runner::{Report, Status};
 
 use super::Problem;
+use super::diagnose::{self, Frame};
 use crate::model::last_line::LastLine;
 use crate::model::test::Exit;
 use crate::support::text;
@@ -61,24 +62,50 @@ pub fn exit_code(report: &Report, wanted: Exit, files: &[String]) -> Result<(), 
     }))
 }
 
-/// The exception or the sanitizer's finding that ended a run.
-pub fn uncaught(report: &Report, files: &[String]) -> Option<String> {
+/// The end of what a run printed as errors.
+pub fn error_text(report: &Report) -> String {
     let stderr = &report.stderr.0;
     let stderr = text::without_colour(&stderr[stderr.len().saturating_sub(256 << 10)..]);
-    let stderr = String::from_utf8_lossy(&stderr);
-    sanitizer(&stderr, files)
+    String::from_utf8_lossy(&stderr).into_owned()
+}
+
+/// The exception, the panic or the sanitizer's finding that ended a run.
+pub fn uncaught(report: &Report, files: &[String]) -> Option<String> {
+    let stderr = error_text(report);
+    let of_panic = |(origin, what): (Frame, String)| {
+        let place = places(&origin.place(), files).next().unwrap_or_default();
+        format!("The program stopped with an error{place}: {what}.")
+    };
+    diagnose::sanitizers::sentence(&stderr, files)
         .or_else(|| exception(&stderr, files))
+        .or_else(|| panic(&stderr).map(of_panic))
         .filter(|_| report.exit_code != Some(0))
 }
 
-fn pattern(text: &str) -> Regex {
+/// Where a Rust program first panicked, and what it said.
+pub fn panic(stderr: &str) -> Option<(Frame, String)> {
+    static PANIC: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"thread '.* panicked at (?:'(.*)', )?(.+):([0-9]+):[0-9]+(?::\n(.*))?")
+    });
+    let found = PANIC.captures(stderr)?;
+    let origin = Frame {
+        file: Some(found[2].into()),
+        line: found[3].parse().ok(),
+        ..Frame::default()
+    };
+    let what = found.get(1).or(found.get(4))?.as_str();
+    Some((origin, text::brief(what.trim_end_matches('.'), 200)))
+}
+
+pub fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
 /// The student's file whose path ends like `path`.
 pub fn own_file<'a>(path: &str, files: &'a [String]) -> Option<&'a String> {
     let name = |path: &'_ str| path.rsplit('/').next().map(str::to_owned);
-    let is_system = path.starts_with("/usr/") || path.contains("/sysdeps/");
+    let is_system =
+        path.starts_with("/usr/") || path.starts_with("/rustc/") || path.contains("/sysdeps/");
     let alike = files
         .iter()
         .filter(|file| !is_system && name(file) == name(path));
@@ -92,23 +119,6 @@ fn places<'a>(trace: &'a str, files: &'a [String]) -> impl Iterator<Item = Strin
     PLACE
         .captures_iter(trace)
         .filter_map(|place| Some(format!(" at {}:{}", own_file(&place[1], files)?, &place[2])))
-}
-
-fn sanitizer(stderr: &str, files: &[String]) -> Option<String> {
-    let (_, report) = stderr.split_once("==ERROR: ")?;
-    let (tool, rest) = report.split_once("Sanitizer: ")?;
-    let what = rest
-        .lines()
-        .next()?
-        .split(" on ")
-        .next()?
-        .trim_start_matches("detected ");
-    let place = places(rest, files).next().unwrap_or_default();
-    Some(format!(
-        "{}Sanitizer found an error{place}: {}.",
-        text::brief(tool, 20),
-        text::brief(what, 80)
-    ))
 }
 
 fn exception(stderr: &str, files: &[String]) -> Option<String> {

@@ -5,8 +5,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use runner::{Report, Size, Status, Time};
+use runner::{Report, Size, Status};
 
+use super::diagnose::source_line;
 use super::ending::{abnormal, own_file};
 use super::explain::what_ran;
 use super::step::{Trial, blank, stopped};
@@ -116,6 +117,12 @@ impl Check for Prepared<'_> {
     }
 }
 
+/// A time limit, for the run under valgrind.
+pub fn slower(time: Duration) -> Duration {
+    time.saturating_add(Duration::from_secs(1))
+        .saturating_mul(20)
+}
+
 /// `exit_code` is that of the plain run.
 fn check(
     memcheck: Memcheck,
@@ -168,8 +175,7 @@ fn check(
     request
         .command
         .splice(..0, words.into_iter().map(OsString::from));
-    let slower = |time: Time| Time(time.0.map(|time| time * 20 + Duration::from_secs(20)));
-    (request.timeout, request.cpu) = (slower(request.timeout), slower(request.cpu));
+    (request.timeout.0, request.cpu.0) = (request.timeout.0.map(slower), request.cpu.0.map(slower));
     let most = machine::memory_limit().0.unwrap_or(u64::MAX);
     request.memory = Size(
         request
@@ -404,13 +410,9 @@ fn own_frame(frame: &Element, dir: &Path, files: &[String]) -> Option<(String, S
         &format!("{}/{file}", frame.text_of("dir").unwrap_or_default()),
         files,
     )?;
-    let source = tree::read_regular(dir, Path::new(file), 256 << 10).unwrap_or_default();
-    let code = source
-        .split(|byte| *byte == b'\n')
-        .nth(line.parse::<usize>().ok()?.checked_sub(1)?)
-        .unwrap_or_default();
+    let code = source_line(dir, file, line.parse().ok()?)?;
     Some((
         format!("at {file}:{line}"),
-        format!(", in {function}:  {}", text::brief(code.trim_ascii(), 100)),
+        format!(", in {function}:  {code}"),
     ))
 }

@@ -40,6 +40,8 @@ pub struct Symptoms {
     is_lost: bool,
     /// Its lines that say that something was not found.
     complaints: Vec<String>,
+    /// What a second run could explain.
+    pub unexplained: Option<super::diagnose::Symptom>,
 }
 
 impl Symptoms {
@@ -64,6 +66,7 @@ impl Symptoms {
         let complaints = start.lines().filter(complains).filter(|_| !is_meant(127));
         Self {
             is_abnormal,
+            unexplained: None,
             is_lost: report.exit_code == Some(127) && !is_meant(127),
             complaints: complaints
                 .take(20)

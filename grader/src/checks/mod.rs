@@ -2,12 +2,13 @@
 
 mod checker;
 mod compare;
+pub mod diagnose;
 mod diff;
 pub mod ending;
 mod explain;
 mod hex;
 mod interactor;
-mod memcheck;
+pub mod memcheck;
 pub mod missing;
 pub mod plain;
 mod reported;

@@ -5,7 +5,7 @@ use std::path::Path;
 use runner::{Report, Request, Size, Time};
 
 use super::missing::Symptoms;
-use super::{Check, StudentFiles, prepare};
+use super::{Check, StudentFiles, diagnose, prepare};
 use crate::model::assignment::{Part, Step};
 use crate::model::feedback::Feedback;
 use crate::model::results::{Status, TestResult};
@@ -156,13 +156,14 @@ impl<'a> Trial<'a> {
                     .judge(test, &run)
                     .unwrap_or_else(|stop| vec![stopped(blank(test, self.part), &stop)])
             };
-            let results: Vec<_> = tests
+            let mut results: Vec<_> = tests
                 .iter()
                 .zip(checks.iter().map(Box::as_ref))
                 .map(judge)
                 .collect();
             let mut symptoms = Symptoms::of(&run.report, tests);
             symptoms.is_abnormal |= run.beside.message.is_some();
+            symptoms.unexplained = diagnose::examine(&run, &mut results);
             (results, run.report.exit_code, symptoms)
         })?;
         for result in results.iter_mut().flatten() {

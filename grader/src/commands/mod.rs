@@ -19,6 +19,7 @@ mod prairielearn;
 mod record;
 mod run;
 mod schema;
+mod trace;
 
 /// Grades student code. All of it, the build included, runs inside runner's sandbox.
 #[derive(clap::Parser)]
@@ -39,6 +40,7 @@ pub enum Command {
     Schema(schema::Args),
     InspectSource(inspect_source::Args),
     NetworkNamespace(network_namespace::Args),
+    Trace(trace::Args),
 }
 
 impl Command {
@@ -59,6 +61,7 @@ impl Command {
             Self::NetworkNamespace(args) => network_namespace::run(args),
             Self::Schema(args) => schema::run(args),
             Self::InspectSource(args) => inspect_source::run(args),
+            Self::Trace(args) => trace::run(args),
         }
     }
 }

@@ -174,6 +174,7 @@ impl Control<'_> {
             sandbox: &sandbox,
             workers: 1,
             changed: &|| (),
+            explains: false,
         }
         .run(vec![(&submission, chosen)])?;
         let sheet = sheets.into_inner().expect("no worker panicked").remove(0);

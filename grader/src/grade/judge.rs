@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::schedule::{At, Outcome, Ready};
+use crate::checks::diagnose::{Explanation, Sign, Symptom};
 use crate::checks::missing::Symptoms;
 use crate::checks::step::{Trial, blank, stopped};
 use crate::model::assignment::{Part, Step};
@@ -26,9 +27,26 @@ impl Outcome for Judged {
             .flatten()
             .any(|result| result.status == status)
     }
+
+    fn symptom(&self) -> Option<&Symptom> {
+        self.symptoms.unexplained.as_ref()
+    }
 }
 
 impl Judged {
+    pub fn explain(&mut self, step: &Step, explanation: &Explanation) {
+        let Some(symptom) = &self.symptoms.unexplained else {
+            return;
+        };
+        let keeps_verdict = matches!(symptom.sign, Sign::ReportedCrash | Sign::PossibleCrash);
+        for (test, results) in step.tests.iter().zip(&mut self.results) {
+            let explained = results
+                .iter_mut()
+                .filter(|it| symptom.accounts_for(test, it));
+            explained.for_each(|result| explanation.apply(result, keeps_verdict));
+        }
+    }
+
     pub fn stopped(step: &Step, part: &Part, stop: &Stop) -> Self {
         let results = step
             .tests

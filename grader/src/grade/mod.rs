@@ -6,6 +6,7 @@ mod gates;
 mod judge;
 mod pass;
 pub mod record;
+mod rerun;
 mod schedule;
 mod sheet;
 mod workspace;
@@ -176,6 +177,7 @@ pub fn grade_saving(
             sandbox: &sandbox,
             workers: options.workers(assignment),
             changed,
+            explains: true,
         }
         .run(plans)
     })?;

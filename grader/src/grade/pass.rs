@@ -4,6 +4,7 @@ use std::sync::{Mutex, OnceLock};
 
 use super::gates::{self, Prepared};
 use super::judge::{self, Judged};
+use super::rerun::Explained;
 use super::schedule::{self, Ready};
 use super::sheet::Sheet;
 use super::workspace::Built;
@@ -19,6 +20,8 @@ pub struct Pass<'a, 'p> {
     pub workers: usize,
     /// Called after each change of a sheet.
     pub changed: &'a (dyn Fn() + Sync),
+    /// Whether failed steps are run again, to say where they went wrong.
+    pub explains: bool,
 }
 
 impl<'p> Pass<'_, 'p> {
@@ -59,6 +62,15 @@ impl<'p> Pass<'_, 'p> {
                 uses_keys: OnceLock::new(),
             }));
         }
+        let explained: &Explained = &|ready, at, explanation| {
+            let step = &ready.part.jobs[at.job].steps[at.step];
+            self.change(ready.number, true, |sheet| {
+                sheet
+                    .steps
+                    .entry(at)
+                    .and_modify(|it| it.explain(step, explanation));
+            });
+        };
         schedule::run(
             &all,
             self.sandbox,
@@ -73,6 +85,7 @@ impl<'p> Pass<'_, 'p> {
                     _ = sheet.steps.insert(at, judged)
                 });
             },
+            self.explains.then_some(explained),
         );
         interrupt::check().map(|()| all)
     }

@@ -190,7 +190,7 @@ fn draft<'a>(
             .expect("no worker panicked")
             .insert(at, outcome.clone())
     };
-    schedule::run(&[ready], sandbox, workers, &work, &publish);
+    schedule::run(&[ready], sandbox, workers, &work, &publish, None);
 
     let mut problems = Vec::new();
     for (at, outcome) in outcomes.into_inner().expect("no worker panicked") {

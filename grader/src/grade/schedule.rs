@@ -1,6 +1,6 @@
 //! Runs the jobs of all parts, several at a time, each among the files that its part's build left.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 
 use runner::Net;
 
+use super::rerun::{Explained, Reruns, Stretch};
 use super::workspace::Workspace;
 use crate::checks::StudentFiles;
-use crate::model::assignment::{Job, Part};
+use crate::checks::diagnose::Symptom;
+use crate::model::assignment::{Job, Part, Step};
 use crate::model::results::{Status, Visibility};
 use crate::process::company::Room;
 use crate::process::machine::Disk;
@@ -29,6 +31,11 @@ pub struct At {
 /// What a step that ran gives.
 pub trait Outcome: Send {
     fn has(&self, status: Status) -> bool;
+
+    /// What a second run could explain.
+    fn symptom(&self) -> Option<&Symptom> {
+        None
+    }
 }
 
 /// A part that is built.
@@ -52,11 +59,15 @@ pub type Work<'a, T> = dyn Fn(&Ready, At, &Path, &[&T]) -> Result<T, Stop> + Syn
 /// Takes a step's outcome as soon as there is one. A later one for the same step replaces it.
 pub type Publish<'a, T> = dyn Fn(&Ready, At, &Result<T, Stop>) + Sync + 'a;
 
-struct Schedule<'a, T> {
+struct Schedule<'a, 'p, T> {
     sandbox: &'a Sandbox,
     work: &'a Work<'a, T>,
     publish: &'a Publish<'a, T>,
     has_begun_secrets: AtomicBool,
+    parts: &'a [Ready<'p>],
+    reruns: Option<Reruns<'a>>,
+    /// The steps that have yet to run, with the numbers of their parts.
+    to_come: Mutex<BTreeSet<(usize, At)>>,
 }
 
 /// Steps that follow each other in one directory: a job, or all jobs of a part with `shared_directory`.
@@ -68,6 +79,7 @@ pub fn run<T: Outcome>(
     workers: usize,
     work: &Work<T>,
     publish: &Publish<T>,
+    explained: Option<&Explained>,
 ) {
     // Runs can pass each other files on some hosts. So all tests whose output students see, in all parts, end before a
     // more secret one starts.
@@ -95,15 +107,28 @@ pub fn run<T: Outcome>(
                 .push(unit);
         }
     }
+    let all = rounds.iter().flat_map(|(key, units)| {
+        units
+            .iter()
+            .flatten()
+            .map(|(at, _)| (parts[key.2].number, *at))
+    });
     let schedule = Schedule {
         sandbox,
         work,
         publish,
         has_begun_secrets: AtomicBool::new(false),
+        parts,
+        reruns: explained.map(|explained| Reruns::new(sandbox, explained)),
+        to_come: Mutex::new(all.collect()),
     };
-    for ((_, _, index, one_by_one), units) in rounds {
+    for ((least, _, index, one_by_one), units) in rounds {
+        if schedule.must_explain_before(least.unwrap_or_default()) {
+            schedule.explain(None);
+        }
         schedule.round(&parts[index], &units, if one_by_one { 1 } else { workers });
     }
+    schedule.explain(None);
 }
 
 /// A set-up line is as secret as the test that it prepares, or else as the one before it.
@@ -128,7 +153,24 @@ fn runs_alone(job: &Job, has_own_loopback: bool) -> bool {
         })
 }
 
-impl<T: Outcome> Schedule<'_, T> {
+impl<T: Outcome> Schedule<'_, '_, T> {
+    fn must_explain_before(&self, visibility: Visibility) -> bool {
+        self.reruns
+            .as_ref()
+            .is_some_and(|it| it.is_due_before(visibility))
+    }
+
+    fn explain(&self, in_use: Option<&mut Workspace>) {
+        let to_come = self.to_come.lock().expect("no worker panicked");
+        let steps = to_come.iter().filter_map(|(number, at)| {
+            let ready = self.parts.iter().find(|it| it.number == *number)?;
+            Some(&ready.part.jobs[at.job].steps[at.step])
+        });
+        if let Some(reruns) = &self.reruns {
+            reruns.catch_up(self.parts, &steps.collect::<Vec<&Step>>(), in_use);
+        }
+    }
+
     /// Tests run at the path where the build ran. So each further worker needs a build of its own, and gets one only
     /// once the tests that are waiting promise to take longer than that.
     fn round(&self, ready: &Ready, units: &[Unit], workers: usize) {
@@ -151,6 +193,7 @@ impl<T: Outcome> Schedule<'_, T> {
         };
         let mut workspaces: Vec<_> = idle().drain(..).map(Some).collect();
         let spare = workspaces.split_off(workspaces.len().min(workers));
+        idle().extend(spare.into_iter().flatten());
         workspaces.resize_with(workers.min(units.len()).max(workspaces.len()), || None);
         let kept = queue::map(workspaces, workers, |workspace| {
             let mut workspace = workspace.or_else(another)?;
@@ -160,7 +203,7 @@ impl<T: Outcome> Schedule<'_, T> {
             }
             Some(workspace)
         });
-        idle().extend(kept.into_iter().chain(spare).flatten());
+        idle().extend(kept.into_iter().flatten());
     }
 
     /// `None` if there is no room for it, or it fails this time.
@@ -182,6 +225,12 @@ impl<T: Outcome> Schedule<'_, T> {
                 .then(|| StudentFiles(workspace.use_dir()).save(sandbox).ok()?.ok())
                 .flatten();
             let visibility = stretch[0].1;
+            // Only a unit of several visibilities gets here with something due, and it has no company.
+            let was_disturbed =
+                (is_first || start.is_some()) && self.must_explain_before(visibility);
+            if was_disturbed {
+                self.explain(Some(workspace));
+            }
             let is_secret = visibility != Visibility::Visible;
             let has_begun_secrets = self.has_begun_secrets.fetch_or(is_secret, Relaxed);
             let may_repeat = (is_first || start.is_some()) && (is_secret || !has_begun_secrets);
@@ -193,7 +242,7 @@ impl<T: Outcome> Schedule<'_, T> {
             let attempt = || {
                 attempts += 1;
                 let put_back = sandbox.time_left().and_then(|_| {
-                    match start.as_mut().filter(|_| attempts > 1) {
+                    match start.as_mut().filter(|_| attempts > 1 || was_disturbed) {
                         Some(start) => {
                             Ok(start.restore().or_fault("cannot put back a test's files")?)
                         }
@@ -246,6 +295,25 @@ impl<T: Outcome> Schedule<'_, T> {
                 outcomes
                     .iter()
                     .for_each(|(at, outcome)| (self.publish)(ready, *at, outcome));
+            }
+            let mut to_come = self.to_come.lock().expect("no worker panicked");
+            stretch
+                .iter()
+                .for_each(|(at, _)| _ = to_come.remove(&(ready.number, *at)));
+            drop(to_come);
+            if let Some(reruns) = &self.reruns {
+                let symptoms = outcomes
+                    .iter()
+                    .filter_map(|(at, it)| Some((*at, it.as_ref().ok()?.symptom()?.clone())));
+                reruns.note(Stretch {
+                    part: ready.number,
+                    dir: workspace.path().into(),
+                    symptoms: symptoms.filter(|_| may_repeat).collect(),
+                    steps: stretch.iter().map(|(at, _)| *at).collect(),
+                    start,
+                    visibility,
+                    room,
+                });
             }
             done.extend(outcomes);
         }

@@ -100,6 +100,10 @@ impl Workspace {
         Ok(())
     }
 
+    pub fn path(&self) -> &Path {
+        &self.dir
+    }
+
     /// The directory as it is now, to be changed.
     pub fn use_dir(&mut self) -> &Path {
         self.is_as_built = false;

@@ -14,3 +14,5 @@ pub mod queue;
 pub mod resolve;
 pub mod sandbox;
 pub mod surroundings;
+pub mod threads;
+pub mod trace;

@@ -33,6 +33,18 @@ fn the_c_example() {
 }
 
 #[test]
+fn the_queue_example_with_thread_sanitizer() {
+    if lacks(&[THREAD_SANITIZER]) {
+        return;
+    }
+    is_fit(
+        "queue",
+        "racy",
+        &["ThreadSanitizer found an error at queue.c:", "data race"],
+    );
+}
+
+#[test]
 fn the_python_example_with_pytest() {
     if lacks(&[PYTEST]) {
         return;

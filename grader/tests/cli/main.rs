@@ -7,6 +7,7 @@ mod binaries;
 mod class;
 mod compatibility;
 mod control;
+mod crashes;
 mod examples;
 mod feedback;
 mod folders;

@@ -13,6 +13,7 @@ pub const MAKE: &str = "make --version";
 pub const PYTEST: &str = "python3 -c 'import pytest'";
 pub const PYTHON: &str = "python3 --version";
 pub const SANITIZER: &str = "test -e $(gcc -print-file-name=libasan.so || echo none)";
+pub const THREAD_SANITIZER: &str = "echo 'int main(){}' | gcc -fsanitize=thread -xc - && ./a.out";
 pub const VALGRIND: &str = "command -v valgrind";
 
 /// Whether the test must be skipped. With `CI=true` it fails instead.

@@ -2,6 +2,7 @@
 //! What needs neither root nor a particular host is tested in grader/tests/cli.
 
 mod assignments;
+mod crashes;
 mod examples;
 mod folders;
 mod hostile;
