@@ -26,7 +26,7 @@ use self::frames::Sources;
 pub use self::frames::{Frame, source_line};
 pub use self::symptom::{Sign, Symptom, examine};
 use super::ending;
-use crate::model::feedback::Feedback;
+use crate::model::feedback::{Feedback, Section};
 use crate::model::results::TestResult;
 use crate::model::test::Content;
 use crate::process::machine;
@@ -59,6 +59,8 @@ pub struct Explanation {
     pub feedback: Feedback,
     /// The file and the name of the innermost function, by which failures are alike.
     pub function: Option<(Option<String>, String)>,
+    /// It has advice of its own, which a guess from outside could contradict.
+    replaces_advice: bool,
 }
 
 /// Runs the command again. `None` if that tells nothing, for whatever reason.
@@ -157,7 +159,10 @@ impl Explanation {
         if keeps_verdict {
             output.prose("Also", &verdict);
         }
-        output.append(std::mem::take(&mut result.output));
+        let is_guess = |it: &Section| self.replaces_advice && it.title.is_empty();
+        output
+            .0
+            .extend(result.output.0.drain(..).skip_while(is_guess));
         result.output = output;
     }
 

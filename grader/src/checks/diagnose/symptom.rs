@@ -117,6 +117,7 @@ pub fn examine(run: &Run, results: &mut [Vec<TestResult>]) -> Option<Symptom> {
             message: problem.message,
             feedback: problem.feedback,
             function: None,
+            replaces_advice: false,
         };
         let judged = trial
             .step
@@ -150,7 +151,13 @@ pub fn examine(run: &Run, results: &mut [Vec<TestResult>]) -> Option<Symptom> {
             took: took(report),
         })
     })?;
-    let mut judged = trial.step.tests.iter().zip(results);
+    let is_meant = |test: &Test| matches!(test.exit, Exit::Code(code @ 1..) if report.exit_code == Some(code.into()));
+    let mut judged = trial
+        .step
+        .tests
+        .iter()
+        .zip(results)
+        .filter(|(test, _)| !is_meant(test));
     let matters =
         judged.any(|(test, results)| results.iter().any(|it| symptom.accounts_for(test, it)));
     (matters && (has(&COMPILED) || symptom.sign == Sign::Hang && has(&INTERPRETED)))

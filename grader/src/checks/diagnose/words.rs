@@ -190,6 +190,7 @@ pub fn hang(
         false => format!("{limit}; it was {doing} {place}."),
     };
     let mut explanation = explanation(message, &stacks, sources);
+    explanation.replaces_advice = is_deadlocked;
     explanation.feedback.prose("", &match is_deadlocked {
         true => "Every thread waits for a lock or for another thread, so none can go on. Look for a lock that is never released, locks that are taken in different orders, or a signal that is never sent.".into(),
         false => format!("That is where a second run was after {}.", runner::Time(Some(patience))),
@@ -220,5 +221,6 @@ fn explanation(message: String, stacks: &[(String, Vec<Frame>)], sources: Source
         message,
         feedback,
         function,
+        replaces_advice: false,
     }
 }

@@ -26,6 +26,8 @@ fn explained(build: &str, timeout: &str, commands: &[&str], files: Files) -> Str
             .split("Command:")
             .next()
             .unwrap();
+        // What `runner` guesses of a hang depends on the load.
+        let feedback = feedback.split("It was ").next().unwrap();
         format!(
             "== {name}\n{}\n\n{feedback}",
             test["message"].as_str().unwrap()
