@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 use runner::{Report, Status};
 
 use super::checker::{self, Ruling};
+use super::diagnose::{self, Symptom};
 use super::missing::Symptoms;
 use super::step::{Beside, Run, Trial, check_start, near_limits};
 use super::{Check, Problem, plain};
 use crate::model::feedback::Feedback;
 use crate::model::results::{self, TestResult};
-use crate::model::test::{Checker, Test};
+use crate::model::test::{Checker, Content, Test};
 use crate::process::launch::{Handle, Launch};
 use crate::process::program::Ending;
 use crate::process::sandbox::Stop;
@@ -33,6 +34,8 @@ pub struct Interactor<'a>(pub &'a Checker);
 struct Exchange {
     text: Vec<u8>,
     speaker: &'static str,
+    /// The start of what the judge said.
+    answers: Vec<u8>,
 }
 
 /// What came of one run of the interactor.
@@ -137,12 +140,9 @@ impl Interactor<'_> {
         };
 
         let mut feedback = Feedback::default();
-        feedback.code(
-            "The exchange",
-            exchange.into_inner().expect("no relay panicked").text,
-            40,
-        );
-        let (symptoms, was_stopped) = (
+        let exchange = exchange.into_inner().expect("no relay panicked");
+        feedback.code("The exchange", exchange.text, 40);
+        let (mut symptoms, was_stopped) = (
             Symptoms::of(&report, &step.tests),
             report.status == Status::Cancelled,
         );
@@ -177,6 +177,13 @@ impl Interactor<'_> {
             }
             (Err(_), _) => failed("The judge could not make sense of what the program printed."),
         };
+        let mut results = [vec![result]];
+        let input = Some(Content::Text(
+            String::from_utf8_lossy(&exchange.answers).into(),
+        ));
+        let symptom = diagnose::examine(&run, &mut results).filter(|it| it.ending.is_some());
+        symptoms.unexplained = symptom.map(|symptom| Symptom { input, ..symptom });
+        let result = results[0].remove(0);
         // The reference will show whether the interactor fails by itself, or only on this program's words.
         let is_doubtful = result.status == results::Status::Failed
             && (symptoms.is_abnormal && !was_stopped || failure.is_some());
@@ -262,6 +269,9 @@ fn relay(
 
 impl Exchange {
     fn add(&mut self, speaker: &'static str, words: &[u8]) {
+        if speaker == "judge" && self.answers.len() < KEPT {
+            self.answers.extend(words);
+        }
         for line in words.split_inclusive(|byte| *byte == b'\n') {
             let is_at_start = self.text.last().is_none_or(|last| *last == b'\n');
             if is_at_start || speaker != self.speaker {

@@ -12,7 +12,7 @@ pub mod memcheck;
 pub mod missing;
 pub mod plain;
 mod reported;
-mod server;
+pub mod server;
 pub mod source;
 pub mod step;
 #[cfg(test)]

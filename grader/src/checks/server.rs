@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use runner::{Net, Report, Request, Status, Time};
 
+use super::diagnose::{Explanation, Sign, Symptom, Traced};
 use super::step::{Beside, Run, Trial, check_start, near_limits};
 use super::{Problem, StudentFiles, ending};
 use crate::model::assignment::{Command, Server};
@@ -40,11 +41,12 @@ pub fn run<T>(
     consume: impl FnOnce(Run) -> T,
 ) -> Result<T, Stop> {
     let (files, sandbox) = (StudentFiles(trial.dir), trial.sandbox);
-    let unserved = |report, problem: Problem| {
+    let unserved = |report, problem: Problem, crash| {
         let beside = Beside {
             fails: true,
             message: Some(problem.message),
             feedback: problem.feedback,
+            crash,
         };
         Run {
             trial,
@@ -61,11 +63,12 @@ pub fn run<T>(
                 return Ok(consume(unserved(
                     Report::new(Status::DiskLimit, &problem.message),
                     problem,
+                    None,
                 )));
             }
         };
         install(&server.client_files, &dir)?;
-        let served = serve(trial, server, client, &dir, stretch)?;
+        let served = serve(trial, server, client, &dir, stretch, None)?;
         sandbox.move_signs(&dir, trial.dir);
 
         // The client's time is not stopped while it waits for a server that waits for a core.
@@ -88,8 +91,14 @@ pub fn run<T>(
             continue;
         }
         let mut problem = served.problem(trial, &server.command);
+        let crash = Symptom::of(&served.server)
+            .filter(|it| it.sign != Sign::Hang && !problem.message.is_empty());
+        let crash = crash.map(|symptom| Symptom {
+            ending: Some(problem.message.clone()),
+            ..symptom
+        });
         return Ok(consume(match served.client {
-            None => unserved(Report::new(served.server.status, ""), problem),
+            None => unserved(Report::new(served.server.status, ""), problem, crash),
             Some((request, report)) => {
                 let message = Some(std::mem::take(&mut problem.message))
                     .filter(|message| !message.is_empty());
@@ -97,6 +106,7 @@ pub fn run<T>(
                     fails: false,
                     message,
                     feedback: problem.feedback,
+                    crash,
                 };
                 Run {
                     trial: Trial { dir: &dir, ..trial },
@@ -109,18 +119,52 @@ pub fn run<T>(
     }
 }
 
+/// Serves the client again, with the server under the tracer.
+pub fn explain(
+    trial: Trial,
+    server: &Server,
+    symptom: &Symptom,
+    within: Duration,
+) -> Option<Explanation> {
+    let dir = StudentFiles(trial.dir).copy(trial.sandbox).ok()?.ok()?;
+    install(&server.client_files, &dir).ok()?;
+    let traced = Traced::new(
+        trial
+            .sandbox
+            .request(&server.command, &trial.step.options, trial.dir)
+            .ok()?,
+        symptom,
+        within,
+    )?;
+    let served = serve(
+        trial,
+        server,
+        trial.step.command.as_ref()?,
+        &dir,
+        1.0,
+        Some(traced.request.clone()),
+    )
+    .ok()?;
+    let mut explanation = traced.explanation(&served.server, trial.files)?;
+    explanation.message = explanation.message.replacen("The program", "The server", 1);
+    Some(explanation)
+}
+
 fn serve(
     trial: Trial,
     server: &Server,
     client: &Command,
     client_dir: &Path,
     stretch: f64,
+    traced: Option<Request>,
 ) -> Result<Served, Stop> {
     let Trial { step, sandbox, .. } = trial;
     let mut requests = [
         sandbox.request(&server.command, &step.options, trial.dir)?,
         sandbox.request(client, &step.options, client_dir)?,
     ];
+    let allowed = traced.as_ref().map(|traced| traced.timeout);
+    requests[0] = traced.unwrap_or_else(|| requests[0].clone());
     if requests[0].user.is_some() {
         return Err(Error::Fault(
             "a server and its client cannot be kept apart under one `user`: remove it".into(),
@@ -143,11 +187,14 @@ fn serve(
         };
         request.timeout = Time(request.timeout.0.map(|time| time.mul_f64(times)));
     }
-    let [mut to_serve, to_ask] = requests;
+    let [mut to_serve, mut to_ask] = requests;
     to_serve.timeout.0 = to_serve
         .timeout
         .0
         .map(|time| time + POLL * LAST_POLLS as u32);
+    if let Some(allowed) = allowed {
+        (to_serve.timeout, to_ask.timeout) = (allowed, allowed);
+    }
 
     let (handle, on_network) = (Handle::default(), || Launch {
         network: Some(&network),
@@ -182,9 +229,8 @@ fn serve(
             check_start(&to_ask, client.text(), &report)?;
             Ok::<_, Stop>((to_ask, report))
         });
-        for _ in (0..LAST_POLLS)
-            .take_while(|_| !running.is_finished() && !network.open_ports().contains(&port))
-        {
+        let is_dying = || allowed.is_some() || !network.open_ports().contains(&port);
+        for _ in (0..LAST_POLLS).take_while(|_| !running.is_finished() && is_dying()) {
             std::thread::sleep(POLL);
         }
         handle.cancel();

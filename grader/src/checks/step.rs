@@ -44,6 +44,7 @@ pub struct Beside {
     /// The cause, if the test fails.
     pub message: Option<String>,
     pub feedback: Feedback,
+    pub crash: Option<diagnose::Symptom>,
 }
 
 /// The result that `test` has before it runs.
@@ -113,22 +114,28 @@ impl<'a> Trial<'a> {
             .transpose()?
             .and_then(Result::ok);
         for run in 0.. {
-            let (mut results, symptoms) = self.judge_once(run == self.step.repeats)?;
+            let (mut results, mut symptoms) = self.judge_once(run == self.step.repeats)?;
             let mut failures = results
                 .iter_mut()
                 .flatten()
                 .filter(|it| matches!(it.status, Status::Failed | Status::Error))
                 .peekable();
             if failures.peek().is_some() || run == self.step.repeats {
+                let lead = format!("Run {} of {} failed. ", run + 1, self.step.repeats + 1);
                 for failed in
                     failures.filter(|it| self.step.repeats > 0 && it.status == Status::Failed)
                 {
-                    failed.message = format!(
-                        "Run {} of {} failed. {}",
-                        run + 1,
-                        self.step.repeats + 1,
-                        failed.message
-                    );
+                    failed.message.insert_str(0, &lead);
+                }
+                if let Some(symptom) = symptoms
+                    .unexplained
+                    .as_mut()
+                    .filter(|_| self.step.repeats > 0)
+                {
+                    symptom.ending = symptom
+                        .ending
+                        .take()
+                        .map(|ending| format!("{lead}{ending}"));
                 }
                 return Ok((results, symptoms));
             }

@@ -13,7 +13,10 @@ use runner::Request;
 use super::schedule::{At, Ready};
 use super::workspace::Workspace;
 use crate::checks::diagnose::{self, Case, Explanation, Sign, Symptom};
+use crate::checks::server;
+use crate::checks::step::Trial;
 use crate::model::assignment::Step;
+use crate::model::feedback::Feedback;
 use crate::model::results::Visibility;
 use crate::model::test::Kind;
 use crate::process::company::Room;
@@ -171,6 +174,22 @@ impl<'a> Reruns<'a> {
                 .find(|it| is_wanted(it, state.misses))?;
             let (job, within) = (&ready.part.jobs[at.job], time_left()?);
             let step = &job.steps[at.step];
+            if let Some(server) = &step.server {
+                let trial = Trial {
+                    part: ready.part,
+                    step,
+                    sandbox,
+                    dir,
+                    files: &ready.files,
+                    set_up: &Feedback::default(),
+                };
+                let found = stretch
+                    .symptoms
+                    .remove(&at)
+                    .and_then(|symptom| server::explain(trial, server, &symptom, within));
+                found.inspect(|explanation| (self.explained)(ready, at, explanation));
+                continue;
+            }
             if at.step == 0 {
                 install(&job.supplied, dir).ok()?;
             }
@@ -202,7 +221,7 @@ impl<'a> Reruns<'a> {
             let found = diagnose::explain(Case {
                 sandbox,
                 request,
-                stdin,
+                stdin: whole.input.as_ref().or(stdin),
                 files: &ready.files,
                 symptom,
                 within,
@@ -238,11 +257,14 @@ impl<'a> Reruns<'a> {
             self.sandbox.confine(&mut request, &step.options, dir);
             let own = request.timeout.0.unwrap_or(Duration::MAX);
             let more = step.tests.iter().map(|test| match &test.kind {
-                Kind::Checker(checker) => checker.timeout,
+                Kind::Checker(checker) | Kind::Interactor(checker) => checker.timeout,
                 Kind::Memory(_) => crate::checks::memcheck::slower(own),
                 _ => Duration::ZERO,
             });
-            more.chain([own]).fold(OVERHEAD, Duration::saturating_add)
+            let runs = own.saturating_mul(if step.server.is_some() { 3 } else { 1 });
+            more.chain([runs])
+                .fold(OVERHEAD, Duration::saturating_add)
+                .saturating_mul(step.repeats + 1)
         };
         steps
             .iter()

@@ -155,3 +155,39 @@ fn a_checker_finds_runner() {
         "passed",
     );
 }
+
+#[test]
+fn a_crash_has_its_line_in_a_server_beside_an_interactor_and_in_a_repetition() {
+    if lacks(&[GCC, PYTHON]) {
+        return;
+    }
+    let w = &World::new();
+    w.copy(format!("{REPO}/examples/http"), HW);
+    let server = w
+        .read("hw/reference/server.c")
+        .replace("fclose(request);", "*(volatile int *)0 = 1;");
+    let server = server.replace("dprintf(client,", "if (0) dprintf(client,");
+    named(&grade(w, &[("server.c", &server)]), "greets")
+        .says("message", "The server")
+        .says("message", "server.c:17");
+
+    let toml = format!(
+        "{TALK}\n[[test]]\nname = 'r'\nrun = 'echo r | ./a.out'\nrepeat = 3\n[build]\nrun = 'gcc -g p.c'"
+    );
+    assignment(
+        w,
+        &toml.replace("sh go.sh", "./a.out"),
+        &[("judge.py", JUDGE)],
+    );
+    let results = grade(
+        w,
+        &[(
+            "p.c",
+            "#include <stdio.h>\nint main(void) {\nif (getchar() == 'r') *(volatile int *)0 = 1;\n}",
+        )],
+    );
+    named(&results, "t").says("message", "p.c:3");
+    named(&results, "r")
+        .says("message", "p.c:3")
+        .says("message", "Run 1 of 3 failed");
+}

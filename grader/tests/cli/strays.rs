@@ -8,10 +8,10 @@ const STEERING: &str = "would change how the course's tools run";
 /// Those of `files` that reach the test, under an assignment that would run `command`.
 fn arriving(keys: &str, command: &str, staffs: Files, files: Files) -> Vec<String> {
     let w = &World::new();
-    let run = format!("find . -type f; exit 1; {command}");
+    let run = format!("find . -type f; exit 0; {command}");
     assignment(
         w,
-        &format!("{keys}\n[[test]]\nname = 't'\nrun = '{run}'"),
+        &format!("{keys}\n[[test]]\nname = 't'\nrun = '{run}'\nexit_code = 1"),
         staffs,
     );
     let result = named(&grade(w, files), "t");

@@ -154,7 +154,14 @@ impl<'a> Traced<'a> {
 impl Explanation {
     /// Makes it the result's message. With `keeps_verdict`, the old one moves into the feedback.
     pub fn apply(&self, result: &mut TestResult, keeps_verdict: bool) {
-        let verdict = std::mem::replace(&mut result.message, self.message.clone());
+        // It stays known which of several runs failed.
+        let lead = result
+            .message
+            .split_inclusive(" failed. ")
+            .next()
+            .filter(|it| it.starts_with("Run ") && it.ends_with(' '));
+        let message = format!("{}{}", lead.unwrap_or_default(), self.message);
+        let verdict = std::mem::replace(&mut result.message, message);
         let mut output = self.feedback.clone();
         if keeps_verdict {
             output.prose("Also", &verdict);

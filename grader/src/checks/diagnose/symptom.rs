@@ -11,7 +11,7 @@ use super::{Explanation, sanitizers};
 use crate::checks::ending;
 use crate::checks::step::Run;
 use crate::model::results::{self, TestResult};
-use crate::model::test::{Exit, Kind, Test};
+use crate::model::test::{Content, Exit, Kind, Test};
 use crate::support::{shell, tree};
 
 const COMPILED: [&str; 12] = [
@@ -50,6 +50,8 @@ pub struct Symptom {
     pub ending: Option<String>,
     /// How long the run took, less its waiting for a core.
     pub took: Duration,
+    /// What an interactor said, which takes its place in the second run.
+    pub input: Option<Content>,
 }
 
 impl Symptom {
@@ -74,6 +76,7 @@ impl Symptom {
             sign,
             ending,
             took: took(report),
+            input: None,
         })
     }
 
@@ -102,6 +105,9 @@ pub fn examine(run: &Run, results: &mut [Vec<TestResult>]) -> Option<Symptom> {
     let (trial, report) = (run.trial, &run.report);
     let has_failed = |result: &TestResult| result.status == results::Status::Failed;
     results.iter().flatten().find(|it| has_failed(it))?;
+    if trial.step.server.is_some() {
+        return run.beside.crash.clone();
+    }
     let (command, symptom) = (trial.step.command.as_ref()?, Symptom::of(report));
     let sources = Sources {
         dir: Some(trial.dir),
@@ -149,6 +155,7 @@ pub fn examine(run: &Run, results: &mut [Vec<TestResult>]) -> Option<Symptom> {
             sign: Sign::PossibleCrash,
             ending: None,
             took: took(report),
+            input: None,
         })
     })?;
     let is_meant = |test: &Test| matches!(test.exit, Exit::Code(code @ 1..) if report.exit_code == Some(code.into()));
