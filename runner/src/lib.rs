@@ -17,5 +17,5 @@ mod values;
 pub const FAULT_FILE_VARIABLE: &str = "RUNNER_FAULT_FILE";
 
 pub use report::{Isolation, Layer, Report, Status, Stream};
-pub use request::{Net, Request};
+pub use request::{FINAL_KEYS, Net, Request};
 pub use units::{Size, Time};

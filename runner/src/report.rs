@@ -43,6 +43,8 @@ pub enum Status {
     SandboxError,
     /// It passed `--max-disk`.
     DiskLimit,
+    /// Under `--typed`, it waited for input and no line was left.
+    WaitingForInput,
 }
 
 /// A mechanism that keeps a promise.
@@ -104,6 +106,7 @@ pub struct Report {
     pub message: String,
     pub stdout: Stream,
     pub stderr: Stream,
+    pub waits: Option<Vec<usize>>,
     pub wall_ms: f64,
     pub waited_ms: Option<f64>,
     pub cpu_ms: f64,
@@ -122,12 +125,21 @@ impl Report {
             message: message.into(),
             stdout: Stream::default(),
             stderr: Stream::default(),
+            waits: None,
             wall_ms: 0.0,
             waited_ms: None,
             cpu_ms: 0.0,
             peak_memory_bytes: 0,
             isolation: Isolation::default(),
             warnings: Vec::new(),
+        }
+    }
+
+    /// Where its error messages are: under `--typed`, in the transcript.
+    pub fn error_output(&self) -> &Stream {
+        match self.waits {
+            Some(_) => &self.stdout,
+            None => &self.stderr,
         }
     }
 }
@@ -157,6 +169,8 @@ pub struct Json {
     stderr: String,
     /// The exact bytes of standard error. Present only when they are not UTF-8.
     stderr_base64: Option<String>,
+    /// The offsets in the bytes of `stdout` at which it waited for input. Present only with `--typed`.
+    waits: Option<Vec<usize>>,
     /// Milliseconds from the command's start to its end.
     wall_ms: f64,
     /// How much of that it spent waiting for a core. Present only with `--fair-timeout`.
@@ -194,6 +208,7 @@ impl TryFrom<Json> for Report {
             message: json.message,
             stdout: stream(json.stdout, json.stdout_base64)?,
             stderr: stream(json.stderr, json.stderr_base64)?,
+            waits: json.waits,
             wall_ms: json.wall_ms,
             waited_ms: json.waited_ms,
             cpu_ms: json.cpu_ms,
@@ -260,6 +275,9 @@ impl Serialize for Report {
                 map.serialize_entry(exact_name, &format_args!("{exact}"))?;
                 map.serialize_entry(name, &format_args!("{stream}"))?;
             }
+        }
+        if let Some(waits) = &self.waits {
+            map.serialize_entry("waits", waits)?;
         }
         map.serialize_entry("wall_ms", &self.wall_ms)?;
         if let Some(waited) = self.waited_ms {

@@ -54,6 +54,9 @@ impl std::str::FromStr for Net {
     }
 }
 
+/// The keys that end a line of `--typed` in place of Enter: Control-C, Control-D, Control-Z and Control-\\.
+pub const FINAL_KEYS: [u8; 4] = [3, 4, 26, 28];
+
 const LIMITS: &str = "Limits";
 const ACCESS: &str = "Access";
 const OUTPUT: &str = "Output";
@@ -135,6 +138,9 @@ pub struct Request {
     /// Make stdout a terminal, so that a crash loses no printed line
     #[arg(long, help_heading = OUTPUT)]
     pub tty: bool,
+    /// Give it one terminal, and type each line of stdin once it waits for input
+    #[arg(long, help_heading = OUTPUT)]
+    pub typed: bool,
     /// Forward stdout and stderr live, and print no report
     #[arg(long, help_heading = OUTPUT)]
     pub passthrough: bool,
@@ -179,6 +185,7 @@ impl Request {
             mpi: false,
             gpu: false,
             tty: false,
+            typed: false,
             passthrough: false,
             report: None,
             abnormal_exit: None,
@@ -244,6 +251,7 @@ impl Request {
             ("--mpi", self.mpi),
             ("--gpu", self.gpu),
             ("--tty", self.tty),
+            ("--typed", self.typed),
             ("--passthrough", self.passthrough),
             ("--", true),
         ];

@@ -137,6 +137,10 @@ fn confine(
     } = situation;
     let streams = &descriptors.streams;
     setsid().step("leave the caller's session")?;
+    if request.typed {
+        // For /dev/tty, job control and Control-C. A terminal signals only its own session.
+        sys::files::control_session(&streams[0]).step("give the command its terminal")?;
+    }
     dup2_stdin(&streams[0])
         .and(dup2_stdout(&streams[1]))
         .and(dup2_stderr(&streams[2]))

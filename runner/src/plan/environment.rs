@@ -81,6 +81,10 @@ pub fn for_command(situation: &Situation, rules: &Rules, home: &Path) -> Variabl
     {
         variables.insert("LANG".into(), "C.UTF-8".into());
     }
+    if situation.request.typed {
+        // Line editors then keep escape sequences out of the transcript.
+        variables.insert("TERM".into(), "dumb".into());
+    }
     // Its other mode needs munge.
     variables
         .entry("PMIX_SECURITY_MODE".into())

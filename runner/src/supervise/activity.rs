@@ -86,18 +86,24 @@ fn of_thread(process: &Process, id: Pid, stdin: NodeId) -> Option<Activity> {
     Some(classify(&call, is_stdin))
 }
 
-/// `call` is the call's number and its arguments in hexadecimal, or "running".
+/// A thread's `syscall` in `/proc`: the call's number, or -1 if it is in none, and its arguments.
+pub fn parse_call(call: &str) -> (c_long, [u64; 6]) {
+    let mut words = call.split_whitespace();
+    let number = words.next().and_then(|number| number.parse().ok());
+    let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
+    (
+        number.unwrap_or(-1),
+        std::array::from_fn(|_| argument().unwrap_or(0)),
+    )
+}
+
 #[allow(non_upper_case_globals)]
 fn classify(call: &str, is_stdin: impl Fn(u64) -> bool) -> Activity {
-    let mut words = call.split_whitespace();
-    let number = match words.next() {
-        Some("running") => return Activity::Computing,
-        number => number.and_then(|number| number.parse().ok()).unwrap_or(-1),
-    };
-    let arguments: Vec<u64> = words
-        .filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok())
-        .collect();
-    let argument = |index: usize| arguments.get(index).copied().unwrap_or(0);
+    if call.starts_with("running") {
+        return Activity::Computing;
+    }
+    let (number, arguments) = parse_call(call);
+    let argument = |index: usize| arguments[index];
     match number {
         SYS_read | SYS_readv | SYS_splice if is_stdin(argument(0)) => Activity::ReadingStdin,
         SYS_nanosleep | SYS_clock_nanosleep => Activity::Asleep,

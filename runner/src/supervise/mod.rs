@@ -2,13 +2,16 @@
 
 mod activity;
 mod broker;
+mod connections;
 mod diagnosis;
 mod hints;
 mod input;
 mod launcher;
 mod output;
+mod readers;
 mod storage;
 pub mod teardown;
+mod typing;
 mod usage;
 mod verdict;
 mod waiting;
@@ -27,6 +30,7 @@ use nix::unistd::{Pid, setsid};
 use runner::Status;
 
 use self::broker::Broker;
+use self::connections::Connections;
 use self::launcher::Launcher;
 use self::output::Capture;
 use self::storage::Storage;
@@ -109,6 +113,7 @@ pub fn run(job: Job, mut situation: Situation, in_namespaces: bool) -> ! {
     }
     if let Some(captures) = captures {
         [outcome.report.stdout, outcome.report.stderr] = captures.map(Capture::finish);
+        typing::unify_line_ends(&mut outcome.report);
     }
     sys::process::exit(job.destination.deliver(request, &outcome))
 }
@@ -194,18 +199,17 @@ fn start_and_watch<'a>(
         host,
         ..
     } = situation;
-    let (stdin, relay) = input::open(identity, job.reads_stdin).step("read its standard input")?;
-    let stdin_id = nix::sys::stat::fstat(&stdin)
+    let Connections {
+        streams,
+        sources: [stdout_source, stderr_source],
+        relay,
+        typist,
+    } = Connections::open(request, identity, job.reads_stdin)?;
+    let stdin_id = nix::sys::stat::fstat(&streams[0])
         .map(|it| (it.st_dev, it.st_ino))
         .step("read its standard input")?;
     let storage = Storage::new(situation, plan, stdin_id)
         .step("measure the places that the command can write to")?;
-    let (stdout_source, stdout) = if request.tty {
-        output::terminal(identity).step("make a terminal for --tty")?
-    } else {
-        output::pipe(identity).step("make a pipe")?
-    };
-    let (stderr_source, stderr) = output::pipe(identity).step("make a pipe")?;
     let capture = |source, sink| Capture::new(source, sink, request).step("make a pipe");
     let captures = [
         capture(stdout_source, callers[0])?,
@@ -227,7 +231,7 @@ fn start_and_watch<'a>(
             .step("give the rank a process id of its own")?;
     }
     let descriptors = Descriptors {
-        streams: [stdin, stdout, stderr],
+        streams,
         launcher: launcher.as_ref().map(|it| it.number),
     };
 
@@ -249,6 +253,7 @@ fn start_and_watch<'a>(
         command,
         broker,
         relay,
+        typist,
         captures,
         usage,
     };
@@ -297,12 +302,13 @@ fn start_and_watch<'a>(
         fair_timeout: request.fair_timeout.filter(|_| is_by_fair_timeout),
         disk: watch.usage.storage.excess,
         hoarded: watch.usage.held_memory > watch.usage.peak_memory / 2,
-        seems_silent: !request.tty && watch.captures[0].is_empty(),
+        seems_silent: !request.tty && !request.typed && watch.captures[0].is_empty(),
     };
     let mut outcome = verdict::outcome(ending, request, &evidence);
     let report = &mut outcome.report;
     let hint = hints::for_ending(situation, plan, report);
     report.message.extend(hint);
+    report.waits = watch.typist.map(|typist| typist.waits);
     report.wall_ms = milliseconds(wall);
     report.waited_ms = waiting.map(|it| milliseconds(it.waited().min(wall)));
     report.cpu_ms = milliseconds(watch.usage.cpu());

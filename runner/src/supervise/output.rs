@@ -79,6 +79,11 @@ impl<'a> Capture<'a> {
         self.bytes.is_empty() && self.sink.is_none()
     }
 
+    /// How much the report would hold now.
+    pub fn length(&self) -> usize {
+        self.bytes.len()
+    }
+
     fn backlog(&self) -> &[u8] {
         if self.sink.is_some() {
             &self.bytes[self.forwarded..]

@@ -135,6 +135,8 @@ fn limit_message(status: Status, request: &Request, evidence: &Evidence) -> Stri
                 evidence.fair_timeout.unwrap_or(request.timeout)
             )
         }
+        Status::WaitingForInput => "The program was stopped because it asked for more input, and no line was left to type. \
+             Look for a place where it reads more than it is given.".into(),
         Status::DiskLimit => match evidence.disk {
             Some(Excess::Files(most)) => format!(
                 "The program was stopped because it made more than the {most} files that the disk limit of {} allows. \
@@ -217,6 +219,7 @@ mod tests {
                 Status::ProcessLimit,
                 Status::FileSizeLimit,
                 Status::DiskLimit,
+                Status::WaitingForInput,
             ]
             .map(|status| plain(Ending::Limit(status))),
         );

@@ -15,6 +15,7 @@ use runner::Status;
 use super::broker::Broker;
 use super::input::Relay;
 use super::output::Capture;
+use super::typing::Typist;
 use super::usage::Usage;
 use crate::front::CANCELLING;
 use crate::plan::Situation;
@@ -56,6 +57,7 @@ enum Event {
     Child,
     Call,
     Input,
+    Keys,
     Read(usize),
     Forward(usize),
 }
@@ -67,6 +69,7 @@ pub struct Watch<'a> {
     pub command: Pid,
     pub broker: Option<Broker<'a>>,
     pub relay: Option<Relay>,
+    pub typist: Option<Typist<'a>>,
     pub captures: [Capture<'a>; 2],
     pub usage: Usage<'a>,
 }
@@ -79,7 +82,8 @@ impl Watch<'_> {
                 .usage
                 .deadline()
                 .map_or(next_sample, |deadline| deadline.min(next_sample));
-            for event in self.events_before(wake) {
+            let look = self.typist.as_ref().map_or(wake, |it| it.next_look);
+            for event in self.events_before(wake.min(look)) {
                 if let Some(ending) = self.handle(event) {
                     return ending;
                 }
@@ -102,7 +106,20 @@ impl Watch<'_> {
             if let Some(status) = self.passed_limit().or(timeout) {
                 return Ending::Limit(status);
             }
+            if self.type_or_starve() {
+                return Ending::Limit(Status::WaitingForInput);
+            }
         }
+    }
+
+    /// Returns whether the command waits for a line that will never come.
+    fn type_or_starve(&mut self) -> bool {
+        let Some(typist) = &mut self.typist else {
+            return false;
+        };
+        let mut duties = vec![self.child_signals.as_fd()];
+        duties.extend(self.broker.iter().map(Broker::listener));
+        typist.serve(&mut self.captures[0], &duties)
     }
 
     pub fn passed_limit(&self) -> Option<Status> {
@@ -128,6 +145,8 @@ impl Watch<'_> {
                 .iter()
                 .map(|relay| (Event::Input, relay.interest())),
         );
+        let keys = self.typist.as_ref().and_then(Typist::interest);
+        wanted.extend(keys.map(|fd| (Event::Keys, fd)));
         for (stream, capture) in self.captures.iter().enumerate() {
             wanted.extend(capture.wants_to_read().map(|fd| (Event::Read(stream), fd)));
         }
@@ -173,7 +192,11 @@ impl Watch<'_> {
             Event::Child => return self.reap(),
             Event::Call => self.broker.as_ref()?.serve(),
             Event::Input => _ = self.relay.take_if(|relay| !relay.serve()),
-            Event::Read(stream) => _ = self.captures[stream].read(),
+            Event::Keys => self.typist.as_mut()?.read_source(),
+            Event::Read(stream) => {
+                self.captures[stream].read();
+                self.typist.as_mut()?.look_soon();
+            }
             Event::Forward(stream) => self.captures[stream].forward(),
         }
         None

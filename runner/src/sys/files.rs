@@ -95,6 +95,13 @@ pub fn open_terminal_peer(master: impl AsFd) -> nix::Result<OwnedFd> {
     }
 }
 
+/// Makes `terminal` the controlling terminal of this process, which must lead a session.
+pub fn control_session(terminal: impl AsFd) -> nix::Result<()> {
+    // SAFETY: TIOCSCTTY takes a number. With 0, it never takes a terminal from another session.
+    Errno::result(unsafe { libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCSCTTY, 0) })
+        .map(drop)
+}
+
 /// `connect`, with the address as the bytes that a program gave.
 pub fn connect(socket: impl AsFd, address: &[u8]) -> nix::Result<()> {
     // SAFETY: the kernel copies `address.len()` bytes, at any alignment.

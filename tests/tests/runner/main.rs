@@ -30,4 +30,5 @@ mod streams;
 mod surroundings;
 mod temporary;
 mod toolchains;
+mod typing;
 mod waiting;
