@@ -1,5 +1,6 @@
-//! What `runner` costs. Usage: bench-runner [startup] [overhead] [growth] [disk]      (default: all)
+//! What `runner` costs. Usage: bench-runner [startup] [overhead] [growth] [disk] [dialogue] [dialogues-under-load]      (default: all)
 
+mod dialogues;
 mod timing;
 
 use std::io::{BufRead, BufReader, Write};
@@ -20,6 +21,8 @@ fn main() {
         ("overhead", overhead),
         ("growth", growth),
         ("disk", disk),
+        ("dialogue", dialogues::speed),
+        ("dialogues-under-load", dialogues::under_load),
     ] {
         if asked.is_empty() || asked.iter().any(|asked| asked == name) {
             benchmark();
