@@ -32,6 +32,8 @@ pub fn abnormal(report: &Report, named: Exit) -> Option<Problem> {
             format!("{crash}{hint} (The shell reported this as exit code {code}.)")
         }
         Some(_) => return None,
+        // Whether it should have asked is the dialogue's to judge.
+        None if report.status == Status::WaitingForInput => return None,
         None => report.message.clone(),
     };
     let (first, advice) = words.split_at(words.find(". ").map_or(words.len(), |at| at + 1));
@@ -48,7 +50,7 @@ pub fn exit_code(report: &Report, wanted: Exit, files: &[String]) -> Result<(), 
     if code == i32::from(wanted) {
         return Ok(());
     }
-    let stderr = &text::without_colour(&report.stderr.0);
+    let stderr = &text::without_colour(&report.error_output().0);
     Err(Problem::new(match uncaught(report, files) {
         Some(cause) => cause,
         None if matches!(code, 126 | 127) && !stderr.is_empty() => {
@@ -64,7 +66,7 @@ pub fn exit_code(report: &Report, wanted: Exit, files: &[String]) -> Result<(), 
 
 /// The end of what a run printed as errors.
 pub fn error_text(report: &Report) -> String {
-    let stderr = &report.stderr.0;
+    let stderr = &report.error_output().0;
     let stderr = text::without_colour(&stderr[stderr.len().saturating_sub(256 << 10)..]);
     String::from_utf8_lossy(&stderr).into_owned()
 }

@@ -4,8 +4,8 @@ use std::io::Read;
 
 use runner::Report;
 
-use super::Verdict;
 use super::step::{Run, blank};
+use super::{Verdict, dialogue};
 use crate::model::assignment::Step;
 use crate::model::feedback::Feedback;
 use crate::model::results::{Status, TestResult};
@@ -72,6 +72,9 @@ pub fn what_ran(step: &Step) -> Feedback {
                 15,
             );
         }
+        Some(content) if step.options.typed => {
+            shown.code("Lines to type", content.bytes().unwrap_or_default(), 15)
+        }
         Some(content) => shown.code("Input", content.bytes().unwrap_or_default(), 15),
         None => {}
     }
@@ -88,12 +91,15 @@ fn explain(test: &Test, run: &Run, problem: Feedback, compared: &[&Target]) -> F
         .count();
     let mut output = Feedback(problem.0[..lead].to_vec());
     output.append(what_ran(run.trial.step));
+    if let Some(dialogue) = &test.dialogue {
+        output.append(dialogue::transcript(dialogue, run));
+    }
     output.0.extend_from_slice(&problem.0[lead..]);
     for (target, stream) in [
         (Target::Stdout, &run.report.stdout),
         (Target::Stderr, &run.report.stderr),
     ] {
-        if !compared.contains(&&target) {
+        if !compared.contains(&&target) && test.dialogue.is_none() {
             // Colour may be why a checker refused the output. Anywhere else it is in the way.
             let bytes = match (&test.kind, &target) {
                 (Kind::Checker(_), Target::Stdout) => (&stream.0).into(),

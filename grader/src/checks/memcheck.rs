@@ -278,7 +278,9 @@ fn ending(report: &Report, plain_exit_code: Option<i32>) -> Result<Result<(), Fa
         )));
     }
     let mut problem = match abnormal(report, Exit::Any) {
-        _ if report.status == Status::Exited && report.exit_code == plain_exit_code => {
+        _ if matches!(report.status, Status::Exited | Status::WaitingForInput)
+            && report.exit_code == plain_exit_code =>
+        {
             return Ok(Ok(()));
         }
         None if report.exit_code == Some(FOUND_ERRORS) => {
@@ -294,13 +296,15 @@ fn ending(report: &Report, plain_exit_code: Option<i32>) -> Result<Result<(), Fa
             "Under valgrind the program ended with another exit code, so its memory could not be checked.",
         ),
     };
-    problem.feedback.code("Error output", &report.stderr.0, 24);
+    problem
+        .feedback
+        .code("Error output", &report.error_output().0, 24);
     Ok(Err(Failure::Unchecked(problem)))
 }
 
 /// Why valgrind could not run the program, if that is known. It chooses the words, and never whose fault it is.
 fn obstacle(report: &Report) -> Option<Problem> {
-    let stderr = &report.stderr.0;
+    let stderr = &report.error_output().0;
     let says = |words: &[&str]| {
         words
             .iter()

@@ -52,11 +52,16 @@ impl Symptoms {
                 .any(|test| matches!(test.exit, Exit::Code(wanted) if code == i32::from(wanted)))
         };
         let stderr = &report.stderr.0;
-        let is_abnormal = report.status != Status::Exited
+        let is_abnormal = !matches!(report.status, Status::Exited | Status::WaitingForInput)
             || report
                 .exit_code
                 .is_some_and(|code| code != 0 && !is_meant(code))
             || !stderr.is_empty();
+        let stderr = if is_abnormal {
+            &report.error_output().0
+        } else {
+            stderr
+        };
         let start = String::from_utf8_lossy(&stderr[..stderr.len().min(64 << 10)]);
         let complains = |line: &&str| {
             ["not found", "No such file", "No module named"]

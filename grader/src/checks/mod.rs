@@ -3,6 +3,7 @@
 mod checker;
 mod compare;
 pub mod diagnose;
+pub mod dialogue;
 mod diff;
 pub mod ending;
 mod explain;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::step::Run;
-use super::{Check, Problem, StudentFiles, Verdict, compare, ending};
+use super::{Check, Problem, StudentFiles, Verdict, compare, dialogue, ending};
 use crate::model::assignment::Step;
 use crate::model::results::TestResult;
 use crate::model::test::{Content, Exit, Mode, Target, Test};
@@ -37,9 +37,13 @@ pub fn failure(test: &Test, run: &Run, heeds_exit_code: bool) -> Result<Option<T
         if report.exit_code.is_some()
             && report.stdout.0.is_empty()
             && run.trial.step.options.tty != Some(true)
+            && test.dialogue.is_none()
         {
             problem.feedback.prose("", LOST_OUTPUT);
         }
+        return Ok(Some(run.result(test, Err(problem), &[])));
+    }
+    if let Err(problem) = dialogue::check_ending(test, run) {
         return Ok(Some(run.result(test, Err(problem), &[])));
     }
     let wanted = if heeds_exit_code {
@@ -92,7 +96,7 @@ fn compare_one(test: &Test, run: &Run, target: &Target, content: &Content) -> Re
     };
     heavy_if(content.size().max(produced), || {
         let actual: Cow<[u8]> = match target {
-            Target::Stdout => (&run.report.stdout.0).into(),
+            Target::Stdout => dialogue::compared_output(test, &run.report),
             Target::Stderr => (&run.report.stderr.0).into(),
             Target::File(path) => match StudentFiles(run.trial.dir)
                 .read(path, file_limit(run.trial.step, content.size()))?

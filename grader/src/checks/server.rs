@@ -192,6 +192,7 @@ fn serve(
         .timeout
         .0
         .map(|time| time + POLL * LAST_POLLS as u32);
+    to_serve.typed = false;
     if let Some(allowed) = allowed {
         (to_serve.timeout, to_ask.timeout) = (allowed, allowed);
     }

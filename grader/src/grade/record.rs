@@ -11,7 +11,7 @@ use super::{Options, gates, reference, with_predecessors};
 use crate::checks::missing::{Lookup, StaffText, Symptoms};
 use crate::checks::plain::file_limit;
 use crate::checks::step::{Run, Trial};
-use crate::checks::{Check, Problem, StudentFiles, ending};
+use crate::checks::{Check, Problem, StudentFiles, dialogue, ending};
 use crate::load::records::{self, CASES, EXIT_CODE, FOLDER, INDEX, Index};
 use crate::model::assignment::{Assignment, Part, Step};
 use crate::model::feedback::Feedback;
@@ -245,13 +245,14 @@ fn store(
     }
     let is_meant = |test: &Test| matches!(test.exit, Exit::Code(code) if report.exit_code == Some(code.into()));
     let warning = (!step.tests.iter().any(is_meant)
+        && report.status != runner::Status::WaitingForInput
         && (report.exit_code != Some(0)
             || step.tests.iter().any(|it| matches!(it.exit, Exit::Code(_)))))
     .then(|| {
         format!(
             "the reference's command failed. {}\n{}",
             report.message,
-            text::excerpt(&report.stderr.0, 9)
+            text::excerpt(&report.error_output().0, 9)
         )
         .trim_end()
         .to_owned()
@@ -277,6 +278,9 @@ fn store(
         {
             return Ok(Err(problem));
         }
+        if let Err(problem) = dialogue::check_ending(test, run) {
+            return Ok(Err(problem));
+        }
         if test.exit == Exit::Unrecorded {
             write(
                 Path::new(EXIT_CODE),
@@ -290,7 +294,7 @@ fn store(
         {
             let name = records::file_for(target);
             match target {
-                Target::Stdout => write(&name, &report.stdout.0)?,
+                Target::Stdout => write(&name, &dialogue::compared_output(test, report))?,
                 Target::Stderr => write(&name, &report.stderr.0)?,
                 Target::File(path) => match StudentFiles(dir).read(path, file_limit(step, 0))? {
                     Ok(bytes) => write(&name, &bytes)?,

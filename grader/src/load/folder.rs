@@ -191,6 +191,7 @@ impl Files {
                 || keys.stderr_file.is_some(),
             matches!(keys.exit_code, Some(ExitCode::Code(_))) || keys.output_files.is_some(),
             keys.record.as_ref().is_some_and(|list| !list.is_empty())
+                || keys.typed.is_some()
                 || keys.checker.is_some()
                 || keys.results.is_some(),
         ];

@@ -20,7 +20,9 @@ type Node<'a> = Spanned<DeValue<'a>>;
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| schema::json_schema(true));
 
 /// Keys that say the same thing, so that one in a test replaces the other in `[defaults]`.
-const ALTERNATIVES: [[&str; 2]; 3] = [
+const ALTERNATIVES: [[&str; 2]; 5] = [
+    ["typed", "stdin"],
+    ["typed", "stdin_file"],
     ["stdin", "stdin_file"],
     ["stdout", "stdout_file"],
     ["stderr", "stderr_file"],

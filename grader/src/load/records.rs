@@ -140,6 +140,11 @@ pub fn fingerprints(jobs: &[Job]) -> Result<Vec<Vec<Option<String>>>> {
         if let Some(server) = &step.server {
             run.add(server.command.text());
         }
+        // Other tests add nothing, so that their records stay valid.
+        for dialogue in step.tests.iter().filter_map(|test| test.dialogue.as_ref()) {
+            run.add("typed")
+                .add([dialogue.prompts as u8, dialogue.then as u8]);
+        }
         run.add_supplied(&job.supplied)?;
         // In a script the same command may well print something else the second time.
         let run = run.finish();

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::assignment::{Amount, Package, Source};
+use crate::model::dialogue::{Prompts, Then};
 use crate::model::options::with_limits;
 use crate::model::policy::{Late, SubmissionLimit};
 use crate::model::results::Visibility;
@@ -98,6 +99,12 @@ pub struct TestKeys {
     pub stdin: Option<String>,
     /// The input, from a file of the assignment.
     pub stdin_file: Option<PathBuf>,
+    /// Lines to type at a terminal, each once the program waits for input. `stdout` is then the transcript.
+    pub typed: Option<Vec<String>>,
+    /// With `typed`, whether the prompts and the typed lines are compared. Default: exact.
+    pub prompts: Option<Prompts>,
+    /// With `typed`, what the program must do after the last line. Default: ends.
+    pub then: Option<Then>,
     /// The expected output, as text.
     pub stdout: Option<String>,
     /// The expected output, from a file of the assignment.

@@ -107,11 +107,14 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
             .try_for_each(|item| add_record(item, &mut test, place))?;
     }
     check_patterns(&test, place)?;
+    test.dialogue = kinds::dialogue::read(&keys, &test, place)?;
+    let typed = test.dialogue.as_ref().map(|it| Content::Text(it.keys()));
     let memory = kinds::memory::read(&keys, &test, place)?;
     let tests = [test].into_iter().chain(memory).collect();
 
     let mut options = finder.options(&keys.common.options, place)?;
     options.timeout.get_or_insert(TIMEOUT);
+    options.typed = typed.is_some();
     let repeats = match keys.repeat.map_or(1, usize::from) {
         times @ ..=MOST_RUNS => times as u32 - 1,
         _ => {
@@ -154,7 +157,7 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
         supplied,
         steps: vec![Step {
             command,
-            stdin,
+            stdin: typed.or(stdin),
             options,
             tests,
             server,

@@ -94,6 +94,9 @@ pub struct RunOptions {
     pub mpi: Option<bool>,
     pub gpu: Option<bool>,
     pub tty: Option<bool>,
+    /// Its input is typed at a terminal, line by line.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub typed: bool,
     /// Its records were made before the locale and the time zone were fixed.
     #[serde(skip)]
     pub keeps_callers_locale: bool,
@@ -113,6 +116,7 @@ impl RunOptions {
         request.mpi = self.mpi.unwrap_or(request.mpi);
         request.gpu = self.gpu.unwrap_or(request.gpu);
         request.tty = self.tty.unwrap_or(request.tty);
+        request.typed |= self.typed;
     }
 
     /// Only what it takes to find the same tools.

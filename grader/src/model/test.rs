@@ -9,6 +9,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::dialogue::Dialogue;
 use super::results::Visibility;
 use crate::support::error::{Context, Result};
 use crate::support::files::{unix_text, without_byte_order_mark};
@@ -26,6 +27,7 @@ pub struct Test {
     /// What these match is left out of both sides before they are compared.
     pub mask: Vec<Regex>,
     pub kind: Kind,
+    pub dialogue: Option<Dialogue>,
     pub leaderboard: Option<String>,
 }
 

@@ -57,6 +57,23 @@ fn the_python_example_with_pytest() {
 }
 
 #[test]
+fn the_dialogue_example() {
+    if lacks(&[PYTHON]) {
+        return;
+    }
+    is_fit(
+        "dialogue",
+        "trusting",
+        &[
+            "Height: «-1»",
+            "pyramid.py:1: ValueError",
+            "ended before it read `2`",
+            "Score: 2/4",
+        ],
+    );
+}
+
+#[test]
 fn the_java_example_with_junit() {
     if lacks(&[JDK, JUNIT]) {
         return;

@@ -8,6 +8,7 @@ mod class;
 mod compatibility;
 mod control;
 mod crashes;
+mod dialogues;
 mod examples;
 mod feedback;
 mod folders;

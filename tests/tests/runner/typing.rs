@@ -116,8 +116,7 @@ except OSError as error: print(error.errno)";
     on(Host::WORKING, |w| {
         typed(w, &["cat"], "\x03").has(json!({"status": "signaled", "signal": "SIGINT"}));
         // On a controlling terminal the kernel would allow it or say EIO, so this refusal is the filter's.
-        let said = typed(w, &["python3", "-c", inject], "");
-        assert!(["1\n", "13\n"].contains(&said.text("stdout")), "{said}");
+        typed(w, &["python3", "-c", inject], "").has(json!({"stdout": "1\n"}));
     });
 }
 

@@ -240,6 +240,7 @@ fn options(
     }
     let time_limit = slurm.and_then(|sbatch| sbatch.time_limit);
     Ok(RunOptions {
+        typed: false,
         keeps_callers_locale: false,
         timeout: task
             .timeout

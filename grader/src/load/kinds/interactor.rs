@@ -16,6 +16,7 @@ pub fn read(keys: &TestKeys, place: &Place) -> Result<Option<Kind>> {
             "stdout",
             keys.stdout.is_some() || keys.stdout_file.is_some(),
         ),
+        ("typed", keys.typed.is_some()),
         ("record", keys.record.is_some()),
         ("serve", keys.serve.is_some()),
         (

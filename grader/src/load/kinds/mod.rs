@@ -1,6 +1,7 @@
 //! The keys that choose a test's kind, with one file for each kind.
 
 mod checker;
+pub mod dialogue;
 mod interactor;
 pub mod memory;
 mod reported;

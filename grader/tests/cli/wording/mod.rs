@@ -64,6 +64,13 @@ fn differences() {
 }
 
 #[test]
+fn dialogues() {
+    let w = &World::new();
+    assignment(w, include_str!("dialogues.toml"), &[]);
+    snapshot("dialogues", &shown(w, &[]));
+}
+
+#[test]
 fn endings() {
     let w = &World::new();
     assignment(w, include_str!("endings.toml"), &[]);
