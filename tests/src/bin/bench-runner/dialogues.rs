@@ -1,5 +1,6 @@
 //! What `--typed` costs, and whether its transcripts stay right on a busy machine.
 
+use std::io::{PipeReader, Write};
 use std::time::Instant;
 
 use e2e::{Host, Setup, World, json};
@@ -22,11 +23,17 @@ int main(int count, char **words) {
     }
 }"#;
 
-fn prepare(w: &World) -> String {
+fn prepare(w: &World) {
     w.write("twice.c", PROGRAM);
     w.call(&["gcc", "-pthread", "-o", "twice", "twice.c"]).ok();
     w.become_caller();
-    (0..LINES).map(|n| format!("{n}\n")).collect()
+}
+
+/// Filled beforehand, since no thread can start once this process has become a caller on Linux 4.14.
+fn keys() -> PipeReader {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    (0..LINES).for_each(|n| writeln!(writer, "{n}").unwrap());
+    reader
 }
 
 pub fn speed() {
@@ -40,12 +47,12 @@ pub fn speed() {
     ];
     for host in HOSTS {
         Setup::new().visit(host, |w| {
-            let keys = &prepare(w);
+            prepare(w);
             for (name, command) in [("C", &["./twice"][..]), ("Python", &python)] {
                 let mut pair = [&[][..], &["--typed"]].map(|options| -> Contender {
                     Box::new(move || {
                         let began = Instant::now();
-                        w.runner(options, command).input(keys.as_str()).ok();
+                        w.runner(options, command).stdin(keys()).ok();
                         began.elapsed()
                     })
                 });
@@ -80,7 +87,7 @@ pub fn under_load() {
     );
     for host in HOSTS {
         Setup::new().visit(host, |w| {
-            let keys = prepare(w);
+            prepare(w);
             // They end with the world.
             let _loops: Vec<_> = (0..std::thread::available_parallelism().unwrap().get())
                 .map(|_| {
@@ -90,9 +97,8 @@ pub fn under_load() {
                 .collect();
             let mut wrong = 0;
             for _ in 0..each {
-                let start = |command: &&[&str]| {
-                    w.runner(&["--typed"], command).input(keys.as_str()).spawn()
-                };
+                let start =
+                    |command: &&[&str]| w.runner(&["--typed"], command).stdin(keys()).spawn();
                 let running: Vec<_> = commands.iter().cycle().take(AT_ONCE).map(start).collect();
                 for report in running.into_iter().map(|it| it.wait().json()) {
                     if report["stdout"] != transcript
