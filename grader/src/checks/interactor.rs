@@ -50,8 +50,11 @@ impl Check for Interactor<'_> {
         &self,
         test: &Test,
         trial: Trial,
-    ) -> Option<Result<(Vec<TestResult>, Symptoms), Stop>> {
-        Some(self.talk(test, trial))
+    ) -> Option<Result<(Vec<Vec<TestResult>>, Symptoms), Stop>> {
+        Some(
+            self.talk(test, trial)
+                .map(|(results, symptoms)| (vec![results], symptoms)),
+        )
     }
 }
 

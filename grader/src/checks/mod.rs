@@ -7,6 +7,7 @@ pub mod dialogue;
 mod diff;
 pub mod ending;
 mod explain;
+pub mod frameworks;
 mod hex;
 mod interactor;
 pub mod memcheck;
@@ -36,12 +37,12 @@ use crate::support::tree::{self, Saved, Snapshot};
 
 /// What a kind of test does once its step's command has run.
 pub trait Check: Sync {
-    /// For a kind that must run the command itself: the test's results, and how the run ended.
+    /// For a kind that must run the command itself: the results of each of the step's tests, and how the run ended.
     fn conduct(
         &self,
         _test: &Test,
         _trial: Trial,
-    ) -> Option<Result<(Vec<TestResult>, missing::Symptoms), Stop>> {
+    ) -> Option<Result<(Vec<Vec<TestResult>>, missing::Symptoms), Stop>> {
         None
     }
 
@@ -73,6 +74,7 @@ fn prepare<'a>(test: &'a Test, trial: Trial<'a>) -> Result<Box<dyn Check + 'a>> 
         Kind::Checker(checker) => Box::new(checker.clone()),
         Kind::Interactor(command) => Box::new(interactor::Interactor(command)),
         Kind::Reported(reported) => Box::new(reported::prepare(reported, trial.dir)?),
+        Kind::Suite(_) | Kind::Case(_) => Box::new(frameworks::Cases),
         Kind::Memory(settings) => Box::new(memcheck::prepare(*settings, trial)?),
     })
 }

@@ -9,7 +9,8 @@ use super::{Check, StudentFiles, diagnose, prepare};
 use crate::model::assignment::{Part, Step};
 use crate::model::feedback::Feedback;
 use crate::model::results::{Status, TestResult};
-use crate::model::test::Test;
+use crate::model::suite::Case;
+use crate::model::test::{Kind, Test};
 use crate::process::sandbox::{Sandbox, Stop};
 use crate::support::error::{Context, Error};
 use crate::support::text;
@@ -49,11 +50,23 @@ pub struct Beside {
 
 /// The result that `test` has before it runs.
 pub fn blank(test: &Test, part: &Part) -> TestResult {
-    TestResult::new(
+    let mut blank = TestResult::new(
         &format!("{}{}", part.prefix, test.name),
         test.points,
         test.visibility,
-    )
+    );
+    if let Kind::Case(Case { listed, .. }) = &test.kind {
+        blank.merged.extend(
+            listed
+                .number
+                .clone()
+                .map(|number| ("number".into(), number.into())),
+        );
+        blank
+            .merged
+            .extend((!listed.tags.is_empty()).then(|| ("tags".into(), listed.tags.clone().into())));
+    }
+    blank
 }
 
 pub fn stopped(blank: TestResult, stop: &Stop) -> TestResult {
@@ -155,7 +168,7 @@ impl<'a> Trial<'a> {
             .zip(&checks)
             .find_map(|(test, check)| check.conduct(test, self))
         {
-            return conducted.map(|(results, symptoms)| (vec![results], symptoms));
+            return conducted;
         }
         let (mut results, exit_code, symptoms) = self.run(|run| {
             let judge = |(test, check): (_, &dyn Check)| {

@@ -35,7 +35,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         eprintln!("grader: warning: {}", text::visible(warning));
     }
     print(&match recording.runs {
-        0 => "Nothing to record: no test has `record` or `results`, and there is no [[script]].\n"
+        0 => "Nothing to record: no test has `record`, `framework` or `results`, and there is no [[script]].\n"
             .into(),
         runs => format!(
             "Recorded {} in expected/. Read them over, and keep them with the assignment.\n",

@@ -9,6 +9,7 @@ use crate::checks::step::{Trial, blank, stopped};
 use crate::model::assignment::{Part, Step};
 use crate::model::feedback::Feedback;
 use crate::model::results::{Status, TestResult, Visibility};
+use crate::model::test::Kind;
 use crate::process::sandbox::{Sandbox, Stop};
 
 #[derive(Clone, Default)]
@@ -34,8 +35,19 @@ impl Outcome for Judged {
 }
 
 impl Judged {
-    pub fn explain(&mut self, step: &Step, explanation: &Explanation) {
-        let Some(symptom) = &self.symptoms.unexplained else {
+    pub fn explain(&mut self, step: &Step, explanation: &Explanation, cases: &[usize]) {
+        let shows_errors = |index: &&usize| matches!(&step.tests[**index].kind, Kind::Case(case) if case.listed.hide_errors.is_none());
+        for index in cases.iter().filter(shows_errors) {
+            self.results[*index]
+                .iter_mut()
+                .for_each(|result| explanation.apply(result, false));
+        }
+        let Some(symptom) = self
+            .symptoms
+            .unexplained
+            .as_ref()
+            .filter(|_| cases.is_empty())
+        else {
             return;
         };
         let keeps_verdict = matches!(symptom.sign, Sign::ReportedCrash | Sign::PossibleCrash);

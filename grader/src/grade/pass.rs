@@ -62,13 +62,13 @@ impl<'p> Pass<'_, 'p> {
                 uses_keys: OnceLock::new(),
             }));
         }
-        let explained: &Explained = &|ready, at, explanation| {
+        let explained: &Explained = &|ready, at, explanation, cases| {
             let step = &ready.part.jobs[at.job].steps[at.step];
             self.change(ready.number, true, |sheet| {
                 sheet
                     .steps
                     .entry(at)
-                    .and_modify(|it| it.explain(step, explanation));
+                    .and_modify(|it| it.explain(step, explanation, cases));
             });
         };
         schedule::run(

@@ -11,11 +11,13 @@ use super::{Options, gates, reference, with_predecessors};
 use crate::checks::missing::{Lookup, StaffText, Symptoms};
 use crate::checks::plain::file_limit;
 use crate::checks::step::{Run, Trial};
-use crate::checks::{Check, Problem, StudentFiles, dialogue, ending};
-use crate::load::records::{self, CASES, EXIT_CODE, FOLDER, INDEX, Index};
-use crate::model::assignment::{Assignment, Part, Step};
+use crate::checks::{Check, Problem, StudentFiles, dialogue, ending, frameworks};
+use crate::load::records::{self, CASES, EXIT_CODE, FOLDER, INDEX, Index, SUITE};
+use crate::load::{FILE_NAME, expand_suite};
+use crate::model::assignment::{Assignment, Job, Part, Step};
 use crate::model::feedback::Feedback;
 use crate::model::results::Status;
+use crate::model::suite::{Listed, Suite};
 use crate::model::test::{Content, Exit, Kind, Target, Test};
 use crate::process::sandbox::{Sandbox, Settings, Stop};
 use crate::process::{interrupt, surroundings};
@@ -164,12 +166,24 @@ fn draft<'a>(
             set_up: &Feedback::default(),
         };
         let checks = trial.prepare()?;
-        let (stored, symptoms) = trial.run(|run| {
-            (
-                store(&run, &checks, folder),
-                Symptoms::of(&run.report, &step.tests),
-            )
-        })?;
+        let (stored, symptoms) = match (step.tests.first().map(|test| &test.kind), folder) {
+            (Some(Kind::Suite(suite)), Some(folder)) => {
+                let (listed, symptoms) = frameworks::list(trial, suite.tool)?;
+                (
+                    listed.map_or_else(
+                        |problem| Ok(Err(problem)),
+                        |listed| store_suite(job, suite, listed, folder),
+                    ),
+                    symptoms,
+                )
+            }
+            _ => trial.run(|run| {
+                (
+                    store(&run, &checks, folder),
+                    Symptoms::of(&run.report, &step.tests),
+                )
+            })?,
+        };
         let stored = Stored(stored?.map_err(|problem| problem.message));
         let command = step.command.as_ref().map_or("", |command| command.text());
         match lack(
@@ -228,6 +242,23 @@ impl Outcome for Stored {
     fn has(&self, status: Status) -> bool {
         status == Status::Failed && self.0 != Ok(None)
     }
+}
+
+/// Returns a warning, if the reference does not pass all cases.
+fn store_suite(
+    job: &Job,
+    suite: &Suite,
+    (listed, failing): (Vec<Listed>, Vec<String>),
+    folder: &Path,
+) -> Result<Result<Option<String>, Problem>> {
+    let text = serde_json::to_string_pretty(&listed).or_fault(SUITE)? + "\n";
+    expand_suite(job, suite, listed).or_invalid(FILE_NAME)?;
+    fs::create_dir_all(folder)
+        .and_then(|()| fs::write(folder.join(SUITE), text))
+        .or_fault(folder.display())?;
+    Ok(Ok((!failing.is_empty()).then(|| {
+        format!("the reference does not pass {}", text::list(&failing))
+    })))
 }
 
 /// Writes what the tests of `step` take from the run into `folder`. Returns a warning, if the command failed.

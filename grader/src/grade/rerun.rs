@@ -13,8 +13,8 @@ use runner::Request;
 use super::schedule::{At, Ready};
 use super::workspace::Workspace;
 use crate::checks::diagnose::{self, Case, Explanation, Sign, Symptom};
-use crate::checks::server;
 use crate::checks::step::Trial;
+use crate::checks::{frameworks, server};
 use crate::model::assignment::Step;
 use crate::model::feedback::Feedback;
 use crate::model::results::Visibility;
@@ -35,8 +35,8 @@ const MOST_MISSES: usize = 5;
 /// After this many hangs in one function, a glance has to show that the next is there too.
 const ALIKE: usize = 2;
 
-/// Takes the explanation of a step.
-pub type Explained<'a> = dyn Fn(&Ready, At, &Explanation) + Sync + 'a;
+/// Takes the explanation of a step and, in a suite, the numbers of the tests that it is for.
+pub type Explained<'a> = dyn Fn(&Ready, At, &Explanation, &[usize]) + Sync + 'a;
 
 /// Steps that followed each other in one directory, of which some have a symptom.
 pub struct Stretch {
@@ -174,20 +174,21 @@ impl<'a> Reruns<'a> {
                 .find(|it| is_wanted(it, state.misses))?;
             let (job, within) = (&ready.part.jobs[at.job], time_left()?);
             let step = &job.steps[at.step];
+            let nothing = Feedback::default();
+            let trial = Trial {
+                part: ready.part,
+                step,
+                sandbox,
+                dir,
+                files: &ready.files,
+                set_up: &nothing,
+            };
             if let Some(server) = &step.server {
-                let trial = Trial {
-                    part: ready.part,
-                    step,
-                    sandbox,
-                    dir,
-                    files: &ready.files,
-                    set_up: &Feedback::default(),
-                };
                 let found = stretch
                     .symptoms
                     .remove(&at)
                     .and_then(|symptom| server::explain(trial, server, &symptom, within));
-                found.inspect(|explanation| (self.explained)(ready, at, explanation));
+                found.inspect(|explanation| (self.explained)(ready, at, explanation, &[]));
                 continue;
             }
             if at.step == 0 {
@@ -196,6 +197,27 @@ impl<'a> Reruns<'a> {
             let Some(command) = &step.command else {
                 continue;
             };
+            if matches!(
+                step.tests.first().map(|test| &test.kind),
+                Some(Kind::Case(_))
+            ) {
+                for (tests, symptom) in stretch.symptoms.remove(&at).iter().flat_map(|it| &it.cases)
+                {
+                    // All cases of a suite that cannot start have one cause.
+                    let request = frameworks::request_for(trial, &tests[..1]).ok()?;
+                    let case = Case {
+                        sandbox,
+                        request,
+                        stdin: step.stdin.as_ref(),
+                        files: &ready.files,
+                        symptom,
+                        within: time_left()?,
+                    };
+                    diagnose::explain(case)
+                        .inspect(|explanation| (self.explained)(ready, at, explanation, tests));
+                }
+                continue;
+            }
             let request = sandbox.request(command, &step.options, dir).ok();
             let (mut request, stdin) =
                 (request.filter(|it| it.rw.is_empty())?, step.stdin.as_ref());
@@ -244,7 +266,7 @@ impl<'a> Reruns<'a> {
                 }
             }
             if let Some(explanation) = found {
-                (self.explained)(ready, at, &explanation);
+                (self.explained)(ready, at, &explanation, &[]);
             }
         }
         Some(true)
@@ -259,6 +281,7 @@ impl<'a> Reruns<'a> {
             let more = step.tests.iter().map(|test| match &test.kind {
                 Kind::Checker(checker) | Kind::Interactor(checker) => checker.timeout,
                 Kind::Memory(_) => crate::checks::memcheck::slower(own),
+                Kind::Case(_) => own,
                 _ => Duration::ZERO,
             });
             let runs = own.saturating_mul(if step.server.is_some() { 3 } else { 1 });

@@ -10,7 +10,7 @@ use crate::checks::missing::Symptoms;
 use crate::checks::step::blank;
 use crate::model::assignment::Part;
 use crate::model::results::{Ranking, Results, Status, TestResult};
-use crate::model::test::Test;
+use crate::model::test::{Kind, Test};
 use crate::support::text;
 
 pub const UNFINISHED: &str = "The grader was stopped before this could finish.";
@@ -78,7 +78,21 @@ impl<'a> Sheet<'a> {
                                 .extend(ranking(test, &judged.results[index]));
                             results.tests.extend_from_slice(&judged.results[index]);
                         }
-                        None => results.tests.push(gate.apply(blank(test, part))),
+                        None => results.tests.push(
+                            match self
+                                .build
+                                .as_ref()
+                                .filter(|build| build.status == Status::Failed)
+                            {
+                                Some(build)
+                                    if matches!(test.kind, Kind::Case(_))
+                                        && !part.build.iter().any(|it| it.goes_on) =>
+                                {
+                                    blank(test, part).with(Status::Failed, &build.message)
+                                }
+                                _ => gate.apply(blank(test, part)),
+                            },
+                        ),
                     }
                 }
             }

@@ -14,6 +14,7 @@ mod tests;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use kinds::suite::expand as expand_suite;
 use place::{Place, StaffFile, suggest};
 
 use crate::model::assignment::{Assignment, Build, Job, Part, Rules, Sample, Source, Supplied};

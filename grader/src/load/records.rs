@@ -22,6 +22,7 @@ pub const FOLDER: &str = "expected";
 pub const INDEX: &str = "index.toml";
 pub const EXIT_CODE: &str = "exit_code";
 pub const CASES: &str = "cases";
+pub const SUITE: &str = "suite.json";
 const VERSION: u32 = 1;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -145,6 +146,9 @@ pub fn fingerprints(jobs: &[Job]) -> Result<Vec<Vec<Option<String>>>> {
             run.add("typed")
                 .add([dialogue.prompts as u8, dialogue.then as u8]);
         }
+        if let Some(Kind::Suite(suite)) = step.tests.first().map(|test| &test.kind) {
+            run.add(suite.tool.name());
+        }
         run.add_supplied(&job.supplied)?;
         // In a script the same command may well print something else the second time.
         let run = run.finish();
@@ -209,6 +213,7 @@ pub fn attach(part: &mut Part, sources: Sources) -> Result<()> {
         .iter_mut()
         .flat_map(|job| &mut job.steps)
         .zip(fingerprints.iter().flatten());
+    let mut suites = Vec::new();
     for (step, fingerprint) in steps {
         let Some(fingerprint) = fingerprint else {
             continue;
@@ -240,6 +245,12 @@ pub fn attach(part: &mut Part, sources: Sources) -> Result<()> {
                         .or_invalid(path.display())?,
                 );
             }
+            if let Kind::Suite(_) = test.kind {
+                let path = recorded(Path::new(SUITE))?;
+                suites.push(
+                    serde_json::from_str(&read_staff_text(&path)?).or_invalid(path.display())?,
+                );
+            }
             if let Kind::Reported(reported) = &mut test.kind {
                 reported.cases = Some(
                     read_staff_text(&recorded(Path::new(CASES))?)?
@@ -248,6 +259,18 @@ pub fn attach(part: &mut Part, sources: Sources) -> Result<()> {
                         .collect(),
                 );
             }
+        }
+    }
+    let mut suites = suites.into_iter();
+    for job in std::mem::take(&mut part.jobs) {
+        let kind = job.tests().next().map(|test| test.kind.clone());
+        match &kind {
+            Some(Kind::Suite(suite)) => {
+                let jobs = super::expand_suite(&job, suite, suites.next().unwrap_or_default());
+                part.jobs
+                    .extend(jobs.or_invalid(part.dir.join(super::FILE_NAME).display())?);
+            }
+            _ => part.jobs.push(job),
         }
     }
     Ok(())

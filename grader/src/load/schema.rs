@@ -13,6 +13,7 @@ use crate::model::dialogue::{Prompts, Then};
 use crate::model::options::with_limits;
 use crate::model::policy::{Late, SubmissionLimit};
 use crate::model::results::Visibility;
+use crate::model::suite::{CaseKeys, Tool};
 use crate::model::test::{Framework, Mode};
 
 /// An assignment for grader.
@@ -134,6 +135,10 @@ pub struct TestKeys {
     pub repeat: Option<NonZeroUsize>,
     /// The checker's time, or the interactor's after the program has ended. Default: 60s.
     pub checker_timeout: Option<Time>,
+    /// The test framework that `run` starts. Each of its cases is then a result of its own.
+    pub framework: Option<Tool>,
+    /// Keys for the cases whose names match a pattern, in which `*` stands for any text.
+    pub cases: Option<BTreeMap<String, CaseKeys>>,
     /// Where a test framework reports its cases: { junit = "GLOB" } or "last_line".
     pub results: Option<Framework>,
     /// A name under which its run time is ranked.

@@ -11,7 +11,7 @@ use super::place::Place;
 use super::schema::{CommonKeys, ExitCode, TestKeys};
 use super::{Finder, kinds};
 use crate::model::assignment::{Command, Job, Server, Step};
-use crate::model::test::{Comparison, Content, Exit, Mode, Target, Test};
+use crate::model::test::{Comparison, Content, Exit, Kind, Mode, Target, Test};
 use crate::support::error::Result;
 use crate::support::files::has_byte_order_mark;
 use crate::support::shell;
@@ -106,10 +106,14 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
             .flatten()
             .try_for_each(|item| add_record(item, &mut test, place))?;
     }
+    if matches!(test.kind, Kind::Suite(_)) {
+        // What [defaults] give is not meant for a suite.
+        (test.expected, test.exit, test.leaderboard) = (Vec::new(), Exit::Any, None);
+    }
     check_patterns(&test, place)?;
     test.dialogue = kinds::dialogue::read(&keys, &test, place)?;
     let typed = test.dialogue.as_ref().map(|it| Content::Text(it.keys()));
-    let memory = kinds::memory::read(&keys, &test, place)?;
+    let memory = kinds::memory::read(&keys, &test, place)?.filter(|_| keys.framework.is_none());
     let tests = [test].into_iter().chain(memory).collect();
 
     let mut options = finder.options(&keys.common.options, place)?;

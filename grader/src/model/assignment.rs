@@ -177,7 +177,7 @@ pub struct Job {
 }
 
 /// One run, and the tests that judge it. A script's set-up line has none.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Step {
     /// Absent where a checker does all the work.
     pub command: Option<Command>,
@@ -191,7 +191,7 @@ pub struct Step {
 }
 
 /// The student's server.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Server {
     pub command: Command,
     /// The job's own files, which only the client gets.

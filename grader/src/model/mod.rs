@@ -8,4 +8,5 @@ pub mod last_line;
 pub mod options;
 pub mod policy;
 pub mod results;
+pub mod suite;
 pub mod test;

@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use super::dialogue::Dialogue;
 use super::results::Visibility;
+use super::suite::{Case, Suite};
 use crate::support::error::{Context, Result};
 use crate::support::files::{unix_text, without_byte_order_mark};
 use crate::support::text::without_last_newline;
@@ -45,6 +46,10 @@ pub enum Kind {
     Interactor(Checker),
     /// The cases that a test framework reports.
     Reported(Reported),
+    /// A suite whose records are not attached yet.
+    Suite(Suite),
+    /// One case of a suite.
+    Case(Case),
     /// valgrind, on a second run of the test before it.
     Memory(Memcheck),
 }
@@ -161,6 +166,7 @@ impl Test {
     /// Whether it cannot be graded until `grader record` has run.
     pub fn needs_records(&self) -> bool {
         self.exit == Exit::Unrecorded
+            || matches!(self.kind, Kind::Suite(_))
             || self
                 .expected
                 .iter()

@@ -52,9 +52,30 @@ pub struct Symptom {
     pub took: Duration,
     /// What an interactor said, which takes its place in the second run.
     pub input: Option<Content>,
+    /// In a suite: the numbers of some of its step's tests, and the symptom that they have.
+    pub cases: Vec<(Vec<usize>, Symptom)>,
 }
 
 impl Symptom {
+    pub fn new(sign: Sign, ending: Option<String>, took: Duration) -> Self {
+        Self {
+            sign,
+            ending,
+            took,
+            input: None,
+            cases: Vec::new(),
+        }
+    }
+
+    pub fn of_cases(mut cases: Vec<(Vec<usize>, Self)>) -> Option<Self> {
+        cases.sort_by_key(|(_, symptom)| symptom.sign);
+        Some(Self {
+            sign: cases.first()?.1.sign,
+            cases,
+            ..Self::new(Sign::Hang, None, Duration::ZERO)
+        })
+    }
+
     /// The crash, panic or timeout that `report` shows.
     pub fn of(report: &Report) -> Option<Self> {
         let ending = ending::abnormal(report, Exit::Any).map(|it| it.message);
@@ -72,12 +93,7 @@ impl Symptom {
             }
             _ => return None,
         };
-        Some(Self {
-            sign,
-            ending,
-            took: took(report),
-            input: None,
-        })
+        Some(Self::new(sign, ending, took(report)))
     }
 
     /// Whether `result`, of `test`, failed of it.
@@ -151,12 +167,7 @@ pub fn examine(run: &Run, results: &mut [Vec<TestResult>]) -> Option<Symptom> {
     let symptom = symptom.or_else(|| {
         let may_hide =
             report.status == Status::Exited && !is_one_program(command.text(), trial.dir);
-        may_hide.then(|| Symptom {
-            sign: Sign::PossibleCrash,
-            ending: None,
-            took: took(report),
-            input: None,
-        })
+        may_hide.then(|| Symptom::new(Sign::PossibleCrash, None, took(report)))
     })?;
     let is_meant = |test: &Test| matches!(test.exit, Exit::Code(code @ 1..) if report.exit_code == Some(code.into()));
     let mut judged = trial

@@ -5,6 +5,7 @@ pub mod dialogue;
 mod interactor;
 pub mod memory;
 mod reported;
+pub mod suite;
 
 use super::place::Place;
 use super::schema::TestKeys;
@@ -15,7 +16,8 @@ use crate::support::error::Result;
 type Reader = fn(&TestKeys, &Place) -> Result<Option<Kind>>;
 
 /// Each with the key that asks for it.
-const KINDS: [(&str, Reader); 3] = [
+const KINDS: [(&str, Reader); 4] = [
+    ("framework", suite::read),
     ("results", reported::read),
     ("checker", checker::read),
     ("interactor", interactor::read),

@@ -24,6 +24,8 @@ pub struct Call {
     pub words: Vec<Word>,
     /// Where the program's word starts.
     pub start: usize,
+    /// Where the command ends, before any redirections that follow it.
+    pub end: usize,
     /// It comes before any text that could not be read, so it is what it seems.
     pub is_sure: bool,
     /// It runs only if some test, or the failure of another command, says so.
@@ -105,6 +107,7 @@ pub fn read(text: &str) -> Script {
                             .map(|node| word(node, text))
                             .collect(),
                         start: name.start_byte(),
+                        end: node.end_byte(),
                         is_sure: true,
                         is_conditional,
                         is_substituted,

@@ -1,0 +1,60 @@
+"""A pytest plugin that runs the chosen cases, and tells `grader` of each. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import grader_events as events
+
+# A pytest that a case starts is not part of the suite.
+os.environ["PYTEST_PLUGINS"] = os.environ.get("PYTEST_PLUGINS", "").partition(",")[2]
+
+functions: dict[str, tuple[object, str]] = {}
+outcome: dict[str, Any] = {}
+printed: list[str] = []
+
+
+def pytest_configure(config: Any) -> None:
+    config.option.continue_on_collection_errors = True
+    config.option.maxfail = 0
+    # Nobody reads pytest's own account of a failure, which is slow to make.
+    config.option.tbstyle = "native"
+    config.option.no_summary = True
+
+
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    if events.CHOSEN is not None:
+        chosen = set(events.CHOSEN)
+        items[:] = [item for item in items if item.nodeid in chosen]
+    for item in items:
+        _, bracket, parameters = item.name.partition("[")
+        functions[item.nodeid] = getattr(item, "function", None), f" [{parameters}" if bracket else ""
+
+
+def pytest_runtest_logstart(nodeid: str) -> None:
+    outcome.clear()
+    outcome["verdict"] = "passed"
+    events.start(nodeid, *functions.get(nodeid, (None, "")))
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    printed[:] = [report.capstdout, report.capstderr]
+    if report.failed and outcome["verdict"] in ("passed", "skipped"):
+        outcome.update(verdict="failed", details=events.cut(report.longreprtext), message="The case failed.")
+    elif report.skipped and outcome["verdict"] == "passed":
+        # A case that is expected to fail, and does, tells nothing either.
+        outcome["verdict"] = "skipped"
+
+
+def pytest_exception_interact(call: Any, report: Any) -> None:
+    error = call.excinfo.value
+    if call.when == "collect":
+        cause = error.__cause__ if type(error).__name__ == "CollectError" else None
+        events.send("broken", [report.nodeid, events.failure(cause or error, while_importing=True)])
+    elif "places" not in outcome:
+        outcome.update(events.failure(error, is_assertion=type(error).__name__ == "Failed"))
+
+
+def pytest_runtest_logfinish(nodeid: str) -> None:
+    events.end(nodeid, functions.get(nodeid, (None,))[0], outcome, "".join(printed))
