@@ -7,6 +7,7 @@ use super::entry::{Entry, Files, Texts, texts};
 use super::listing::Listing;
 use super::{names, or_refusal};
 use crate::model::assignment::{Part, Rules, Step, Supplied, staff_files};
+use crate::model::suite::{Case, Suite};
 use crate::model::test::{Content, Kind, Target};
 use crate::support::error::{Error, Result};
 use crate::support::pattern::{Pattern, folded};
@@ -183,10 +184,11 @@ impl<'a> Wanted<'a> {
 
 fn commands(step: &Step) -> impl Iterator<Item = &str> {
     let checkers = step.tests.iter().filter_map(|test| match &test.kind {
-        Kind::Checker(checker) => Some(checker.command.as_str()),
+        Kind::Checker(checker) | Kind::Interactor(checker) => Some(checker.command.as_str()),
+        Kind::Suite(Suite { tool, .. }) | Kind::Case(Case { tool, .. }) => Some(tool.name()),
         _ => None,
     });
-    let own = step.command.iter().map(|command| command.text());
+    let own = step.commands().map(|command| command.text());
     own.chain(checkers)
 }
 

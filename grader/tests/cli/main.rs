@@ -13,6 +13,7 @@ mod examples;
 mod feedback;
 mod folders;
 mod formats;
+mod frameworks;
 mod help;
 mod import;
 mod init;

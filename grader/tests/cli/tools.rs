@@ -4,6 +4,8 @@ use std::io::Write;
 
 use crate::World;
 
+pub const CMAKE: &str = "cmake --version";
+pub const GTEST: &str = "test -e /usr/include/gtest/gtest.h";
 pub const GCC: &str = "gcc --version";
 pub const GROFF: &str = "groff -man -Tascii";
 pub const GXX: &str = "g++ --version";

@@ -34,7 +34,7 @@ fn each_mistake_names_its_line_and_fix() {
         enrol(w, &[("ann", &verdict(2, ""))]);
         w.write("twice.csv", "name,repository\nann,/a\n\nann,/b\n");
         w.write("headless.csv", "ann,/a\n");
-        w.write("utf16.csv", b"\xff\xfen\0");
+        w.write("latin1.csv", b"name,repository\nZo\xeb,/a\n");
         w.write("bad/assignment.toml", "nmae = 'x'\n");
         for (from, to, line, fix) in [
             ("/srv/clones", "/srv/nowhere", 2, "mkdir -p /srv/nowhere"),
@@ -67,7 +67,7 @@ fn each_mistake_names_its_line_and_fix() {
                 "twice.csv:4: `ann` has another repository on line 2",
             ),
             ("roster.csv", "headless.csv", 8, "`name` and `repository`"),
-            ("roster.csv", "utf16.csv", 8, "CSV UTF-8"),
+            ("roster.csv", "latin1.csv", 8, "CSV UTF-8"),
             (
                 "preserve_repo_files: false",
                 "deadline: 01/02/2026",

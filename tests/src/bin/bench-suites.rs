@@ -1,0 +1,141 @@
+//! What `framework` costs over the framework alone, for 200 cases.
+
+use std::time::Instant;
+
+use e2e::{Host, Setup, World};
+
+const ROUNDS: usize = 5;
+
+struct Suite {
+    name: &'static str,
+    run: &'static str,
+    /// The test file, and its text before the cases.
+    file: (&'static str, &'static str),
+    /// `N` is its number.
+    case: &'static str,
+    /// The student's file, and its text. `FAILS` says for which `n` it crashes.
+    work: (&'static str, &'static str),
+    /// Run among staff's files, and as the assignment's build.
+    builds: [&'static str; 2],
+}
+
+const SUITES: [Suite; 2] = [
+    Suite {
+        name: "pytest",
+        run: "python3 -m pytest -q test_f.py",
+        file: ("test_f.py", "from f import f\n"),
+        case: "def test_N():\n    assert f(N) == N\n",
+        work: (
+            "f.py",
+            "import os\ndef f(n):\n    return os.abort() if FAILS else n\n",
+        ),
+        builds: ["true", "true"],
+    },
+    Suite {
+        name: "gtest",
+        run: "./t",
+        file: (
+            "t.cpp",
+            "#include <gtest/gtest.h>\nextern \"C\" int f(int);\n",
+        ),
+        case: "TEST(F, CaseN) { EXPECT_EQ(f(N), N); }\n",
+        work: (
+            "f.c",
+            "int f(int n) { return FAILS ? *(volatile int *)0 : n; }",
+        ),
+        builds: [
+            "g++ -c t.cpp",
+            "gcc -g -c f.c && g++ -o t t.o f.o -lgtest -lgtest_main",
+        ],
+    },
+];
+
+fn median(measure: impl Fn() -> f64) -> f64 {
+    let mut values: Vec<f64> = (0..ROUNDS).map(|_| measure()).collect();
+    values.sort_by(f64::total_cmp);
+    values[ROUNDS / 2]
+}
+
+fn measure(w: &World, suite: &Suite) {
+    let Suite {
+        name,
+        run,
+        file,
+        case,
+        work,
+        builds,
+    } = suite;
+    let cases: String = (0..200)
+        .map(|n| case.replace('N', &n.to_string()))
+        .collect();
+    w.write(
+        format!("{name}/supplied/{}", file.0),
+        format!("{}{cases}", file.1),
+    );
+    w.write(
+        format!("{name}/assignment.toml"),
+        format!(
+            "[build]\nrun = '{}'\n[[test]]\nframework = '{name}'\nrun = '{run}'",
+            builds[1]
+        ),
+    );
+    w.write(
+        format!("{name}/reference/{}", work.0),
+        work.1.replace("FAILS", "n < 0"),
+    );
+    w.write(
+        format!("{name}/crashing/{}", work.0),
+        work.1.replace("FAILS", "n % 40 == 7"),
+    );
+    let set_up = format!(
+        "cd {name} && (cd supplied && {}) && grader record . && mkdir alone && cp supplied/* reference/* alone && cd alone && {}",
+        builds[0], builds[1]
+    );
+    w.sh(&set_up).ok();
+    let alone = median(|| {
+        let began = Instant::now();
+        // A submission is new, so nothing is cached for it.
+        w.sh(run)
+            .cwd(format!("{name}/alone"))
+            .env("PYTHONDONTWRITEBYTECODE", "1")
+            .ok();
+        began.elapsed().as_secs_f64() * 1e3
+    });
+    let graded = |folder, score| {
+        median(|| {
+            let began = Instant::now();
+            let results = w
+                .call(&[
+                    "grader",
+                    "run",
+                    name,
+                    &format!("{name}/{folder}"),
+                    "--format",
+                    "json",
+                ])
+                .json();
+            assert_eq!(results["score"], score, "{results}");
+            began.elapsed().as_secs_f64() * 1e3 - results["tests"][0]["wall_ms"].as_f64().unwrap()
+        })
+    };
+    let (passing, crashing) = (graded("reference", 200.0), graded("crashing", 195.0));
+    println!(
+        "| `{}` | {name} | {alone:.0} ms | {passing:.0} ms, {:.2} | {crashing:.0} ms, {:.1} |",
+        w.host,
+        passing / alone,
+        crashing / alone
+    );
+}
+
+fn main() {
+    for (index, host) in [Host::Docker, Host::Laptop].into_iter().enumerate() {
+        Setup::new().visit(host, |w| {
+            if index == 0 {
+                println!(
+                    "| Host | Framework | Alone | All pass | 5 crash |\n|---|---|--:|--:|--:|"
+                );
+            }
+            SUITES.iter().for_each(|suite| measure(w, suite));
+        });
+    }
+}
