@@ -53,7 +53,7 @@ choose() {
 }
 wanted=("$@")
 # shellcheck disable=SC2034  # for the suites: the tests that need no more than a shell's usual commands
-portable=(--skip soak:: --skip heavy:: --skip manual:: --skip toolchains::)
+portable=(--skip soak:: --skip heavy:: --skip manual:: --skip toolchains:: --skip node_)
 
 # promises NAME HOST SCRIPT [OPTION...]: starts runner's promise tests in a test host that must behave as HOST.
 promises() {
