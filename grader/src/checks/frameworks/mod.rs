@@ -228,7 +228,7 @@ fn judge(trial: Trial) -> Result<(Vec<Vec<TestResult>>, Symptoms), Stop> {
         let mut chosen: Vec<usize> = left.take_while(fits).collect();
         let ids: Vec<&str> = chosen.iter().map(|&index| id(index)).collect();
         let was_whole = std::mem::take(&mut runs_all);
-        let mut run: Watched = match watch::run(
+        let run: Watched = match watch::run(
             trial,
             framework(first.tool),
             (!was_whole).then_some(&ids),
@@ -247,7 +247,7 @@ fn judge(trial: Trial) -> Result<(Vec<Vec<TestResult>>, Symptoms), Stop> {
         symptoms = run.symptoms();
         let before = results.len();
         for index in chosen.extract_if(.., |index| run.ended.contains_key(id(*index))) {
-            let outcome = run.ended.remove(id(index)).unwrap_or_default();
+            let outcome = run.ended[id(index)].clone();
             unexplained.extend(results::symptom_of(&outcome).map(|symptom| (vec![index], symptom)));
             results.insert(index, results::of(&tests[index], trial, outcome));
         }
