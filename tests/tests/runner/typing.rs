@@ -38,6 +38,13 @@ fn lines_come_when_they_are_asked_for() {
     });
 }
 
+/// It needs no more than BusyBox.
+#[test]
+fn a_shell_reads_line_by_line() {
+    let script = "printf 'a? '; read a; sleep 0.05; printf 'b? '; read b; echo $((a + b))";
+    on(Host::WORKING, |w| adds(w, &["sh", "-c", script]));
+}
+
 #[test]
 fn every_way_of_waiting_is_seen() {
     let ways = [

@@ -123,7 +123,7 @@ fn message(outcome: &Outcome, trial: Trial) -> String {
     let said = outcome.message.trim();
     match (outcome.verdict, outcome.signal, place) {
         (Verdict::Passed, ..) => "It earned only part of its points.".into(),
-        (Verdict::Skipped, ..) => format!("The case was skipped. {said}"),
+        (Verdict::Skipped, ..) => format!("The case was skipped. {said}").trim_end().into(),
         (_, Some(signal), _) => runner::signals::explain(signal)
             .split_inclusive(". ")
             .next()

@@ -129,8 +129,8 @@ fn a_panic_and_an_overflow_in_rust() {
     // The compiler that builds these tests is often in a home folder, which a sandbox does not see.
     let w = &World::new();
     w.write("panics.rs", include_str!("panics.rs"));
-    let rustc = std::path::Path::new(env!("CARGO")).with_file_name("rustc");
-    let rustc = rustc.to_str().unwrap();
+    let own = std::path::Path::new(env!("CARGO")).with_file_name("rustc");
+    let rustc = own.to_str().filter(|_| own.exists()).unwrap_or("rustc");
     if lacks(&[&format!("{rustc} --version")]) {
         return;
     }
