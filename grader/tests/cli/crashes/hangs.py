@@ -1,4 +1,4 @@
-import sys, threading  # noqa: E401, I001
+import sys, threading  # noqa: I001
 
 def spin():
     while True: sum(range(1000))
