@@ -3,10 +3,10 @@
 use std::io::{BufWriter, Seek, Write};
 use std::path::Path;
 
-use runner::Time;
+use runner::{Request, Time};
 use serde::Deserialize;
 
-use super::step::Run;
+use super::step::{Run, Trial};
 use super::{Check, Problem, StudentFiles, plain};
 use crate::model::disclosure;
 use crate::model::last_line::LastLine;
@@ -16,7 +16,7 @@ use crate::process::launch;
 use crate::process::program::{Ending, Output, Program};
 use crate::process::sandbox::Stop;
 use crate::support::error::{Context, Error, Result};
-use crate::support::text;
+use crate::support::{text, tree};
 
 /// Where a `runner` that the staff command calls says that it refused.
 const FAULTS: &str = ".faults";
@@ -75,16 +75,20 @@ impl Ruling {
     }
 }
 
-/// Staff's `command`, to be run in `home` with `runner` on its `PATH`. `spare` is an empty private folder.
-pub fn program(command: &str, home: &Path, spare: &Path) -> Result<Program> {
+/// Staff's `command`. The `runner` on its `PATH` hides what a test's does, and starts in `workdir`. `spare` is an empty
+/// private folder.
+pub fn program(command: &str, trial: Trial, workdir: &Path, spare: &Path) -> Result<Program> {
+    let home = &trial.part.dir;
     let line = runnable(command, home, spare).unwrap_or_else(|| command.into());
-    let programs = spare.join(".bin");
-    std::fs::create_dir(&programs)
-        .or_fault("cannot make a folder for a staff command")
-        .and_then(|()| {
-            std::os::unix::fs::symlink(launch::runner_path()?, programs.join("runner"))
-                .or_fault("cannot link to runner")
-        })?;
+    let (mut request, programs) = (Request::new([""]), spare.join(".bin"));
+    trial
+        .sandbox
+        .confine(&mut request, &trial.step.options.access(), workdir);
+    let wrapper = launch::wrapper(&request)?;
+    tree::force_file(spare, Path::new(".bin/runner"), 0o700, |file| {
+        file.write_all(&wrapper)
+    })
+    .or_fault("cannot write the script that starts runner")?;
     let rest = std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
     let variables = [
         ("PATH", [programs.as_os_str(), &rest].join(":".as_ref())),
@@ -97,7 +101,7 @@ pub fn program(command: &str, home: &Path, spare: &Path) -> Result<Program> {
 }
 
 fn ask(checker: &Checker, run: &Run) -> Result<Result<Ruling, Problem>, Stop> {
-    let (sandbox, home) = (run.trial.sandbox, &run.trial.part.dir);
+    let sandbox = run.trial.sandbox;
     let copy = match StudentFiles(run.trial.dir).copy(sandbox)? {
         Ok(copy) => copy,
         Err(problem) => return Ok(Err(problem)),
@@ -115,7 +119,8 @@ fn ask(checker: &Checker, run: &Run) -> Result<Result<Ruling, Problem>, Stop> {
         .time_left()?
         .map_or(checker.timeout, |left| left.min(checker.timeout));
     let spare = sandbox.new_dir()?;
-    let program = program(&checker.command, home, &spare)?.envs([("GRADER_WORKDIR", &*copy)]);
+    let program =
+        program(&checker.command, run.trial, &copy, &spare)?.envs([("GRADER_WORKDIR", &*copy)]);
     let Output {
         ending,
         stdout,

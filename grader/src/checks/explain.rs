@@ -4,6 +4,7 @@ use std::io::Read;
 
 use runner::Report;
 
+use super::Problem;
 use super::step::{Run, blank};
 use super::{Verdict, dialogue};
 use crate::model::assignment::Step;
@@ -24,6 +25,15 @@ impl Run<'_> {
         };
         match verdict {
             Ok(()) => blank.with(Status::Passed, "Passed."),
+            Err(problem)
+                if self.trial.step.server.is_some()
+                    && problem.message.starts_with("The program") =>
+            {
+                let message = problem
+                    .message
+                    .replacen("The program", "The test's client", 1);
+                self.result(test, Err(Problem { message, ..problem }), compared)
+            }
             Err(problem) => TestResult {
                 output: explain(test, self, problem.feedback, compared),
                 ..blank.with(

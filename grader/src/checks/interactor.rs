@@ -209,7 +209,8 @@ impl Interactor<'_> {
     ) -> Result<Heard, Error> {
         let (spare, began) = (trial.sandbox.new_dir()?, Instant::now());
         let (verdict, log) = (spare.join("verdict"), spare.join("log"));
-        let program = checker::program(&self.0.command, &trial.part.dir, &spare)?
+        let empty = trial.sandbox.new_dir()?;
+        let program = checker::program(&self.0.command, trial, &empty, &spare)?
             .envs([("GRADER_VERDICT", &verdict)]);
         let ending = std::fs::File::create(&log)
             .and_then(|log| program.stdin(input).streams(output, log).run_until(is_late))

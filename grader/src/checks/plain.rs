@@ -105,18 +105,18 @@ fn compare_one(test: &Test, run: &Run, target: &Target, content: &Content) -> Re
                 Err(problem) => return Ok(Err(problem)),
             },
         };
-        let (expected, actual) = (test.comparison.expected(content)?, masked(actual, test));
+        let (expected, actual) = (test.comparison.expected(content)?, test.masked(actual));
         let expected = if test.comparison.mode == Mode::Regex {
             expected
         } else {
-            masked(expected, test)
+            test.masked(expected)
         };
         let verdict = compare::compare(target, &expected, &actual, &test.comparison).map_err(
             |mut problem| {
                 if !test.mask.is_empty() {
                     problem
                         .feedback
-                        .prose("Note", "Text that may vary is left out of both sides.");
+                        .prose("Note", "Text that may vary is left out of the comparison.");
                 }
                 problem
             },
@@ -138,11 +138,5 @@ fn compare_one(test: &Test, run: &Run, target: &Target, content: &Content) -> Re
                 Err(problem)
             }
         }))
-    })
-}
-
-fn masked<'a>(text: Cow<'a, [u8]>, test: &Test) -> Cow<'a, [u8]> {
-    test.mask.iter().fold(text, |text, pattern| {
-        pattern.replace_all(&text, &b""[..]).into_owned().into()
     })
 }

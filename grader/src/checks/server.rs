@@ -91,8 +91,17 @@ pub fn run<T>(
             continue;
         }
         let mut problem = served.problem(trial, &server.command);
-        let crash = Symptom::of(&served.server)
-            .filter(|it| it.sign != Sign::Hang && !problem.message.is_empty());
+        let has_timed_out =
+            has_timed_out && matches!(served.server.status, Status::Timeout | Status::Cancelled);
+        let hang = has_timed_out.then(|| {
+            Symptom::new(
+                Sign::Hang,
+                None,
+                Duration::from_secs_f64((wall - waited) / 1e3),
+            )
+        });
+        let crash = hang.or(Symptom::of(&served.server)
+            .filter(|it| it.sign != Sign::Hang && !problem.message.is_empty()));
         let crash = crash.map(|symptom| Symptom {
             ending: Some(problem.message.clone()),
             ..symptom
@@ -267,7 +276,18 @@ impl Served {
             (Status::Timeout, None, None) => {
                 Problem::new(format!("The server never listened on its port, {port}."))
             }
-            (Status::Timeout | Status::Cancelled, ..) => Problem::new(""),
+            (Status::Timeout | Status::Cancelled, Some((request, client)), _)
+                if client.status == Status::Timeout =>
+            {
+                Problem::new(format!(
+                    "The server had not finished answering after the time limit of {}.",
+                    trial.step.options.timeout.unwrap_or(request.timeout)
+                ))
+            }
+            // A server may outlive the error of one of its threads.
+            (Status::Timeout | Status::Cancelled, ..) => {
+                Problem::new(ending::uncaught(report, trial.files).unwrap_or_default())
+            }
             (_, Some(_), _) => cause().unwrap_or(Problem::new("")),
             (_, None, _) => cause().unwrap_or(Problem::new(format!(
                 "The server ended before it listened on its port, {port}."

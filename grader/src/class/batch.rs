@@ -4,7 +4,6 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -245,12 +244,6 @@ impl Batch {
 pub fn write_program(path: &Path, content: &[u8]) -> Result<()> {
     private_folder(path.parent().unwrap_or(path))?;
     write_atomically_with(path, 0o700, |out| out.write_all(content))
-}
-
-/// Words as a shell reads them back.
-pub fn shell_words(words: &[OsString]) -> Result<Vec<u8>> {
-    shlex::bytes::try_join(words.iter().map(|word| word.as_bytes()))
-        .or_fault("cannot quote a command")
 }
 
 /// The end of a worker's log, where it says what went wrong.

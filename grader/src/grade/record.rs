@@ -268,7 +268,12 @@ fn store(
     folder: Option<&Path>,
 ) -> Result<Result<Option<String>, Problem>> {
     let (Trial { step, dir, .. }, report) = (run.trial, &run.report);
-    if let Some(message) = &run.beside.message {
+    if let Some(message) = run
+        .beside
+        .message
+        .as_ref()
+        .filter(|_| run.beside.fails || report.exit_code != Some(0))
+    {
         return Ok(Err(Problem::new(format!(
             "{message}\n{}",
             run.beside.feedback

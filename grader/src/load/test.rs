@@ -199,7 +199,7 @@ pub(super) fn common(keys: &CommonKeys, mode: Mode, place: &Place) -> Result<Tes
         .mask
         .iter()
         .flatten()
-        .map(|pattern| comparison.regex(pattern.as_bytes()));
+        .map(|pattern| comparison.regex(format!("(?m){pattern}").as_bytes()));
     Ok(Test {
         mask: mask
             .collect::<Result<_, _>>()
@@ -285,6 +285,24 @@ fn add_record(item: &str, test: &mut Test, place: &Place) -> Result<()> {
 }
 
 fn check_patterns(test: &Test, place: &Place) -> Result<()> {
+    for (_, content) in test
+        .expected
+        .iter()
+        .filter(|_| test.comparison.mode == Mode::Contains && !test.mask.is_empty())
+    {
+        if content.size() > 0
+            && test
+                .masked(test.comparison.expected(content)?)
+                .trim_ascii()
+                .is_empty()
+        {
+            return Err(place.error(
+                "mask",
+                "this leaves nothing of the expected text, so any output would pass",
+                "",
+            ));
+        }
+    }
     if test.comparison.mode != Mode::Regex {
         return Ok(());
     }

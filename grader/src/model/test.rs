@@ -163,6 +163,12 @@ impl Comparison {
 }
 
 impl Test {
+    pub fn masked<'a>(&self, text: Cow<'a, [u8]>) -> Cow<'a, [u8]> {
+        self.mask.iter().fold(text, |text, pattern| {
+            pattern.replace_all(&text, &b""[..]).into_owned().into()
+        })
+    }
+
     /// Whether it cannot be graded until `grader record` has run.
     pub fn needs_records(&self) -> bool {
         self.exit == Exit::Unrecorded

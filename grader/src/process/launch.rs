@@ -1,5 +1,6 @@
 //! Executes `runner`, once for each command.
 
+use std::ffi::OsString;
 use std::io::{BufReader, PipeWriter, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
@@ -204,4 +205,36 @@ pub fn check_fault_file(path: &Path, script: &str) -> Result<()> {
     faults.lines().next().map_or(Ok(()), |fault| {
         Err(Error::Fault(format!("in {script}, {fault}")))
     })
+}
+
+/// A script to put on a staff command's `PATH` as `runner`: the real one, with the options of `request` before its own.
+pub fn wrapper(request: &Request) -> Result<Vec<u8>> {
+    let mut words = vec![runner_path()?.into_os_string()];
+    let real = shell_words(&words)?;
+    words.extend(
+        request
+            .to_args()
+            .into_iter()
+            .take_while(|word| word != "--"),
+    );
+    let doctor = [
+        b"[ \"$1\" != doctor ] || exec ".as_slice(),
+        &real,
+        b" \"$@\"\n",
+    ]
+    .concat();
+    Ok([
+        b"#!/bin/sh\n".as_slice(),
+        &doctor,
+        b"exec ",
+        &shell_words(&words)?,
+        b" \"$@\"\n",
+    ]
+    .concat())
+}
+
+/// Words as a shell reads them back.
+pub fn shell_words(words: &[OsString]) -> Result<Vec<u8>> {
+    shlex::bytes::try_join(words.iter().map(|word| word.as_encoded_bytes()))
+        .or_fault("cannot quote a command")
 }

@@ -43,6 +43,17 @@ fn what_went_wrong_in_a_server_is_the_message() {
             "The server stopped with an error at s.py:4",
         ),
         (listen(own, "os.abort()"), "The server"),
+        (
+            listen(own, "while True: pass"),
+            "The server had not finished answering after the time limit of 1s; it was running at s.py:4",
+        ),
+        (
+            listen(
+                own,
+                "import threading; threading.Thread(target=lambda: 1 / 0).start(); time.sleep(0.1); c.close(); time.sleep(99)",
+            ),
+            "s.py:4: ZeroDivisionError",
+        ),
         (listen("0", ""), "The server listened on port"),
         (
             "import time; time.sleep(99)".into(),
@@ -118,6 +129,15 @@ fn a_mask_hides_only_what_it_matches() {
     grade(w, &[]).has(json!({"tests": [{"status": "passed"}, {"status": "failed"}]}));
     assignment(w, &tests(&[("t", "run = 'true'\nmask = ['(']")]), &[]);
     assert_refused(run(w, &[]).run(), 2, &["mask", "unclosed"]);
+    assignment(
+        w,
+        &tests(&[(
+            "t",
+            "run = 'true'\nstdout = '42'\ncompare = 'contains'\nmask = ['^\\d+$']",
+        )]),
+        &[],
+    );
+    assert_refused(run(w, &[]).run(), 2, &["leaves nothing"]);
 }
 
 #[test]
@@ -142,9 +162,10 @@ fn each_repetition_starts_afresh_and_the_one_that_fails_is_named() {
 }
 
 #[test]
-fn a_checker_finds_runner() {
+fn a_checker_finds_a_runner_that_hides_the_assignment() {
     let w = &World::new();
-    let checker = r#"checker = '''runner --passthrough --workdir $GRADER_WORKDIR -- echo '{"passed": true}' '''"#;
+    let checker = r#"checker = '''test -s assignment.toml && ! runner --passthrough -- cat assignment.toml >&2 &&
+runner --passthrough -- sh -c "! cat $PWD/assignment.toml" >&2 && echo '{"passed": true}' '''"#;
     assignment(w, &tests(&[("t", checker)]), &[]);
     w.mkdir(HAND_IN);
     let grader = format!("{}/grader", binaries::FOLDER.display());

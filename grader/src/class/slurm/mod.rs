@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 pub use self::cluster::is_installed;
 use self::cluster::{Array, Cluster, Status};
-use super::batch::{Batch, Ending, last_words, shell_words, write_program};
+use super::batch::{Batch, Ending, last_words, write_program};
 use super::config::Sbatch;
 use super::record::Summary;
 use super::token::TOKEN_VARIABLE;
 use super::{Run, state};
 use crate::process::interrupt;
+use crate::process::launch::shell_words;
 use crate::support::error::{Error, Result};
 use crate::support::text;
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use runner::{Report, Request, Status};
 
-use crate::class::batch::{shell_words, write_program};
+use crate::class::batch::write_program;
 use crate::process::collect::Collector;
 use crate::process::launch;
 use crate::process::program::{Ending, Program};
@@ -29,7 +29,7 @@ pub fn run(request: &Request, work: &Path, calls_runner: bool) -> Result<Report>
         launch::run(&trial)?;
     }
     let programs = work.with_file_name("bin");
-    write_program(&programs.join("runner"), &wrapper(request)?)?;
+    write_program(&programs.join("runner"), &launch::wrapper(request)?)?;
     let own_path = variables()
         .rfind(|(name, _)| *name == "PATH")
         .map(|(_, value)| OsString::from(value));
@@ -52,32 +52,6 @@ pub fn run(request: &Request, work: &Path, calls_runner: bool) -> Result<Report>
         ]);
     let report = supervise(command, request).or_fault("cannot run the test script")?;
     launch::check_fault_file(&faults, "the test script").map(|()| report)
-}
-
-/// The `runner` on the script's `PATH`: the real one, with the task's options before the script's own.
-fn wrapper(request: &Request) -> Result<Vec<u8>> {
-    let mut words = vec![launch::runner_path()?.into_os_string()];
-    let real = shell_words(&words)?;
-    words.extend(
-        request
-            .to_args()
-            .into_iter()
-            .take_while(|word| word != "--"),
-    );
-    let doctor = [
-        b"[ \"$1\" != doctor ] || exec ".as_slice(),
-        &real,
-        b" \"$@\"\n",
-    ]
-    .concat();
-    Ok([
-        b"#!/bin/sh\n".as_slice(),
-        &doctor,
-        b"exec ",
-        &shell_words(&words)?,
-        b" \"$@\"\n",
-    ]
-    .concat())
 }
 
 fn supervise(script: Program, request: &Request) -> io::Result<Report> {
