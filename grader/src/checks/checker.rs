@@ -6,6 +6,7 @@ use std::path::Path;
 use runner::{Request, Time};
 use serde::Deserialize;
 
+use super::figures::{Figure, MOST_FIGURES};
 use super::step::{Run, Trial};
 use super::{Check, Problem, StudentFiles, plain};
 use crate::model::disclosure;
@@ -27,6 +28,7 @@ pub struct Ruling {
     /// From 0 to 1.
     score: Option<f64>,
     output: Option<String>,
+    leaderboard: Option<Vec<Figure>>,
 }
 
 impl Check for Checker {
@@ -62,6 +64,12 @@ impl Ruling {
         let result = match self.passed {
             true => TestResult {
                 output: problem.feedback,
+                figures: self
+                    .leaderboard
+                    .into_iter()
+                    .flatten()
+                    .map(Into::into)
+                    .collect(),
                 ..run.result(test, Ok(()), &[])
             },
             false => run.result(test, Err(problem), &[]),
@@ -185,6 +193,15 @@ pub fn parse(stdout: &[u8]) -> Result<Ruling, String> {
     let ruling: Ruling = (serde_json::from_slice(stdout)
         .or_else(|_| serde_json::from_slice(LastLine::find(stdout))))
     .map_err(|cause| format!(r#"it did not print {{"passed": true}} or the like ({cause})"#))?;
+    if ruling
+        .leaderboard
+        .as_ref()
+        .is_some_and(|figures| figures.len() > MOST_FIGURES)
+    {
+        return Err(format!(
+            "its leaderboard has more than {MOST_FIGURES} figures"
+        ));
+    }
     match ruling.score {
         Some(score) if !(0.0..=1.0).contains(&score) => {
             Err(format!("its score, {score}, is not from 0 to 1"))

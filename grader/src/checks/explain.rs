@@ -9,6 +9,7 @@ use super::step::{Run, blank};
 use super::{Verdict, dialogue};
 use crate::model::assignment::Step;
 use crate::model::feedback::Feedback;
+use crate::model::leaderboard::Usage;
 use crate::model::results::{Status, TestResult};
 use crate::model::test::{Content, Exit, Kind, Target, Test};
 use crate::support::text;
@@ -18,6 +19,7 @@ impl Run<'_> {
     pub fn result(&self, test: &Test, verdict: Verdict, compared: &[&Target]) -> TestResult {
         let blank = TestResult {
             wall_ms: self.report.wall_ms,
+            usage: Usage::of(&self.report),
             timed: self.trial.step.command.is_some(),
             near_limits: self.near_limits.clone(),
             weakness: weakness(test, &self.report),

@@ -85,10 +85,13 @@ impl Interactor<'_> {
                 });
                 _ = ended.set(Instant::now());
             });
+            let (is_heard, heard_out) = mpsc::channel::<()>();
             scope.spawn(move || {
                 relay(from_judge, "judge", exchange, |words| {
                     _ = to_program.write_all(words)
-                })
+                });
+                // If the judge is ending, that must be known before the program ends for lack of input.
+                _ = heard_out.recv_timeout(Duration::from_millis(500));
             });
             let judge = scope.spawn(|| {
                 let is_late = || {
@@ -99,6 +102,7 @@ impl Interactor<'_> {
                 };
                 let heard = self.hear(trial, judges_input, judges_output.into(), is_late);
                 let has_outlived = ended.get().is_some();
+                drop(is_heard);
                 // A program that has lost may never notice that nobody is listening.
                 if !heard
                     .as_ref()

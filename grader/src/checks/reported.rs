@@ -1,16 +1,14 @@
 //! Test frameworks: cases from JUnit XML, or counts from a last line.
 
-use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
 use runner::{Report, Size};
 
+use super::junit::{self, Case, Cases, MAX_CASES};
 use super::step::Run;
-use super::xml::{self, Element};
-use super::{Check, Problem, StudentFiles, Verdict, ending, plain};
+use super::{Check, Problem, StudentFiles, Verdict, ending, plain, xml};
 use crate::model::disclosure;
-use crate::model::feedback::Feedback;
 use crate::model::last_line::LastLine;
 use crate::model::results::{Status, TestResult, Visibility};
 use crate::model::test::{Framework, Reported, Test};
@@ -20,9 +18,6 @@ use crate::support::heavy::heavy_if;
 use crate::support::pattern::Pattern;
 use crate::support::{text, tree};
 
-const MAX_CASES: usize = 10_000;
-/// Failures past this many get their message, and no trace.
-const MAX_TRACES: usize = 100;
 /// What frameworks put in a failed case's name or message when it stands for tests that they could not load:
 /// pytest, unittest, nose, JUnit 4, Jest and Go.
 const NOT_COLLECTED: [&str; 8] = [
@@ -35,15 +30,6 @@ const NOT_COLLECTED: [&str; 8] = [
     "[setup failed]",
     "pytest.internal",
 ];
-
-pub struct Case {
-    /// Unique, and safe to show.
-    pub id: String,
-    pub status: Status,
-    message: String,
-    trace: Feedback,
-    wall_ms: f64,
-}
 
 /// The files in `dir` that match `pattern`.
 fn reports(dir: &Path, pattern: &str) -> Result<Result<Vec<std::path::PathBuf>, Problem>> {
@@ -79,7 +65,7 @@ impl Check for Reported {
         let shown = |verdict: Verdict| run.result(test, verdict, &[]);
         Ok(match &self.framework {
             Framework::Junit(pattern) => {
-                by_cases(test, self, junit_cases(run.trial.dir, pattern)?, shown)
+                by_cases(test, self, junit_cases(run, self, pattern)?, shown)
             }
             Framework::LastLine => vec![by_last_line(
                 test,
@@ -94,9 +80,7 @@ impl Check for Reported {
     fn cases(&self, run: &Run) -> Result<Result<Option<String>, Problem>> {
         let cases = match &self.framework {
             Framework::LastLine => total_to_record(&run.report),
-            Framework::Junit(pattern) => {
-                junit_cases(run.trial.dir, pattern)?.and_then(names_to_record)
-            }
+            Framework::Junit(pattern) => junit_cases(run, self, pattern)?.and_then(names_to_record),
         };
         Ok(cases.and_then(|cases| match cases.as_str() {
             "" | "0\n" => Err(Problem::new("It runs no case.")),
@@ -146,7 +130,12 @@ fn names_to_record(mut cases: Vec<Case>) -> Result<String, Problem> {
     }
 }
 
-fn junit_cases(dir: &Path, pattern: &str) -> Result<Result<Vec<Case>, Problem>> {
+fn junit_cases(
+    run: &Run,
+    reported: &Reported,
+    pattern: &str,
+) -> Result<Result<Vec<Case>, Problem>> {
+    let dir = run.trial.dir;
     let paths = match reports(dir, pattern)? {
         Ok(paths) if paths.is_empty() => {
             return Ok(Err(Problem::new(format!(
@@ -156,7 +145,7 @@ fn junit_cases(dir: &Path, pattern: &str) -> Result<Result<Vec<Case>, Problem>> 
         Ok(paths) => paths,
         Err(problem) => return Ok(Err(problem)),
     };
-    let (mut cases, mut room) = (Cases::default(), xml::MAX_BYTES);
+    let (mut cases, mut room) = (Cases::new(dir, reported.has_old_records), xml::MAX_BYTES);
     for path in paths {
         let unreadable = |cause: &str| {
             Problem::new(format!(
@@ -178,118 +167,12 @@ fn junit_cases(dir: &Path, pattern: &str) -> Result<Result<Vec<Case>, Problem>> 
             return Ok(Err(unreadable(&text::brief(cause, 200))));
         }
     }
-    Ok(if cases.list.is_empty() {
+    let cases = cases.finish(run.report.exit_code);
+    Ok(if cases.is_empty() {
         Err(Problem::new("The test report lists no test cases."))
     } else {
-        Ok(cases.list)
+        Ok(cases)
     })
-}
-
-#[derive(Default)]
-struct Cases {
-    list: Vec<Case>,
-    seen: HashMap<String, usize>,
-    failures: usize,
-}
-
-impl Cases {
-    fn add(&mut self, report: &[u8]) -> Result<(), String> {
-        let (document, problem) = xml::parse(report);
-        problem.map_or(Ok(()), Err)?;
-        for element in document.all("testcase") {
-            if self.list.len() == MAX_CASES {
-                return Err(format!("it has more than {MAX_CASES} cases"));
-            }
-            let case = self.case(element);
-            self.list.push(case);
-        }
-        Ok(())
-    }
-
-    fn case(&mut self, element: &Element) -> Case {
-        let names = ["classname", "name"]
-            .into_iter()
-            .filter_map(|key| element.attribute(key))
-            .filter(|it| !it.is_empty());
-        let id = text::brief(names.collect::<Vec<_>>().join("."), 300)
-            .trim()
-            .to_owned();
-        let id = if id.is_empty() { "case".into() } else { id };
-        let count = self
-            .seen
-            .entry(id.clone())
-            .and_modify(|count| *count += 1)
-            .or_insert(1);
-        let id = if *count == 1 {
-            id
-        } else {
-            format!("{id} ({count})")
-        };
-        let seconds = element
-            .attribute("time")
-            .and_then(|time| time.parse().ok())
-            .filter(|it| (0.0..1e9).contains(it));
-        let mut case = Case {
-            id,
-            status: Status::Passed,
-            message: "Passed.".into(),
-            trace: Feedback::default(),
-            wall_ms: seconds.unwrap_or(0.0) * 1e3,
-        };
-        if let Some(failure) = element.child("failure").or(element.child("error")) {
-            let said = [
-                failure.attribute("message"),
-                Some(&failure.text),
-                failure.attribute("type"),
-            ];
-            let said = said
-                .into_iter()
-                .flatten()
-                .find_map(|text| text.trim().lines().next())
-                .unwrap_or("it gave no reason");
-            (case.status, case.message) = (
-                Status::Failed,
-                format!(
-                    "The case failed: {}.",
-                    text::brief(
-                        text::without_colour(said.trim_end_matches('.').as_bytes()),
-                        200
-                    )
-                ),
-            );
-            self.failures += 1;
-            if self.failures <= MAX_TRACES {
-                case.trace.code(
-                    "Details",
-                    text::without_colour(without_framework_frames(&failure.text).as_bytes()),
-                    30,
-                );
-            }
-        } else if element.child("skipped").is_some()
-            || element.attribute("status") == Some("notrun")
-        {
-            (case.status, case.message) = (
-                Status::Skipped,
-                "The case was skipped, so it earns nothing.".into(),
-            );
-        }
-        case
-    }
-}
-
-/// A Java trace has some seventy frames of JUnit's around the two that matter.
-fn without_framework_frames(trace: &str) -> String {
-    let is_noise = |line: &str| {
-        ["at org.junit.", "at java.base/", "at jdk."]
-            .iter()
-            .any(|it| line.trim_start().starts_with(it))
-    };
-    trace
-        .trim_matches('\n')
-        .lines()
-        .filter(|line| !is_noise(line))
-        .collect::<Vec<_>>()
-        .join("\n")
 }
 
 /// `shown` gives the result of the whole command, with what was run and printed.
@@ -304,36 +187,8 @@ fn by_cases(
         Err(problem) => return vec![shown(Err(problem))],
     };
     if let Some(recorded) = &reported.cases {
-        let mut found: HashMap<_, _> = cases
-            .into_iter()
-            .map(|case| (case.id.clone(), case))
-            .collect();
-        let missing = |id: &String| Case {
-            id: id.clone(),
-            status: Status::Failed,
-            message: "The case did not run.".into(),
-            trace: Feedback::default(),
-            wall_ms: 0.0,
-        };
-        let kept: Vec<_> = recorded.iter().map(|id| found.remove(id)).collect();
-        // Why a case is missing shows in the output, or in a case that the reference lacks, such as a failed import.
-        let mut why = shown(Err(Problem::new(""))).output;
-        why.append(
-            found
-                .into_values()
-                .filter(|case| !case.trace.is_empty())
-                .min_by(|a, b| a.id.cmp(&b.id))
-                .map(|case| case.trace)
-                .unwrap_or_default(),
-        );
-        let mut why = Some(why);
-        let fill = |(id, case): (&String, Option<Case>)| {
-            case.unwrap_or_else(|| Case {
-                trace: why.take().unwrap_or_default(),
-                ..missing(id)
-            })
-        };
-        cases = recorded.iter().zip(kept).map(fill).collect();
+        let output = shown(Err(Problem::new(""))).output;
+        cases = junit::as_recorded(cases, recorded, reported.has_old_records, output);
     }
     let passed = cases
         .iter()
@@ -374,6 +229,7 @@ fn by_cases(
                 .split_once('[')
                 .map(|(function, _)| format!("{}: {function}[case {}]", blank.name, index + 1)),
             timed: true,
+            usage: blank.usage,
             ..result
         };
         if case.status == Status::Failed {

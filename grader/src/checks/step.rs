@@ -5,7 +5,7 @@ use std::path::Path;
 use runner::{Report, Request, Size, Time};
 
 use super::missing::Symptoms;
-use super::{Check, StudentFiles, diagnose, prepare};
+use super::{Check, StudentFiles, diagnose, figures, prepare};
 use crate::model::assignment::{Part, Step};
 use crate::model::feedback::Feedback;
 use crate::model::results::{Status, TestResult};
@@ -126,8 +126,10 @@ impl<'a> Trial<'a> {
             .then(|| StudentFiles(self.dir).save(self.sandbox))
             .transpose()?
             .and_then(Result::ok);
+        let mut earlier = Vec::new();
         for run in 0.. {
             let (mut results, mut symptoms) = self.judge_once(run == self.step.repeats)?;
+            figures::keep_best(&mut results, &earlier);
             let mut failures = results
                 .iter_mut()
                 .flatten()
@@ -152,6 +154,7 @@ impl<'a> Trial<'a> {
                 }
                 return Ok((results, symptoms));
             }
+            earlier = results;
             start
                 .iter_mut()
                 .try_for_each(Saved::restore)

@@ -175,6 +175,7 @@ impl Control<'_> {
             workers: 1,
             changed: &|| (),
             explains: false,
+            heeds_needs: false,
         }
         .run(vec![(&submission, chosen)])?;
         let sheet = sheets.into_inner().expect("no worker panicked").remove(0);

@@ -41,7 +41,7 @@ pub struct Prepared {
 }
 
 pub fn blank(rule: &Source, part: &Part) -> TestResult {
-    let name = rule.name.as_deref().unwrap_or("source rules");
+    let name = rule.name();
     TestResult::new(
         &format!("{}{name}", part.prefix),
         rule.points.0,

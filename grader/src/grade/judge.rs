@@ -60,10 +60,18 @@ impl Judged {
     }
 
     pub fn stopped(step: &Step, part: &Part, stop: &Stop) -> Self {
+        Self::without_run(step, part, |blank| stopped(blank, stop))
+    }
+
+    pub fn without_run(
+        step: &Step,
+        part: &Part,
+        result: impl Fn(TestResult) -> TestResult,
+    ) -> Self {
         let results = step
             .tests
             .iter()
-            .map(|test| vec![stopped(blank(test, part), stop)]);
+            .map(|test| vec![result(blank(test, part))]);
         Self {
             results: results.collect(),
             ..Self::default()

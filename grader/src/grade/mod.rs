@@ -3,7 +3,9 @@
 mod build;
 mod control;
 mod gates;
+mod groups;
 mod judge;
+mod leaderboard;
 mod pass;
 pub mod record;
 mod rerun;
@@ -91,6 +93,10 @@ pub fn load(dir: &Path) -> Result<Assignment> {
         .parts
         .iter_mut()
         .try_for_each(|part| records::attach(part, reference_sources))?;
+    assignment
+        .parts
+        .iter_mut()
+        .try_for_each(crate::load::groups::link)?;
     Ok(assignment)
 }
 
@@ -139,9 +145,10 @@ pub fn grade_saving(
         HandIn::Empty => (vec![Submission::empty()], Vec::new()),
     };
     let submissions: Vec<_> = submissions.into_iter().map(Mutex::new).collect();
-    let chosen = parts
-        .iter()
-        .map(|part| with_predecessors(part, |job| asks_for(part, &part.jobs[job].steps)));
+    let chosen = parts.iter().map(|part| {
+        let wanted = groups::jobs_to_run(part, |job| asks_for(part, &job.steps));
+        with_predecessors(part, |job| wanted[job])
+    });
     let plans = submissions.iter().cycle().zip(chosen).collect();
 
     let sandbox = Sandbox::new(assignment, &secrets, &options.sandbox)?;
@@ -178,6 +185,7 @@ pub fn grade_saving(
             workers: options.workers(assignment),
             changed,
             explains: true,
+            heeds_needs: true,
         }
         .run(plans)
     })?;

@@ -5,9 +5,10 @@ use std::sync::{Mutex, OnceLock};
 use super::gates::{self, Prepared};
 use super::judge::{self, Judged};
 use super::rerun::Explained;
-use super::schedule::{self, Ready};
+use super::schedule::{self, At, Ready};
 use super::sheet::Sheet;
 use super::workspace::Built;
+use crate::model::results::Status;
 use crate::process::interrupt;
 use crate::process::sandbox::Sandbox;
 use crate::submission::Submission;
@@ -22,6 +23,8 @@ pub struct Pass<'a, 'p> {
     pub changed: &'a (dyn Fn() + Sync),
     /// Whether failed steps are run again, to say where they went wrong.
     pub explains: bool,
+    /// Whether a step is skipped unless what it needs has passed. The control runs only the steps in doubt.
+    pub heeds_needs: bool,
 }
 
 impl<'p> Pass<'_, 'p> {
@@ -75,19 +78,44 @@ impl<'p> Pass<'_, 'p> {
             &all,
             self.sandbox,
             self.workers,
-            &|ready, at, dir, earlier| judge::step(ready, at, dir, earlier, self.sandbox),
+            &|ready, at, dir, earlier| match self.skipped(ready, at) {
+                Some(skipped) => Ok(skipped),
+                None => judge::step(ready, at, dir, earlier, self.sandbox),
+            },
             &|ready, at, outcome| {
                 let step = &ready.part.jobs[at.job].steps[at.step];
                 let judged = outcome
                     .clone()
                     .unwrap_or_else(|stop| Judged::stopped(step, ready.part, &stop));
                 self.change(ready.number, true, |sheet| {
-                    _ = sheet.steps.insert(at, judged)
+                    if sheet.steps.insert(at, judged).is_some() {
+                        sheet.passed_members.clear();
+                    }
                 });
             },
             self.explains.then_some(explained),
         );
         interrupt::check().map(|()| all)
+    }
+
+    /// The results of a step that may not run, because of its `needs`.
+    fn skipped(&self, ready: &Ready, at: At) -> Option<Judged> {
+        let step = &ready.part.jobs[at.job].steps[at.step];
+        let mut needs = step
+            .tests
+            .iter()
+            .flat_map(|test| &test.needs)
+            .filter(|_| self.heeds_needs);
+        let unmet = needs.find(|name| {
+            !self.sheets.lock().expect("no worker panicked")[ready.number].has_passed(name)
+        })?;
+        let why = format!(
+            "Not run, because \"{}{unmet}\" did not pass.",
+            ready.part.prefix
+        );
+        Some(Judged::without_run(step, ready.part, |blank| {
+            blank.with(Status::Skipped, &why)
+        }))
     }
 
     /// What an interrupted run gave is no result.

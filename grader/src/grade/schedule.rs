@@ -82,7 +82,7 @@ pub fn run<T: Outcome>(
     explained: Option<&Explained>,
 ) {
     // Runs can pass each other files on some hosts. So all tests whose output students see, in all parts, end before a
-    // more secret one starts.
+    // more secret one starts. Among equally secret ones, what is needed comes first.
     let mut rounds: BTreeMap<_, Vec<Unit>> = BTreeMap::new();
     for (index, ready) in parts.iter().enumerate() {
         let size = if ready.part.shared_directory {
@@ -101,8 +101,9 @@ pub fn run<T: Outcome>(
                 || jobs
                     .iter()
                     .any(|&job| runs_alone(&ready.part.jobs[job], false));
+            let stage = ready.part.needs.stage(jobs[0]);
             rounds
-                .entry((least, most, index, one_by_one))
+                .entry((least, most, index, stage, one_by_one))
                 .or_default()
                 .push(unit);
         }
@@ -122,7 +123,7 @@ pub fn run<T: Outcome>(
         reruns: explained.map(|explained| Reruns::new(sandbox, explained)),
         to_come: Mutex::new(all.collect()),
     };
-    for ((least, _, index, one_by_one), units) in rounds {
+    for ((least, _, index, _, one_by_one), units) in rounds {
         if schedule.must_explain_before(least.unwrap_or_default()) {
             schedule.explain(None);
         }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::gates::{self, Gate};
 use super::judge::Judged;
 use super::schedule::At;
-use super::{Options, build};
+use super::{Options, build, groups, leaderboard};
 use crate::checks::missing::Symptoms;
 use crate::checks::step::blank;
 use crate::model::assignment::Part;
-use crate::model::results::{Ranking, Results, Status, TestResult};
+use crate::model::groups::Member;
+use crate::model::results::{Results, Status, TestResult};
 use crate::model::test::{Kind, Test};
-use crate::support::text;
 
 pub const UNFINISHED: &str = "The grader was stopped before this could finish.";
 
@@ -23,8 +23,19 @@ pub struct Sheet<'a> {
     pub build_symptoms: Symptoms,
     pub sources: Vec<TestResult>,
     pub steps: BTreeMap<At, Judged>,
+    /// For each name in `needs`, how many of its first members are known to have passed.
+    pub passed_members: BTreeMap<String, usize>,
     /// Gives a result to whatever has none.
     pub gate: Gate,
+}
+
+/// A test, and its results so far.
+pub struct Row<'a> {
+    pub at: At,
+    pub test: &'a Test,
+    /// `--only` does not leave it out.
+    pub is_asked: bool,
+    pub results: Vec<TestResult>,
 }
 
 impl<'a> Sheet<'a> {
@@ -37,6 +48,7 @@ impl<'a> Sheet<'a> {
             build_symptoms: Symptoms::default(),
             sources: Vec::new(),
             steps: BTreeMap::new(),
+            passed_members: BTreeMap::new(),
             gate: Gate::Closed(UNFINISHED.into()),
         }
     }
@@ -64,53 +76,86 @@ impl<'a> Sheet<'a> {
         results
             .tests
             .extend(build.chain(self.sources.iter().cloned()).chain(unchecked));
+        let mut rows = self.rows(options);
+        groups::settle(&mut rows, &part.prefix);
+        results.leaderboard.extend(leaderboard::entries(&rows));
+        for row in rows {
+            // A fault in what the asked tests rest on must not look like the student's failure.
+            let is_shown = |it: &TestResult| {
+                row.is_asked || it.status == Status::Error && part.relies_on(row.test)
+            };
+            results
+                .tests
+                .extend(row.results.into_iter().filter(is_shown));
+        }
+    }
+
+    /// A suite's cases fail with the cause of a build that stopped them.
+    fn unrun(&self, test: &Test) -> TestResult {
+        let (blank, goes_on) = (
+            blank(test, self.part),
+            self.part.build.iter().any(|it| it.goes_on),
+        );
+        match self
+            .build
+            .as_ref()
+            .filter(|build| build.status == Status::Failed && !goes_on)
+        {
+            Some(build) if matches!(test.kind, Kind::Case(_)) => {
+                blank.with(Status::Failed, &build.message)
+            }
+            _ => self.gate.apply(blank),
+        }
+    }
+
+    fn rows(&self, options: &Options) -> Vec<Row<'a>> {
+        let (part, mut rows) = (self.part, Vec::new());
         for (job, steps) in part.jobs.iter().map(|job| &job.steps).enumerate() {
             for (step, keys) in steps.iter().enumerate() {
-                let asked = options
-                    .selection([keys].into_iter(), part)
-                    .enumerate()
-                    .filter(|(_, (_, asked))| *asked);
-                for (index, (test, _)) in asked {
-                    match self.steps.get(&At { job, step }) {
-                        Some(judged) => {
-                            results
-                                .leaderboard
-                                .extend(ranking(test, &judged.results[index]));
-                            results.tests.extend_from_slice(&judged.results[index]);
-                        }
-                        None => results.tests.push(
-                            match self
-                                .build
-                                .as_ref()
-                                .filter(|build| build.status == Status::Failed)
-                            {
-                                Some(build)
-                                    if matches!(test.kind, Kind::Case(_))
-                                        && !part.build.iter().any(|it| it.goes_on) =>
-                                {
-                                    blank(test, part).with(Status::Failed, &build.message)
-                                }
-                                _ => gate.apply(blank(test, part)),
-                            },
-                        ),
-                    }
+                let at = At { job, step };
+                let asked = options.selection([keys].into_iter(), part);
+                for (index, (_, is_asked)) in asked.enumerate() {
+                    let test = &keys.tests[index];
+                    let results = match self.steps.get(&at) {
+                        Some(judged) => judged.results[index].clone(),
+                        None => vec![self.unrun(test)],
+                    };
+                    rows.push(Row {
+                        at,
+                        test,
+                        is_asked,
+                        results,
+                    });
                 }
             }
+        }
+        rows
+    }
+
+    /// Whether all that `name` stands for in a test's `needs` has passed.
+    pub fn has_passed(&mut self, name: &str) -> bool {
+        let members = self.part.needs.members_of(name);
+        let known = self.passed_members.get(name).copied().unwrap_or_default();
+        let more = members[known..]
+            .iter()
+            .take_while(|member| all_passed(self.results_of(**member)));
+        let passed = known + more.count();
+        self.passed_members.insert(name.into(), passed);
+        passed == members.len()
+    }
+
+    fn results_of(&self, member: Member) -> &[TestResult] {
+        match member {
+            Member::Build => self.build.as_slice(),
+            Member::Source(index) => self.sources.get(index..=index).unwrap_or_default(),
+            Member::Test { job, step, test } => self
+                .steps
+                .get(&At { job, step })
+                .map_or(&[], |it| &it.results[test]),
         }
     }
 }
 
-fn ranking(test: &Test, results: &[TestResult]) -> Option<Ranking> {
-    let timed = || results.iter().filter(|result| result.timed);
-    let name = test
-        .leaderboard
-        .as_ref()
-        .filter(|_| timed().count() > 0 && timed().all(|it| it.status == Status::Passed))?;
-    let seconds = (timed().map(|result| result.wall_ms).sum::<f64>() * 10.0).round() / 1e4;
-    Some(Ranking {
-        name: text::one_line(name),
-        value: seconds.into(),
-        order: Some("asc".into()),
-        visibility: test.visibility,
-    })
+pub fn all_passed(results: &[TestResult]) -> bool {
+    !results.is_empty() && results.iter().all(|it| it.status == Status::Passed)
 }

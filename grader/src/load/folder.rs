@@ -32,7 +32,7 @@ pub(super) fn load(
     let dir = finder.find(place, "path", &folder.path)?;
     let files = Files::find(&dir, folder, place)?;
     let mut ids: Vec<&String> = files.commands.keys().collect();
-    ids.sort_by_cached_key(|id| natural_order(id));
+    alphanumeric_sort::sort_str_slice(&mut ids);
 
     let singles = place.table("tests");
     if let (Some(id), Some(singles)) = (
@@ -69,6 +69,14 @@ pub(super) fn load(
                 .as_ref()
                 .is_some_and(|single| single.has(key) || single.has(&format!("{key}_file")))
         };
+        if place.has("each") || own("each") {
+            let place = single.as_ref().unwrap_or(place);
+            return Err(place.error(
+                "each",
+                "a [[folder]] finds its own files",
+                "use `each` in a [[test]]",
+            ));
+        }
         if !own("name") {
             keys.name = Some(format!("{prefix}{id}"));
         }
@@ -76,7 +84,13 @@ pub(super) fn load(
 
         let whole_on_windows = finder.saved_on_windows;
         finder.saved_on_windows |= saved_on_windows(&files.commands[id]);
-        jobs.push(test::load(keys, single.as_ref().unwrap_or(place), finder)?);
+        let mut job = test::load(keys, single.as_ref().unwrap_or(place), finder)?;
+        // Each command file is ranked by itself.
+        let tests = job.steps.iter_mut().flat_map(|step| &mut step.tests);
+        tests
+            .flat_map(|test| &mut test.leaderboard)
+            .for_each(|entry| entry.is_shared = false);
+        jobs.push(job);
         finder.saved_on_windows = whole_on_windows;
     }
     Ok(jobs)
@@ -206,22 +220,4 @@ impl Files {
         keys.exit_code.get_or_insert(ExitCode::Any(Any::Any));
         Ok(())
     }
-}
-
-/// Puts 2 before 10, and a2 before a10.
-fn natural_order(id: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = id
-        .as_bytes()
-        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| {
-        (
-            if run[0].is_ascii_digit() {
-                run.len()
-            } else {
-                usize::MAX
-            },
-            run.to_vec(),
-        )
-    })
-    .collect()
 }

@@ -1,8 +1,11 @@
 //! Reads an assignment's folder: its TOML, command files, annotated scripts and records.
 
+mod each;
 mod folder;
 pub mod foreign;
+pub mod groups;
 mod kinds;
+mod leaderboard;
 pub mod place;
 pub mod records;
 pub mod schema;
@@ -154,9 +157,18 @@ fn load_part(
     for (index, place) in top.tables("test").iter().enumerate() {
         let place = place.over(defaults.as_ref());
         let mut keys: schema::TestKeys = place.read()?;
-        keys.name
-            .get_or_insert_with(|| format!("test {}", index + 1));
-        jobs.push((place.position(), test::load(keys, &place, finder)?));
+        let name = keys
+            .name
+            .clone()
+            .unwrap_or_else(|| format!("test {}", index + 1));
+        let found = match keys.each.take() {
+            Some(pattern) => each::load(&pattern, &keys, &place, finder)?,
+            None => {
+                keys.name = Some(name.clone());
+                vec![test::load(keys, &place, finder)?]
+            }
+        };
+        jobs.extend(groups::join(found, &name, &place));
     }
     for (table, place) in file.folder.iter().zip(top.tables("folder")) {
         let found = folder::load(
@@ -165,12 +177,19 @@ fn load_part(
             finder,
             file.folder.len() > 1,
         )?;
-        jobs.extend(found.into_iter().map(|job| (place.position(), job)));
+        let name = table
+            .keys
+            .name
+            .clone()
+            .unwrap_or_else(|| table.path.components().as_path().display().to_string());
+        jobs.extend(groups::join(found, &name, &place));
     }
     for (table, place) in file.script.iter().zip(top.tables("script")) {
-        jobs.push((
-            place.position(),
-            script::load(&table.path, &place.over(defaults.as_ref()), finder)?,
+        let job = script::load(&table.path, &place.over(defaults.as_ref()), finder)?;
+        jobs.extend(groups::join(
+            vec![job],
+            &table.path.to_string_lossy(),
+            &place,
         ));
     }
     jobs.sort_by_key(|(position, _)| *position);
@@ -230,6 +249,7 @@ fn load_part(
         build,
         sources: file.source.clone(),
         jobs: jobs.into_iter().map(|(_, job)| job).collect(),
+        needs: Default::default(),
         shared_directory: file.shared_directory,
         outside: std::mem::take(&mut finder.outside),
         warnings: std::mem::take(&mut finder.warnings),

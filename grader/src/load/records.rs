@@ -252,6 +252,7 @@ pub fn attach(part: &mut Part, sources: Sources) -> Result<()> {
                 );
             }
             if let Kind::Reported(reported) = &mut test.kind {
+                reported.has_old_records = !index.fixed_surroundings;
                 reported.cases = Some(
                     read_staff_text(&recorded(Path::new(CASES))?)?
                         .lines()

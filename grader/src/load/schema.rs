@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use crate::model::assignment::{Amount, Package, Source};
 use crate::model::dialogue::{Prompts, Then};
+use crate::model::leaderboard::Measure;
 use crate::model::options::with_limits;
 use crate::model::policy::{Late, SubmissionLimit};
 use crate::model::results::Visibility;
@@ -141,8 +142,10 @@ pub struct TestKeys {
     pub cases: Option<BTreeMap<String, CaseKeys>>,
     /// Where a test framework reports its cases: { junit = "GLOB" } or "last_line".
     pub results: Option<Framework>,
-    /// A name under which its run time is ranked.
-    pub leaderboard: Option<String>,
+    /// A name under which its run time is ranked, or { name = "...", measure = "cpu", best_of = 5 }.
+    pub leaderboard: Option<LeaderboardKeys>,
+    /// A pattern of files of the assignment. Each makes one test, in whose keys {path} is the file and {base} is the path without its extension.
+    pub each: Option<String>,
     #[serde(flatten)]
     pub common: CommonKeys,
 }
@@ -154,6 +157,12 @@ pub struct CommonKeys {
     pub visibility: Option<Visibility>,
     /// Advice that is shown when it fails.
     pub hint: Option<String>,
+    /// Your own words, in place of the message when it fails.
+    pub failure: Option<String>,
+    /// Names of tests or groups. It is skipped unless all of them have passed.
+    pub needs: Option<Vec<String>>,
+    /// The tests or cases of this table earn their points only if all of them pass.
+    pub all_or_nothing: Option<bool>,
     /// More staff files or folders, for this test alone. "FOLDER/." is a folder's content.
     pub supplied: Option<Vec<String>>,
     /// A prefix for the first command, such as an emulator.
@@ -189,6 +198,24 @@ with_limits! {
         /// Open the GPUs.
         pub gpu: Option<bool>,
     }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "expected a name, or { name = \"speed\", measure = \"cpu\", best_of = 5 }, where measure is time, cpu or memory"
+)]
+pub enum LeaderboardKeys {
+    Name(String),
+    Table {
+        name: String,
+        /// Default: time.
+        #[serde(default)]
+        measure: Measure,
+        /// How many times it runs. All runs must pass, and the best one is ranked. Default: 1.
+        #[schemars(range(max = 100))]
+        best_of: Option<NonZeroUsize>,
+    },
 }
 
 /// Environment variables: a table of values, or a list of "NAME=VALUE" to set and "NAME" to pass on.

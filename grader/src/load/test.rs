@@ -9,7 +9,7 @@ use runner::{Net, Time};
 
 use super::place::Place;
 use super::schema::{CommonKeys, ExitCode, TestKeys};
-use super::{Finder, kinds};
+use super::{Finder, kinds, leaderboard};
 use crate::model::assignment::{Command, Job, Server, Step};
 use crate::model::test::{Comparison, Content, Exit, Kind, Mode, Target, Test};
 use crate::support::error::Result;
@@ -67,6 +67,7 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
             (None, None) => Ok(None),
         };
     let stdin = content("stdin", &keys.stdin, &keys.stdin_file)?;
+    let (leaderboard, ranked_runs) = leaderboard::read(&keys, place)?;
     let mut test = Test {
         name: keys.name.clone().unwrap_or_default(),
         points: keys.points.map_or(1.0, |points| points.0),
@@ -76,7 +77,7 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
             None => Exit::Code(0),
         },
         kind: kinds::read(&keys, place)?,
-        leaderboard: keys.leaderboard.clone(),
+        leaderboard,
         ..common(&keys.common, Mode::Exact, place)?
     };
     if keys.run.is_some() {
@@ -119,7 +120,7 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
     let mut options = finder.options(&keys.common.options, place)?;
     options.timeout.get_or_insert(TIMEOUT);
     options.typed = typed.is_some();
-    let repeats = match keys.repeat.map_or(1, usize::from) {
+    let repeats = match keys.repeat.map_or(1, usize::from).max(ranked_runs) {
         times @ ..=MOST_RUNS => times as u32 - 1,
         _ => {
             return Err(place.error(
@@ -206,6 +207,9 @@ pub(super) fn common(keys: &CommonKeys, mode: Mode, place: &Place) -> Result<Tes
             .map_err(|problem| place.error("mask", problem, ""))?,
         visibility: keys.visibility.unwrap_or_default(),
         hint: keys.hint.clone(),
+        failure: keys.failure.clone(),
+        needs: keys.needs.clone().unwrap_or_default(),
+        all_or_nothing: keys.all_or_nothing.unwrap_or_default(),
         comparison,
         ..Test::default()
     })

@@ -7,6 +7,7 @@ use runner::Time;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::groups::Needs;
 use super::options::RunOptions;
 use super::policy::Policy;
 use super::results::Visibility;
@@ -51,6 +52,7 @@ pub struct Part {
     pub build: Option<Build>,
     pub sources: Vec<Source>,
     pub jobs: Vec<Job>,
+    pub needs: Needs,
     pub shared_directory: bool,
     /// Staff files that it uses and that really lie outside its folder, so that they need hiding too.
     pub outside: Vec<PathBuf>,
@@ -216,6 +218,12 @@ impl Assignment {
                 .map(|build| &build.options)
                 .chain(of_steps)
         })
+    }
+}
+
+impl Source {
+    pub fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or("source rules")
     }
 }
 

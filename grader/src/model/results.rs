@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use crate::model::disclosure;
 use crate::model::feedback::Feedback;
 use crate::model::last_line::LastLine;
+use crate::model::leaderboard::Usage;
 use crate::support::text;
 
 pub const VERSION: u32 = 1;
@@ -94,6 +95,12 @@ pub struct TestResult {
     /// Whether `wall_ms` is the time of the student's program, and not of a compiler or valgrind.
     #[serde(skip)]
     pub timed: bool,
+    /// What the command's whole run used. Of several runs, the least.
+    #[serde(skip)]
+    pub usage: Usage,
+    /// Named figures for the leaderboard, such as a checker's. Their visibility is taken from this result.
+    #[serde(skip)]
+    pub figures: Vec<Ranking>,
     /// It failed in a way that the machine could have caused.
     #[serde(skip)]
     pub is_doubtful: bool,
@@ -112,7 +119,7 @@ pub struct TestResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ranking {
     pub name: String,
-    /// Seconds, unless it came from `--merge`.
+    /// A number, or text that a checker or `--merge` gave.
     pub value: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub order: Option<String>,

@@ -10,6 +10,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::dialogue::Dialogue;
+use super::groups::Group;
+use super::leaderboard::Leaderboard;
 use super::results::Visibility;
 use super::suite::{Case, Suite};
 use crate::support::error::{Context, Result};
@@ -29,7 +31,14 @@ pub struct Test {
     pub mask: Vec<Regex>,
     pub kind: Kind,
     pub dialogue: Option<Dialogue>,
-    pub leaderboard: Option<String>,
+    pub leaderboard: Option<Leaderboard>,
+    pub group: Group,
+    /// It earns points only if all such tests of its group pass.
+    pub all_or_nothing: bool,
+    /// The names of the tests and groups that must pass before it runs.
+    pub needs: Vec<String>,
+    /// Staff's words, in place of the message of a failure.
+    pub failure: Option<String>,
 }
 
 /// What decides a test, once its run has ended as it should and its comparisons have passed.
@@ -59,6 +68,8 @@ pub struct Reported {
     pub framework: Framework,
     /// The reference's cases, once they are recorded.
     pub cases: Option<Vec<String>>,
+    /// The first release recorded them, by its own reading of the report.
+    pub has_old_records: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -55,6 +55,18 @@ impl Pattern {
         Ok(Self { text, globs })
     }
 
+    /// The deepest folder that holds all that can match.
+    pub fn folder(&self) -> &str {
+        let plain = self.text.split(WILD).next().unwrap_or_default();
+        plain.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
+    /// How far below that folder a match can be, if there is a limit.
+    pub fn depth(&self) -> Option<usize> {
+        let rest = self.text[self.folder().len()..].trim_start_matches('/');
+        (self.globs.is_some() && !rest.contains("**")).then(|| rest.split('/').count())
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         match &self.globs {
             Some((exact, _)) => exact.is_match(name),

@@ -28,6 +28,7 @@ pub fn read(keys: &TestKeys, first: &Test, place: &Place) -> Result<Option<Test>
         name: format!("{} (memory)", first.name),
         points: points.0,
         visibility: first.visibility,
+        all_or_nothing: first.all_or_nothing,
         kind: Kind::Memory(Memcheck {
             reachable: keys.memcheck_reachable.unwrap_or_default(),
         }),

@@ -16,5 +16,6 @@ pub fn read(keys: &TestKeys, place: &Place) -> Result<Option<Kind>> {
     Ok(Some(Kind::Reported(Reported {
         framework,
         cases: None,
+        has_old_records: false,
     })))
 }

@@ -1,11 +1,13 @@
 //! The one reader of shell syntax. It finds the commands in a text, and never runs or expands anything.
 
+mod quoting;
 #[cfg(test)]
 mod tests;
 mod wrappers;
 
 use std::ops::Range;
 
+pub use quoting::Quoting;
 use tree_sitter::{Node, Parser, Tree};
 pub use wrappers::{Target, launcher};
 
