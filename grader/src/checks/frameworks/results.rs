@@ -8,10 +8,12 @@ use super::watch::Watched;
 use super::{Outcome, Verdict, case};
 use crate::checks::diagnose::{Sign, Symptom};
 use crate::checks::ending;
+use crate::checks::figures::Figure;
 use crate::checks::step::{self, Trial, blank};
 use crate::model::disclosure;
 use crate::model::feedback::Feedback;
-use crate::model::results::{Status, TestResult};
+use crate::model::results::{Ranking, Status, TestResult};
+use crate::model::suite::Listed;
 use crate::model::test::{Exit, Test};
 use crate::process::sandbox::Stop;
 use crate::support::text;
@@ -84,6 +86,7 @@ pub fn of(test: &Test, trial: Trial, outcome: Outcome) -> TestResult {
     let blank = TestResult {
         wall_ms: outcome.wall_ms,
         timed: true,
+        figures: Vec::from_iter(figure(listed, &outcome)),
         near_limits: Vec::from_iter(limit.map(|limit| {
             format!(
                 "{:.2}s of its timeout of {}",
@@ -113,6 +116,14 @@ pub fn of(test: &Test, trial: Trial, outcome: Outcome) -> TestResult {
         is_doubtful: outcome.verdict == Verdict::Error,
         ..blank.with(Status::Failed, message)
     }
+}
+
+fn figure(listed: &Listed, outcome: &Outcome) -> Option<Ranking> {
+    let ((name, order), value) = listed.leaderboard.as_ref().zip(outcome.figure.as_ref())?;
+    let figure: Figure =
+        serde_json::from_value(serde_json::json!({"name": name, "value": value, "order": order}))
+            .ok()?;
+    Some(figure.into())
 }
 
 fn message(outcome: &Outcome, trial: Trial) -> String {
