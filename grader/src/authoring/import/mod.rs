@@ -4,6 +4,7 @@ mod classroom;
 mod diff_engine;
 mod draft;
 mod js_regex;
+mod python;
 mod shell;
 mod triton;
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::script::{Arguments, Autograder, Script, Test};
-use super::value::{GAP, Value};
 use super::{check_command, has_tests};
 use crate::authoring::import::draft::{Draft, Toml};
+use crate::authoring::import::python::{GAP, Value};
 use crate::authoring::import::{name_of, read_text, shell};
 use crate::support::error::{Error, Result};
 

@@ -1,16 +1,14 @@
 //! tritongrader: a folder of tests, and the Python script that lists them and says what they are worth.
 
 mod convert;
-mod python;
 mod script;
-mod value;
 
 use std::path::{Path, PathBuf};
 
 use script::Script;
 
 use super::draft::{Draft, Toml};
-use super::{listing, name_of, read_text, shell};
+use super::{listing, name_of, python, read_text, shell};
 use crate::support::error::{Context, Error, Result};
 
 pub enum Course {

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::python::Call;
-use super::value::Value;
+use crate::authoring::import::python::{Call, Value};
 
 const AUTOGRADER: &str = "name submission_path tests_path required_files source_files supplied_files verbose_rubric \
                           build_command banned_includes compile_points missing_files_check compile_timeout";

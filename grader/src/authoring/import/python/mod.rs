@@ -2,12 +2,15 @@
 //!
 //! Constants, variables, loops over lists and the script's own functions are followed. All else is `Unknown`.
 
+mod value;
+
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use tree_sitter::{Node, Parser};
 
-use super::value::{GAP, Value, built_in};
+use value::built_in;
+pub use value::{GAP, Value};
 
 /// Each expression, and each item or 64 bytes of a value, is a step.
 const MAX_STEPS: usize = 2_000_000;
