@@ -13,8 +13,8 @@ use crate::support::shell::quoted;
 /// new assignment.toml.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A diff-engine course repository; a tritongrader tests folder or grading script; or an autograding.json, or
-    /// the repository that holds it
+    /// A Gradescope autograder that uses gradescope-utils, as a folder or a zip; a diff-engine course repository; a
+    /// tritongrader tests folder or grading script; or an autograding.json, or the repository that holds it
     source: PathBuf,
     /// The folder to make. No file is ever overwritten
     dir: PathBuf,

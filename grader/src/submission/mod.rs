@@ -17,6 +17,7 @@ mod strays;
 #[cfg(test)]
 mod tests;
 mod unpack;
+mod verbatim;
 mod wanted;
 mod wrapper;
 mod write;
@@ -29,6 +30,7 @@ use std::path::{Path, PathBuf};
 pub use archive::tar_stem;
 use entry::{Entry, Origin};
 use listing::Listing;
+pub use verbatim::unpack_verbatim;
 use wanted::Wanted;
 
 use crate::model::assignment::{Part, Rules, Supplied, staff_files};

@@ -99,8 +99,21 @@ impl Draft {
     }
 
     pub fn copy(&mut self, source: &Path, path: impl AsRef<Path>) -> Result<()> {
+        self.copy_if(source, path, |_| true)
+    }
+
+    /// `keep` is asked about each file and folder in `source`.
+    pub fn copy_if(
+        &mut self,
+        source: &Path,
+        path: impl AsRef<Path>,
+        keep: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
         let mut strays = Vec::new();
         self.tree.copy(source, path, |file| {
+            if !keep(file) {
+                return false;
+            }
             let is_inside = file
                 .canonicalize()
                 .is_ok_and(|real| real.starts_with(&self.root));

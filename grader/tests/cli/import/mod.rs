@@ -3,6 +3,7 @@
 mod autograding_json;
 mod courses;
 mod diff_engine;
+mod gradescope_utils;
 mod tritongrader;
 
 use crate::*;
