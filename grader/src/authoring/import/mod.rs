@@ -50,7 +50,7 @@ pub fn import(source: &Path, folder: &Path) -> Result<Imported> {
         (diff_engine::read(&course)?, "a diff-engine course", true)
     } else if let Some(autograder) = gradescope_utils::find(&found)? {
         (
-            gradescope_utils::read(autograder)?,
+            gradescope_utils::read(autograder, &name_of(folder))?,
             "a gradescope-utils autograder",
             true,
         )

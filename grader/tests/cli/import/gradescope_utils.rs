@@ -198,6 +198,32 @@ fn builds_and_stops_as_the_script_did() {
 }
 
 #[test]
+fn builds_in_the_submission_and_starts_the_tests_through_another_script() {
+    if lacks(&[PYTHON]) {
+        return;
+    }
+    let w = &World::new();
+    let script = "#!/bin/bash -e\ncd /autograder/submission\nsh -n greet.sh\ncp greet.sh built\ncp built ../source\n\
+                  cd ../source\nWORD=hello ./go.sh\n";
+    let files = [
+        ("run_autograder", script),
+        (
+            "go.sh",
+            "#!/bin/sh\npython3.1 -m run_tests >../results/results.json\n",
+        ),
+        ("run_tests.py", RUN_TESTS),
+        ("tests/test_program.py", PROGRAM_TESTS),
+    ];
+    fill(w, "old", &files);
+    import(w, "old");
+    assert!(!w.read("hw/assignment.toml").contains("built"));
+    record(w, &[("greet.sh", "echo hello")]);
+    for (program, score) in [("echo hello", 21), ("echo bye", 1), ("if", 0)] {
+        grade(w, &[("greet.sh", program)]).has(json!({"score": score}));
+    }
+}
+
+#[test]
 fn says_what_it_cannot_carry_over() {
     let w = &World::new();
     fill(w, "old", AUTOGRADER);

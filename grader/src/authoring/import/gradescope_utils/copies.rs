@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::run_script::PLUMBING;
 use super::{Autograder, RUN_SCRIPT};
 use crate::support::shell::{self, Call, Script};
 
@@ -22,6 +23,8 @@ pub struct Copies {
     pub replaced: BTreeSet<(String, String)>,
     /// Whether files that no script names are copied among the autograder's.
     pub mixes_folders: bool,
+    /// Whether a command has run in the submission, so that a file there may be its product.
+    may_have_built: bool,
 }
 
 impl Copies {
@@ -67,7 +70,9 @@ impl Copies {
                     from.iter()
                         .for_each(|from| self.add(autograder, call, from, to));
                 }
-                _ => {
+                (program, _) => {
+                    self.may_have_built |= !PLUMBING.contains(&program)
+                        && paths.iter().any(|path| path.starts_with(SUBMISSION));
                     for helper in paths.iter().take(2).filter_map(|path| inside(path, SOURCE)) {
                         if helper.ends_with(".sh") {
                             self.follow(autograder, &helper, dir.clone(), seen);
@@ -97,7 +102,7 @@ impl Copies {
             }
         }
         self.required
-            .extend((!call.is_conditional).then(|| name.clone()));
+            .extend((!call.is_conditional && !self.may_have_built).then(|| name.clone()));
         self.named.insert(name);
     }
 }

@@ -8,7 +8,7 @@ mod settings;
 mod setup;
 mod solution;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
@@ -97,7 +97,7 @@ pub fn find(source: &Path) -> Result<Option<Autograder>> {
     Ok(found.pop())
 }
 
-pub fn read(mut autograder: Autograder) -> Result<Draft> {
+pub fn read(mut autograder: Autograder, name: &str) -> Result<Draft> {
     let mut draft = Draft::new(&autograder.folder);
     let copies = Copies::find(&autograder);
     let left_out = solution::set_aside(&autograder, &copies, &mut draft)?;
@@ -112,7 +112,7 @@ pub fn read(mut autograder: Autograder) -> Result<Draft> {
     add_our_files(&autograder, &stages, &supplied, &mut draft);
 
     let mut toml = Toml::default();
-    toml.table("[submission]");
+    toml.set("name", name).table("[submission]");
     if !copies.required.is_empty() {
         toml.set("required", Vec::from_iter(copies.required.iter().cloned()))
             .set("optional", vec!["**"]);
@@ -133,11 +133,31 @@ pub fn read(mut autograder: Autograder) -> Result<Draft> {
     Ok(draft)
 }
 
-fn add_build(autograder: &Autograder, copies: &Copies, stages: &Stages, toml: &mut Toml) {
-    let protected: String = autograder
-        .saying(r"\b(unittest|gradescope_utils)\b")
+/// The test files, or the whole of a folder for tests, with its data. A student's file may import unittest too.
+fn protected<'a>(autograder: &'a Autograder, copies: &Copies) -> BTreeSet<&'a str> {
+    let mut tests = autograder.saying(r"\bunittest\b");
+    tests.retain(|name| name.starts_with("test"));
+    tests.extend(autograder.saying(r"\bgradescope_utils\b"));
+    let is_students = |path: &str| {
+        copies
+            .named
+            .iter()
+            .any(|name| Path::new(name).starts_with(path))
+    };
+    let widened = |name: &'a str| match name.split_once('/') {
+        Some((folder, _)) if folder.starts_with("test") && !is_students(folder) => folder,
+        _ => name,
+    };
+    tests
         .into_iter()
-        .filter(|name| !copies.named.contains(*name))
+        .filter(|name| !is_students(name))
+        .map(widened)
+        .collect()
+}
+
+fn add_build(autograder: &Autograder, copies: &Copies, stages: &Stages, toml: &mut Toml) {
+    let protected: String = protected(autograder, copies)
+        .into_iter()
         .map(|name| format!(" {}", shell::quoted(name)))
         .collect();
     toml.table("[build]")

@@ -15,8 +15,8 @@ use crate::support::text;
 const START: &str = "#!/usr/bin/env bash\ncd /autograder\n";
 const MOVES: [&str; 3] = ["cd", "pushd", "popd"];
 const SETTINGS: [&str; 4] = ["source", ".", "ulimit", "umask"];
-/// Whether these fail says nothing about the student's code.
-const PLUMBING: [&str; 12] = [
+/// These build nothing, and whether they fail says nothing about the student's code.
+pub const PLUMBING: [&str; 12] = [
     "cp", "mv", "ln", "rsync", "rm", "mkdir", "chmod", "chown", "find", "ls", "cat", "echo",
 ];
 /// These need root or a network.
@@ -76,7 +76,10 @@ impl Stages {
                 starters.push(name);
             }
         }
-        let text = adapted(text, &starters);
+        let first_line = text.lines().next().unwrap_or_default();
+        let is_strict = first_line.starts_with("#!") && first_line.contains("sh -e");
+        let text =
+            adapted(text, &starters).replacen('\n', if is_strict { "\nset -e\n" } else { "\n" }, 1);
         let script = shell::read(&text);
         let start = script.calls.iter().rfind(|call| starts(call, &starters));
         let Some(start) = start.filter(|_| shell::is_script(&text)) else {

@@ -1,6 +1,6 @@
 """Makes this folder what /autograder is on Gradescope. It runs at the start of the build.
 
-The arguments are files of source/ that a student's file of the same path must not replace.
+The arguments are files and folders of source/. A student's file with the path of one of their files is left out.
 """
 
 from __future__ import annotations
@@ -25,7 +25,9 @@ def redirect_paths() -> None:
 
 
 def copy_submission(protected: list[str]) -> None:
-    left_out = {HERE, *(HERE.parent / name for name in protected)}
+    source = HERE / "source"
+    paths = [path for name in protected for path in (source / name, *(source / name).rglob("*"))]
+    left_out = {HERE, *(HERE.parent / path.relative_to(source) for path in paths if path.is_file())}
 
     def ignored(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(folder, name) in left_out]
