@@ -5,7 +5,7 @@ use std::path::Path;
 use super::tree::Tree;
 use crate::support::error::Result;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Language {
     C,
     #[value(alias = "c++")]

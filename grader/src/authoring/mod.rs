@@ -4,5 +4,6 @@ mod answers;
 pub mod check;
 pub mod import;
 pub mod init;
+pub mod init_suite;
 pub mod package;
 mod tree;

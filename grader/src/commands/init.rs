@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::authoring::init::{Language, init};
+use crate::authoring::init_suite::init_suite;
+use crate::model::suite::Tool;
 use crate::support::error::Result;
 use crate::support::shell::quoted;
 
@@ -12,19 +14,29 @@ use crate::support::shell::quoted;
 pub struct Args {
     /// The folder to make. No file is ever overwritten
     dir: PathBuf,
-    /// The language that students write in
-    #[arg(long, value_enum, ignore_case = true, default_value = "c")]
-    language: Language,
+    /// The language that students write in [default: c]
+    #[arg(long, value_enum, ignore_case = true)]
+    language: Option<Language>,
+    /// Grade with a suite of unit tests for this framework, in its language
+    #[arg(long, value_enum, ignore_case = true)]
+    framework: Option<Tool>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    init(&args.dir, args.language)?;
+    match args.framework {
+        Some(tool) => init_suite(&args.dir, tool, args.language)?,
+        None => init(&args.dir, args.language.unwrap_or(Language::C))?,
+    }
     let (dir, sample) = (
         quoted(&args.dir),
         quoted(args.dir.join("samples/starts-at-zero")),
     );
+    let record = args
+        .framework
+        .map(|_| format!("grader record {dir}\n  "))
+        .unwrap_or_default();
     println!(
-        "Wrote {}. Next:\n  grader run {dir} {sample}\n  grader check {dir}\n  \
+        "Wrote {}. Next:\n  {record}grader run {dir} {sample}\n  grader check {dir}\n  \
          grader package gradescope {dir} --output autograder.zip",
         args.dir.join("assignment.toml").display()
     );

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::assignment::Amount;
 use super::results::Visibility;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Tool {
     Pytest,

@@ -6,8 +6,8 @@ use super::entry::{Files, Texts, texts};
 use super::wanted::Wanted;
 use super::{names, note_on, python};
 
-/// The words by which a command runs a tool, and the files that the tool reads unasked. `*` stands for any ending.
-const SETTINGS: [(&str, &str); 17] = [
+/// The words by which a command runs a tool, and the files that the tool reads unasked. `*` stands for any start or ending.
+const SETTINGS: [(&str, &str); 18] = [
     ("mocha", ".mocharc*"),
     ("jest", "jest.config.*"),
     ("vitest", "vitest.config.* vitest.workspace.*"),
@@ -26,6 +26,7 @@ const SETTINGS: [(&str, &str); 17] = [
     ("clang-tidy", ".clang-tidy"),
     ("cpplint", "CPPLINT.cfg"),
     ("shellcheck", ".shellcheckrc"),
+    ("go", "*_test.go"),
     ("rspec", ".rspec"),
     ("R Rscript", ".Rprofile .Renviron"),
 ];
@@ -113,8 +114,9 @@ pub fn remove(files: &mut Files, wanted: &Wanted) -> (Vec<String>, Vec<String>) 
 
 fn is_named(own: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|it| {
-        it.strip_suffix('*')
-            .map_or(own == it, |start| own.starts_with(start))
+        it.split_once('*').map_or(own == it, |(start, end)| {
+            own.starts_with(start) && own.ends_with(end)
+        })
     })
 }
 

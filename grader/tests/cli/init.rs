@@ -69,3 +69,48 @@ fn fills_a_folder_but_overwrites_nothing() {
         .ok();
     assert_eq!(w.list("hw/reference"), ["largest.c", "largest.py"]);
 }
+
+macro_rules! suites {
+    ($($framework:ident: $tools:expr,)*) => {$(
+        #[test]
+        fn $framework() {
+            if lacks(&$tools) {
+                return;
+            }
+            let w = &World::new();
+            let done = w.call(&["grader", "init", HW, "--framework", stringify!($framework)]).ok();
+            assert_mentions(&done.stdout, &["grader record hw"]);
+            w.call(&["grader", "record", HW]).ok();
+            w.call(&["grader", "check", HW]).ok();
+        }
+    )*};
+}
+
+suites! {
+    pytest: [PYTEST],
+    unittest: [PYTHON],
+    junit: [JDK, JUNIT],
+    gtest: [GXX, GTEST],
+    catch2: [GXX, CATCH2],
+    ctest: [GCC, MAKE, CMAKE],
+    cargo: [CARGO],
+    go: [GO],
+}
+
+#[test]
+fn a_framework_must_fit_the_language() {
+    let w = &World::new();
+    let init = |language| {
+        w.call(&[
+            "grader",
+            "init",
+            HW,
+            "--framework",
+            "junit",
+            "--language",
+            language,
+        ])
+    };
+    assert_refused(init("python").run(), 2, &["leave out --language"]);
+    init("java").ok();
+}

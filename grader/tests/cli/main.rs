@@ -15,6 +15,7 @@ mod folders;
 mod formats;
 mod frameworks;
 mod groups;
+mod frameworks_more;
 mod help;
 mod import;
 mod init;

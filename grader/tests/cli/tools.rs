@@ -4,13 +4,17 @@ use std::io::Write;
 
 use crate::World;
 
+pub const CARGO: &str = "cargo --version";
+pub const CATCH2: &str = "test -d /usr/include/catch2";
 pub const CMAKE: &str = "cmake --version";
 pub const GTEST: &str = "test -e /usr/include/gtest/gtest.h";
 pub const GCC: &str = "gcc --version";
+pub const GO: &str = "go version";
 pub const GROFF: &str = "groff -man -Tascii";
 pub const GXX: &str = "g++ --version";
 pub const JDK: &str = "command -v javac";
 pub const JUNIT: &str = "test -e /usr/share/java/junit-platform-console.jar";
+pub const JUNIT4: &str = "test -e /usr/share/java/junit4.jar";
 pub const MAKE: &str = "make --version";
 pub const PYTEST: &str = "python3 -c 'import pytest'";
 pub const PYTHON: &str = "python3 --version";

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use nix::libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
 use regex::Regex;
 
+use super::steering::program;
 use super::{Event, Framework, Outcome, Reader, Steering, Verdict};
 use crate::support::error::Result;
 
@@ -35,7 +36,7 @@ impl Framework for Ctest {
                 .flat_map(|pattern| ["-R".into(), pattern]),
         );
         steering.add_arguments("ctest", |words| {
-            (words[0].rsplit('/').next() == Some("ctest")).then(|| more.clone())
+            (program(words) == "ctest").then(|| more.clone())
         })
     }
 

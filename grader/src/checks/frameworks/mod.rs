@@ -3,8 +3,12 @@
 //! The command's two streams are read as one, while it runs. The framework's reader turns them into events, so the case
 //! that is running is always known, and one that hangs or crashes loses only itself.
 
+mod cargo;
+mod catch2;
 mod ctest;
+mod go;
 mod gtest;
+mod junit;
 mod marked;
 mod pytest;
 mod results;
@@ -49,9 +53,9 @@ pub trait Reader: Send {
     /// What a line says. It has no newline and no colour codes.
     fn line(&mut self, line: &str) -> Vec<Event>;
 
-    /// The case that a line announces before it is finished.
-    fn unfinished(&self, _line: &str) -> Option<String> {
-        None
+    /// What a line says before it is finished. The whole of it comes to [`Self::line`] later.
+    fn unfinished(&mut self, _line: &str) -> Vec<Event> {
+        Vec::new()
     }
 }
 
@@ -114,6 +118,27 @@ impl Event {
     }
 }
 
+impl Outcome {
+    fn not_compiled(error: &str) -> Self {
+        Self {
+            message: format!("The tests could not be compiled: {error}"),
+            ..Verdict::Error.into()
+        }
+    }
+
+    fn exited(code: Option<i32>) -> Self {
+        let code = code
+            .map(|code| format!(", with code {code}"))
+            .unwrap_or_default();
+        Self {
+            message: format!(
+                "The program exited in the middle of this case{code}. Look for a call of exit."
+            ),
+            ..Verdict::Error.into()
+        }
+    }
+}
+
 impl From<Verdict> for Outcome {
     fn from(verdict: Verdict) -> Self {
         Self {
@@ -128,7 +153,11 @@ fn framework(tool: Tool) -> &'static dyn Framework {
         Tool::Pytest => &pytest::Pytest,
         Tool::Unittest => &unittest::Unittest,
         Tool::Ctest => &ctest::Ctest,
-        Tool::Gtest | Tool::Junit | Tool::Catch2 | Tool::Cargo | Tool::Go => &gtest::Gtest,
+        Tool::Gtest => &gtest::Gtest,
+        Tool::Junit => &junit::Junit,
+        Tool::Catch2 => &catch2::Catch2,
+        Tool::Cargo => &cargo::Cargo,
+        Tool::Go => &go::Go,
     }
 }
 

@@ -43,11 +43,22 @@ pub fn cut_short(run: &Watched, trial: Trial) -> (Outcome, Option<Symptom>) {
     let cause = ending::abnormal(&report, Exit::Any)
         .map(|problem| problem.message)
         .or(ending::uncaught(&report, trial.files));
-    let message = cause.unwrap_or_else(|| match (in_case, ending::first_error(&report), report.exit_code.unwrap_or_default()) {
-        (true, _, code) => format!("The program exited in the middle of this case, with code {code}. Look for a call of exit."),
-        (false, Some(error), 1..) => format!("The tests could not start: {}.", error.trim_end_matches('.')),
-        (false, _, _) if run.started.is_empty() => "The program ended before any case had run. Look for a call of exit.".into(),
-        (false, ..) => "This case did not run.".into(),
+    let message = cause.unwrap_or_else(|| {
+        match (
+            in_case,
+            ending::first_error(&report),
+            report.exit_code.unwrap_or_default(),
+        ) {
+            (true, _, code) => Outcome::exited(Some(code)).message,
+            (false, Some(error), 1..) => format!(
+                "The tests could not start: {}.",
+                error.trim_end_matches('.')
+            ),
+            (false, _, _) if run.started.is_empty() => {
+                "The program ended before any case had run. Look for a call of exit.".into()
+            }
+            (false, ..) => "This case did not run.".into(),
+        }
     });
     let outcome = Outcome {
         verdict: Verdict::Error,

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use runner::Request;
 
@@ -14,6 +15,22 @@ use crate::support::tree;
 
 /// In the work directory. Tools that look for tests pass over a name with a dot.
 const FOLDER: &str = ".grader-suite";
+const STAND_INS: &str = "bin";
+
+/// The name of a call's program, without its folder.
+pub fn program<'a>(words: &[&'a str]) -> &'a str {
+    words[0].rsplit('/').next().unwrap_or_default()
+}
+
+pub fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.into()).collect()
+}
+
+pub fn not_started(tool: &str) -> Error {
+    Error::Fault(format!(
+        "`run` must start {tool} itself, and not through a script, so that grader can add options to it"
+    ))
+}
 
 pub struct Steering<'a> {
     /// Staff's command, as it will run.
@@ -22,6 +39,7 @@ pub struct Steering<'a> {
     pub chosen: Option<&'a [&'a str]>,
     dir: &'a Path,
     env: Vec<String>,
+    has_stand_ins: bool,
 }
 
 impl<'a> Steering<'a> {
@@ -43,6 +61,7 @@ impl<'a> Steering<'a> {
             chosen,
             dir: trial.dir,
             env: options.env,
+            has_stand_ins: false,
         };
         framework.steer(&mut steering)?;
         (options.env, options.tty) = (steering.env, None);
@@ -51,6 +70,13 @@ impl<'a> Steering<'a> {
             Command::Script(_) => Command::Script(steering.command),
         };
         let mut request = trial.sandbox.request(&command, &options, trial.dir)?;
+        if steering.has_stand_ins {
+            let folder = trial.dir.join(FOLDER).join(STAND_INS);
+            let script = format!("PATH={}:$PATH exec \"$@\"", shell::quoted(folder));
+            request
+                .command
+                .splice(..0, ["sh", "-c", &script, "sh"].map(Into::into));
+        }
         if joins_streams {
             request
                 .command
@@ -65,7 +91,24 @@ impl<'a> Steering<'a> {
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
-        tree::force_file(self.dir, &Path::new(FOLDER).join(name), 0o644, |file| {
+        self.write_with_mode(name, content, 0o644)
+    }
+
+    /// Puts a script in front of the `PATH`, so that it runs in place of a program.
+    pub fn stand_in(&mut self, program: &str, script: &str) -> Result<()> {
+        self.has_stand_ins = true;
+        self.write_with_mode(&format!("{STAND_INS}/{program}"), script, 0o755)
+            .map(drop)
+    }
+
+    /// A name for what one run leaves to the next, at which no submission can have put files of its own.
+    pub fn unguessable(name: &str) -> String {
+        static TOKEN: LazyLock<uuid::Uuid> = LazyLock::new(uuid::Uuid::new_v4);
+        format!("{name}-{}", TOKEN.simple())
+    }
+
+    fn write_with_mode(&self, name: &str, content: impl AsRef<[u8]>, mode: u32) -> Result<PathBuf> {
+        tree::force_file(self.dir, &Path::new(FOLDER).join(name), mode, |file| {
             file.write_all(content.as_ref())
         })
         .or_fault("cannot write a framework's file")
@@ -74,6 +117,11 @@ impl<'a> Steering<'a> {
 
     pub fn set(&mut self, name: &str, value: impl std::fmt::Display) {
         self.env.push(format!("{name}={value}"));
+    }
+
+    /// Staff's own value, if they give one, wins.
+    pub fn set_default(&mut self, name: &str, value: impl std::fmt::Display) {
+        self.env.insert(0, format!("{name}={value}"));
     }
 
     /// Puts `value` in front of what staff give the variable, in `env` or in the command itself.
@@ -125,11 +173,43 @@ impl<'a> Steering<'a> {
             self.command.insert_str(call.end, &text);
         }
         if self.command.len() == before {
-            return Err(Error::Fault(format!(
-                "`run` must start {tool} itself, and not through a script, so that grader can add options to it"
-            )));
+            return Err(not_started(tool));
         }
         Ok(())
+    }
+
+    /// Replaces the words of each call, behind any wrapper, for which `edit` gives new ones, and says if there was one.
+    /// A word that is kept stays as staff wrote it, so the shell still expands it.
+    pub fn rewrite(&mut self, edit: impl Fn(&[&str]) -> Option<Vec<String>>) -> bool {
+        let (script, mut is_found) = (shell::read(&self.command), false);
+        let mut untouched = self.command.len();
+        for call in script.calls.iter().rev() {
+            let first = match script.targets(call, "").first() {
+                Some(Target::Known(words)) if call.words.ends_with(words) => {
+                    call.words.len() - words.len()
+                }
+                _ => 0,
+            };
+            // The words after a redirection stay where they are.
+            let spans = &call.spans[first..];
+            let spans = &spans[..spans.partition_point(|span| span.end <= call.end)];
+            let texts = &call.texts()[first..first + spans.len()];
+            let Some(words) = (!spans.is_empty() && call.end <= untouched)
+                .then(|| edit(texts))
+                .flatten()
+            else {
+                continue;
+            };
+            let written = |word: &String| match texts.iter().position(|text| text == word) {
+                Some(at) => self.command[spans[at].clone()].into(),
+                None => shell::quoted(word),
+            };
+            let text = Vec::from_iter(words.iter().map(written)).join(" ");
+            self.command
+                .replace_range(spans[0].start..spans[spans.len() - 1].end, &text);
+            (is_found, untouched) = (true, spans[0].start);
+        }
+        is_found
     }
 
     /// A regular expression for just the chosen ids.

@@ -109,7 +109,8 @@ fn chunks_of(mut output: PipeReader) -> impl Iterator<Item = Vec<u8>> {
     })
 }
 
-fn keep(kept: &mut String, more: &str) {
+/// Appends, and drops the middle of a text that has grown too long.
+pub fn keep(kept: &mut String, more: &str) {
     kept.push_str(more);
     if kept.len() > 4 * KEPT {
         let [from, to] = [KEPT, kept.len() - KEPT].map(|at| text::boundary(kept.as_bytes(), at));
@@ -189,7 +190,7 @@ impl Watched {
                     let announced = reader.unfinished(&String::from_utf8_lossy(
                         &pending[..pending.len().min(4096)],
                     ));
-                    announced.inspect(|id| self.take(Event::start(id)));
+                    announced.into_iter().for_each(|event| self.take(event));
                 }
                 Err(RecvTimeoutError::Timeout) => {
                     self.has_hung = true;

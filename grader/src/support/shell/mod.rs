@@ -24,6 +24,8 @@ pub struct Word {
 pub struct Call {
     /// The program and its arguments. Never empty.
     pub words: Vec<Word>,
+    /// Where each of them is written.
+    pub spans: Vec<Range<usize>>,
     /// Where the program's word starts.
     pub start: usize,
     /// Where the command ends, before any redirections that follow it.
@@ -108,6 +110,7 @@ pub fn read(text: &str) -> Script {
                             .into_iter()
                             .map(|node| word(node, text))
                             .collect(),
+                        spans: words_of(node, name).iter().map(Node::byte_range).collect(),
                         start: name.start_byte(),
                         end: node.end_byte(),
                         is_sure: true,
