@@ -234,7 +234,7 @@ fn catch2() {
             if (n == 2) { printf(\"so far <ok\"); return 8; }\n\
             while (n == 3) {}\n\
             if (n == 4) return *(volatile int *)0;\n\
-            if (n == 5) exit(0);\n\
+            if (n == 5) _Exit(0);\n\
             if (n == 6) throw std::runtime_error(\"no <six>\");",
         cases: &[
             ("two", "REQUIRE(same(2) == 2) failed: 8 == 2"),

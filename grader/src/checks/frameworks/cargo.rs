@@ -234,6 +234,8 @@ impl Reader for Lines {
         let (mut events, line) = self.start(line).unwrap_or((Vec::new(), line));
         if let Some((_, [source, binary])) = PROGRAM.captures(line).map(|found| found.extract()) {
             (self.source, self.binary) = (source.into(), binary.into());
+            // A case that is still running has exited, whatever it printed last.
+            self.running.iter_mut().for_each(|case| case.held = None);
             return events;
         }
         let Some(case) = &mut self.running else {
