@@ -74,13 +74,13 @@ def grade(folder: str, submission: str, grader: str = "grader") -> tuple[float, 
     return seconds - results["tests"][0]["wall_ms"] / 1e3, results["score"]
 
 
-def neighbours(small_disk: str) -> str:
+def neighbours(small_disk: str, correct: int) -> str:
     assignment("hw", BUILD, [f'run = "sh go.sh"\nstdin = "{n}"\nstdout = "{2 * n}\\n"\ntimeout = "1s"' for n in (1, 2)])
     alone = {name: grade("hw", f"alone/{name}")[1] for name in CORRECT}
     assert set(alone.values()) == {2}, alone
-    for n in range(200):
+    for n in range(correct):
         write(f"class/{n:03}-correct/{MIX[n % 20]}", CORRECT[MIX[n % 20]])
-    for n in range(20):
+    for n in range(correct // 10):
         write(f"class/{n * 10 + n % 10:03}-hostile/main.sh", HOSTILE[n % 4])
     tasks = "[{name: hw, submissions_dir: class, tasks: [{name: t, assignment: hw}]}]"
     write("grader-config.yaml", f"grader: {{working_dir: {small_disk}}}\nassignments: {tasks}")
@@ -88,10 +88,10 @@ def neighbours(small_disk: str) -> str:
     log = subprocess.run(["grader", "class", "--jobs", "4"], capture_output=True, text=True, check=False).stderr
     seconds = time.monotonic() - began
     rows = list(csv.DictReader(Path("leaderboard-gradebook.csv").read_text("utf-8-sig").splitlines()))
-    assert len(rows) == 220
+    assert len(rows) == correct + correct // 10
     differing = [row["name"] for row in rows if not row["score"] or float(row["score"]) != 2 * ("correct" in row["name"])]
     sys.stderr.writelines(line for line in log.splitlines(keepends=True) if any(name in line for name in differing))
-    return f"{len(differing)}, in {seconds:.0f} s"
+    return f"{len(differing)} of {len(rows)}, in {seconds:.0f} s"
 
 
 def beside(build: str) -> str:
@@ -119,8 +119,9 @@ def against_release(released: str) -> str:
 def main(host: str, small_disk: str, released: str = "") -> None:
     for name, source in CORRECT.items():
         write(f"alone/{name}/{name}", source)
+    correct = int(os.environ.get("STUDENTS") or 200)
     figures = [
-        neighbours(small_disk) if os.environ.get("NEIGHBOURS") != "no" else "",
+        neighbours(small_disk, correct) if correct else "",
         beside("for d in $(seq 30); do mkdir $d; for f in $(seq 100); do echo $f > $d/$f; done; done"),
         beside("head -c 100M /dev/urandom > data"),
         against_release(released) if released else "",

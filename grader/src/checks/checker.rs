@@ -28,7 +28,16 @@ pub struct Ruling {
     /// From 0 to 1.
     score: Option<f64>,
     output: Option<String>,
+    #[serde(default, deserialize_with = "figures")]
     leaderboard: Option<Vec<Figure>>,
+}
+
+/// A checker may have a key of that name for its own use, which is passed over unless it is a list.
+fn figures<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Vec<Figure>>, D::Error> {
+    let list = Some(serde_json::Value::deserialize(written)?).filter(serde_json::Value::is_array);
+    list.map(serde_json::from_value)
+        .transpose()
+        .map_err(serde::de::Error::custom)
 }
 
 impl Check for Checker {

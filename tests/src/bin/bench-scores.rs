@@ -12,7 +12,7 @@ fn main() {
                 .map(|name| (name, std::fs::read(format!("{folder}/{name}")).unwrap()))
         })
         .collect();
-    let neighbours = std::env::var("NEIGHBOURS").unwrap_or_default();
+    let students = std::env::var("STUDENTS").unwrap_or_default();
     Setup::new()
         .deadline(Duration::from_secs(3600))
         .visit(Host::Laptop, |w| {
@@ -37,7 +37,7 @@ fn main() {
             };
             let call = w
                 .call(&["python3", &script, "`laptop`", "/srv/small", folder])
-                .env("NEIGHBOURS", &neighbours);
+                .env("STUDENTS", &students);
             let done = call.ok();
             print!("{}{}", done.stdout, done.stderr);
         });

@@ -7,7 +7,7 @@ use std::fs::{File, OpenOptions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
@@ -125,6 +125,7 @@ impl Seat {
     /// Waits until `room` can be entered. Also tells and learns what the host shares.
     pub fn take(path: &Path, room: Room, known: Sharing) -> Result<(Self, Sharing)> {
         let (mut seat, mut has_waited) = (Self::open(path)?, false);
+        let began = Instant::now();
         let own = match room {
             Room::Shared(visibility) => visibility as i64,
             Room::Alone => ALONE,
@@ -162,7 +163,10 @@ impl Seat {
                 return Ok((seat, sharing));
             }
             seat.lock(F_UNLCK, DOOR, 1);
-            interrupt::sleep(Duration::from_millis(2))?;
+            // A long wait must not use up a small CPU quota.
+            interrupt::sleep(
+                (began.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(25)),
+            )?;
         }
     }
 
