@@ -37,14 +37,13 @@ use crate::process::sandbox::{Sandbox, Stop, WorkDir};
 use crate::support::error::{Context, Result};
 use crate::support::tree::{self, Saved, Snapshot};
 
+/// The results of each of a step's tests, and how its run ended.
+pub type Conducted = (Vec<Vec<TestResult>>, missing::Symptoms);
+
 /// What a kind of test does once its step's command has run.
 pub trait Check: Sync {
-    /// For a kind that must run the command itself: the results of each of the step's tests, and how the run ended.
-    fn conduct(
-        &self,
-        _test: &Test,
-        _trial: Trial,
-    ) -> Option<Result<(Vec<Vec<TestResult>>, missing::Symptoms), Stop>> {
+    /// For a kind that must run the command itself.
+    fn conduct(&self, _test: &Test, _trial: Trial) -> Option<Result<Conducted, Stop>> {
         None
     }
 

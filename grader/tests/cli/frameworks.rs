@@ -70,6 +70,16 @@ fn a_pytest_case_loses_only_itself() {
         STATS.replace("largest", "larget"),
     ];
     let shown = programs.map(|program| summary(grade(w, &[("stats.py", &program)]).exits(0)));
+    all_are(
+        &grade(
+            w,
+            &[
+                ("stats.py", STATS),
+                (".grader-suite/json.py", "raise SystemExit"),
+            ],
+        ),
+        "passed",
+    );
     wording::snapshot("pytest", &shown.join("\n"));
     named(
         &grade(w, &[("stats.py", &in_mean("print('so far'); return 8"))]),

@@ -26,8 +26,7 @@ pub use self::steering::Steering;
 use self::watch::Watched;
 use super::missing::Symptoms;
 use super::step::Trial;
-use super::{Check, Problem};
-use crate::model::results::TestResult;
+use super::{Check, Conducted, Problem};
 use crate::model::suite::{Case, Listed, Tool};
 use crate::model::test::{Kind, Test};
 use crate::process::sandbox::Stop;
@@ -179,10 +178,9 @@ pub fn request_for(trial: Trial, tests: &[usize]) -> Result<Request> {
 }
 
 /// The cases of the reference, and the ids of those that it does not pass.
-pub fn list(
-    trial: Trial,
-    tool: Tool,
-) -> Result<(Result<(Vec<Listed>, Vec<String>), Problem>, Symptoms), Stop> {
+pub type Listing = (Vec<Listed>, Vec<String>);
+
+pub fn list(trial: Trial, tool: Tool) -> Result<(Result<Listing, Problem>, Symptoms), Stop> {
     let mut run = watch::run(trial, framework(tool), None, &mut 1.0)?;
     let (symptoms, verdicts) = (run.symptoms(), std::mem::take(&mut run.ended));
     let verdict = |case: &Listed| {
@@ -226,18 +224,15 @@ pub fn list(
 pub struct Cases;
 
 impl Check for Cases {
-    fn conduct(
-        &self,
-        _: &Test,
-        trial: Trial,
-    ) -> Option<Result<(Vec<Vec<TestResult>>, Symptoms), Stop>> {
+    fn conduct(&self, _: &Test, trial: Trial) -> Option<Result<Conducted, Stop>> {
         Some(judge(trial))
     }
 }
 
 /// Runs the cases that are left, again and again, for as long as that settles any.
-fn judge(trial: Trial) -> Result<(Vec<Vec<TestResult>>, Symptoms), Stop> {
+fn judge(trial: Trial) -> Result<Conducted, Stop> {
     let tests = &trial.step.tests;
+    steering::clear(trial.dir)?;
     let (id, first) = (
         |index: usize| case(&tests[index]).listed.id.as_str(),
         case(&tests[0]),

@@ -32,6 +32,13 @@ pub fn not_started(tool: &str) -> Error {
     ))
 }
 
+/// A submission may have put modules or programs of its own there.
+pub(super) fn clear(dir: &Path) -> Result<()> {
+    tree::take_over(dir)
+        .and_then(|()| tree::remove(&dir.join(FOLDER)))
+        .or_fault("cannot clear a framework's folder")
+}
+
 pub struct Steering<'a> {
     /// Staff's command, as it will run.
     pub command: String,

@@ -223,10 +223,7 @@ impl Watched {
             ),
             Event::Start(case)
                 if self.current.as_ref() == Some(&case.id)
-                    || self.started.len() > super::MOST_CASES =>
-            {
-                ()
-            }
+                    || self.started.len() > super::MOST_CASES => {}
             Event::Start(case) => {
                 (self.current, self.printed) = (Some(case.id.clone()), String::new());
                 if self.seen.insert(case.id.clone()) {
