@@ -55,7 +55,15 @@ pub fn blank(test: &Test, part: &Part) -> TestResult {
         test.points,
         test.visibility,
     );
-    if let Kind::Case(Case { listed, .. }) = &test.kind {
+    if let Kind::Case(Case {
+        listed,
+        public_name,
+        ..
+    }) = &test.kind
+    {
+        blank.public_name = public_name
+            .as_ref()
+            .map(|name| text::one_line(format!("{}{name}", part.prefix)));
         blank.merged.extend(
             listed
                 .number

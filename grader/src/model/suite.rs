@@ -57,6 +57,8 @@ pub struct Case {
     pub listed: Listed,
     /// Its step has all the suite's cases, so none need be chosen.
     pub is_among_all: bool,
+    /// Its name without its arguments, for a case that is not visible.
+    pub public_name: Option<String>,
 }
 
 /// What is recorded of a case. All but the id comes from its docstring and from gradescope-utils' decorators.

@@ -1,6 +1,5 @@
 def largest(numbers):
     best = numbers[0]
     for number in numbers:
-        if number > best:
-            best = number
+        best = max(best, number)
     return best

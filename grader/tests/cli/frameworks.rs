@@ -146,6 +146,31 @@ fn cases_take_their_own_keys_and_hidden_ones_run_apart() {
 }
 
 #[test]
+fn a_command_may_start_pytest_twice_and_hidden_arguments_stay_hidden() {
+    if lacks(&[PYTEST]) {
+        return;
+    }
+    let w = &World::new();
+    let keys = PYTEST_KEYS.replace("-x test_stats.py", "-k mean && python3 -m pytest -k large");
+    let toml = tests(&[("t", &keys)]) + "cases = { test_largest = { visibility = 'hidden' } }";
+    recorded(
+        w,
+        &toml,
+        &[
+            ("test_stats.py", PYTEST_FILE),
+            ("reference/stats.py", STATS),
+        ],
+    );
+    grade(w, &[("stats.py", &STATS.replace("/ len", "* len"))])
+        .has(json!({"score": 2.0, "max_score": 3.0}));
+    let shown = run(w, &["--student"]).ok().stdout;
+    assert!(
+        shown.contains("test_largest[case 3]") && !shown.contains("31337"),
+        "{shown}"
+    );
+}
+
+#[test]
 fn a_suite_needs_records_and_a_reference_that_loads() {
     if lacks(&[PYTEST]) {
         return;

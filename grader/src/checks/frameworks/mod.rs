@@ -204,7 +204,7 @@ pub fn list(trial: Trial, tool: Tool) -> Result<(Result<Listing, Problem>, Sympt
         _ if listed.is_empty() || run.report.status != Status::Exited => {
             let outcome = results::cut_short(&run, trial).0;
             format!(
-                "Its command reports no case of {}, or stops among them. Its output must not be redirected. {}\n{}",
+                "Its command reports no case of {}, or stops among them. Its output must not be redirected, and a script must not replace PYTHONPATH: set that in `env`. {}\n{}",
                 tool.name(),
                 outcome.message,
                 run.printed

@@ -62,7 +62,8 @@ pub fn cut_short(run: &Watched, trial: Trial) -> (Outcome, Option<Symptom>) {
     });
     let outcome = Outcome {
         verdict: Verdict::Error,
-        message,
+        // pytest marks the lines of an error so.
+        message: message.replace(": E   ", ": "),
         printed: Some(run.printed.clone()),
         ..Outcome::default()
     };
@@ -124,7 +125,8 @@ pub fn of(test: &Test, trial: Trial, outcome: Outcome) -> TestResult {
     TestResult {
         output,
         score: share * test.points,
-        is_doubtful: outcome.verdict == Verdict::Error,
+        // Apart from the other cases, it may lack what one of them sets up.
+        is_doubtful: outcome.verdict == Verdict::Error || !case(test).is_among_all,
         ..blank.with(Status::Failed, message)
     }
 }

@@ -103,6 +103,7 @@ fn tests(template: &Test, suite: &Suite, listed: Vec<Listed>) -> Result<Vec<Test
         [
             &case.id,
             last_part(&case.id),
+            last_part(&case.id).split('[').next().unwrap_or_default(),
             case.title.as_deref().unwrap_or(&case.id),
         ]
         .iter()
@@ -167,7 +168,7 @@ fn tests(template: &Test, suite: &Suite, listed: Vec<Listed>) -> Result<Vec<Test
                 if *count == 1 {
                     name.clone()
                 } else {
-                    format!("{name}: {short}")
+                    format!("{name}: {}", last_part(short))
                 }
             });
             (test.name, test.hint) = (name.unwrap_or(test.name), keys.hint.clone().or(test.hint));
@@ -183,10 +184,17 @@ fn tests(template: &Test, suite: &Suite, listed: Vec<Listed>) -> Result<Vec<Test
         if *times > 1 {
             test.name = format!("{} ({times})", test.name);
         }
+        let public_name = test
+            .name
+            .split_once('[')
+            .filter(|_| case.id.contains('[') && test.visibility != Visibility::Visible);
+        let public_name =
+            public_name.map(|(function, _)| format!("{function}[case {}]", tests.len() + 1));
         test.kind = Kind::Case(Case {
             tool: suite.tool,
             listed: case,
             is_among_all: false,
+            public_name,
         });
         tests.push(test);
         shares.push(share);

@@ -80,6 +80,8 @@ def failure(error: BaseException, is_assertion: bool = False, while_importing: b
         message = 'it calls input() as it is imported. Put that under `if __name__ == "__main__":`'
     elif isinstance(error, SystemExit):
         message = "it called exit()"
+    elif type(error).__name__ == "FixtureLookupError":
+        message = f"There is no fixture {error.args[0]!r}. Is the file that defines it supplied?"
     elif isinstance(error, ImportError):
         message = message.split(" (")[0]
     elif is_assertion:

@@ -58,3 +58,8 @@ def pytest_exception_interact(call: Any, report: Any) -> None:
 
 def pytest_runtest_logfinish(nodeid: str) -> None:
     events.end(nodeid, functions.get(nodeid, (None,))[0], outcome, "".join(printed))
+
+
+def pytest_sessionfinish(session: Any) -> None:
+    # A script may start pytest several times, and must not stop at one that has no chosen case or a failed one.
+    session.exitstatus = 0

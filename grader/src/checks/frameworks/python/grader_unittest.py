@@ -33,7 +33,8 @@ def take_over() -> None:
 
         def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
             if err:
-                self.addError(test, err)
+                outcome = events.failure(err[1])
+                self.note({**outcome, "message": events.cut(f"{outcome['message']} {subtest._subDescription()}")})
 
         def addSkip(self, test: Any, reason: str) -> None:
             self.note({"verdict": "skipped", "message": events.cut(reason)})
@@ -82,6 +83,8 @@ def take_over() -> None:
         recorder._testRunEntered = False
         run_suite(unittest.TestSuite(), recorder)
         unittest.TestSuite.run = run  # type: ignore[method-assign]
+        # Python 3.12 fails a run that has no tests, which would stop a script that starts several.
+        result.testsRun += 1
         return result
 
     def loading_failure(error: BaseException) -> dict[str, Any]:
