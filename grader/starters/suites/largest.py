@@ -1,4 +1,4 @@
-def largest(numbers):
+def largest(numbers: list[int]) -> int:
     best = numbers[0]
     for number in numbers:
         best = max(best, number)
