@@ -114,6 +114,31 @@ pub fn own_file<'a>(path: &str, files: &'a [String]) -> Option<&'a String> {
     alike.max_by_key(|file| if path.ends_with(*file) { file.len() } else { 0 })
 }
 
+/// The notebook and the number in `hw.ipynb, cell 2`, which is the file name that a cell's code has.
+pub fn notebook_cell(file: &str) -> Option<(&str, usize)> {
+    let (notebook, number) = file.rsplit_once(", cell ")?;
+    Some((notebook, number.parse().ok()?))
+}
+
+/// The same as [`own_file`], and for a cell of the student's notebook too.
+pub fn own_source(path: &str, files: &[String]) -> Option<String> {
+    match notebook_cell(path) {
+        Some((notebook, cell)) => Some(format!("{}, cell {cell}", own_file(notebook, files)?)),
+        None => own_file(path, files).cloned(),
+    }
+}
+
+/// `stats.py:6`, or `hw.ipynb, cell 2, line 3`.
+pub fn file_and_line(file: &str, line: u32) -> String {
+    let separator = notebook_cell(file).map_or(":", |_| ", line ");
+    format!("{}{separator}{line}", text::brief(file, 200))
+}
+
+/// [`file_and_line`], if `file` is one of the student's `files`.
+pub fn place(file: &str, line: u32, files: &[String]) -> Option<String> {
+    Some(file_and_line(&own_source(file, files)?, line))
+}
+
 /// ` at FILE:LINE` for each place in a trace that is the student's.
 fn places<'a>(trace: &'a str, files: &'a [String]) -> impl Iterator<Item = String> + 'a {
     static PLACE: LazyLock<Regex> =

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::checks::ending::own_file;
+use crate::checks::ending::{file_and_line, notebook_cell, own_source};
 use crate::support::{text, tree};
 
 const SHOWN_FRAMES: usize = 12;
@@ -90,7 +90,7 @@ impl Frame {
     /// ``at list.c:5, in `insert` ``, or as much of that as is known.
     pub fn place(&self) -> String {
         let line = self.file.as_ref().map(|file| match self.line {
-            Some(line) => format!("at {}:{line}", text::brief(file, 200)),
+            Some(line) => format!("at {}", file_and_line(file, line)),
             None => format!("in {}", text::brief(file, 200)),
         });
         let function = (!["", "<module>"].contains(&self.function.as_str()))
@@ -108,9 +108,9 @@ impl Sources<'_> {
                 && self
                     .dir
                     .is_some_and(|dir| !Path::new(path).starts_with(dir));
-            let file = own_file(path, self.files).filter(|_| !is_elsewhere)?;
+            let file = own_source(path, self.files).filter(|_| !is_elsewhere)?;
             Some(Frame {
-                file: Some(file.clone()),
+                file: Some(file),
                 ..frame.clone()
             })
         };
@@ -164,9 +164,25 @@ impl Sources<'_> {
 
 /// The text of a line, counted from 1, of a file in `dir`.
 pub fn source_line(dir: &Path, file: &str, line: usize) -> Option<String> {
-    let source = tree::read_regular(dir, Path::new(file), 256 << 10).unwrap_or_default();
+    let source = match notebook_cell(file) {
+        Some((notebook, cell)) => cell_source(dir, notebook, cell)?.into_bytes(),
+        None => tree::read_regular(dir, Path::new(file), 256 << 10).unwrap_or_default(),
+    };
     let code = source
         .split(|byte| *byte == b'\n')
         .nth(line.checked_sub(1)?);
     Some(text::brief(code.unwrap_or_default().trim_ascii(), 100))
+}
+
+/// The text of a code cell, counted from 1.
+fn cell_source(dir: &Path, notebook: &str, number: usize) -> Option<String> {
+    let saved = tree::read_regular(dir, Path::new(notebook), 4 << 20).ok()?;
+    let notebook: serde_json::Value = serde_json::from_slice(&saved).ok()?;
+    let cells = notebook["cells"].as_array()?.iter();
+    let mut code = cells.filter(|cell| cell["cell_type"] == "code");
+    let source = &code.nth(number.checked_sub(1)?)?["source"];
+    match source.as_array() {
+        Some(lines) => lines.iter().map(serde_json::Value::as_str).collect(),
+        None => source.as_str().map(Into::into),
+    }
 }

@@ -17,7 +17,7 @@ use crate::support::{shell, tree};
 const COMPILED: [&str; 12] = [
     "c", "h", "cpp", "cc", "cxx", "c++", "C", "hpp", "hh", "rs", "s", "S",
 ];
-const INTERPRETED: [&str; 2] = ["py", "java"];
+const INTERPRETED: [&str; 3] = ["py", "ipynb", "java"];
 /// What shells, `make` and the C library say of a program that crashed.
 const CRASH_WORDS: [&str; 8] = [
     "Segmentation fault",
