@@ -67,11 +67,14 @@ fn weakness(test: &Test, report: &Report) -> Option<&'static str> {
 /// The command and its input.
 pub fn what_ran(step: &Step) -> Feedback {
     let mut shown = Feedback::default();
-    shown.code(
-        "Command",
-        step.command.as_ref().map_or("", |command| command.text()),
-        12,
-    );
+    match step.tests.first().map(|test| &test.kind) {
+        Some(Kind::Call(call)) => shown.code(&format!("Call, in {}", call.module), call.text(), 24),
+        _ => shown.code(
+            "Command",
+            step.command.as_ref().map_or("", |command| command.text()),
+            12,
+        ),
+    }
     match &step.stdin {
         Some(content @ (Content::File(path) | Content::WindowsFile(path)))
             if content.size() > 256 << 10 =>

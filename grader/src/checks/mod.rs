@@ -15,6 +15,7 @@ mod junit;
 pub mod memcheck;
 pub mod missing;
 pub mod plain;
+pub mod python;
 mod reported;
 pub mod server;
 pub mod source;
@@ -76,6 +77,10 @@ fn prepare<'a>(test: &'a Test, trial: Trial<'a>) -> Result<Box<dyn Check + 'a>> 
         Kind::Interactor(command) => Box::new(interactor::Interactor(command)),
         Kind::Reported(reported) => Box::new(reported::prepare(reported, trial.dir)?),
         Kind::Suite(_) | Kind::Case(_) => Box::new(frameworks::Cases),
+        Kind::Call(call) => {
+            python::call::install(call, trial.dir)?;
+            Box::new(call)
+        }
         Kind::Memory(settings) => Box::new(memcheck::prepare(*settings, trial)?),
     })
 }

@@ -12,7 +12,7 @@ use crate::checks::missing::{Lookup, StaffText, Symptoms};
 use crate::checks::plain::file_limit;
 use crate::checks::step::{Run, Trial};
 use crate::checks::{Check, Problem, StudentFiles, dialogue, ending, frameworks};
-use crate::load::records::{self, CASES, EXIT_CODE, FOLDER, INDEX, Index, SUITE};
+use crate::load::records::{self, CASES, EXIT_CODE, FOLDER, INDEX, Index, OUTCOME, SUITE};
 use crate::load::{FILE_NAME, expand_suite};
 use crate::model::assignment::{Assignment, Job, Part, Step};
 use crate::model::feedback::Feedback;
@@ -279,7 +279,11 @@ fn store(
             run.beside.feedback
         ))));
     }
-    let is_meant = |test: &Test| matches!(test.exit, Exit::Code(code) if report.exit_code == Some(code.into()));
+    let is_call = |test: &Test| matches!(test.kind, Kind::Call(_));
+    let is_meant = |test: &Test| {
+        is_call(test)
+            || matches!(test.exit, Exit::Code(code) if report.exit_code == Some(code.into()))
+    };
     let warning = (!step.tests.iter().any(is_meant)
         && report.status != runner::Status::WaitingForInput
         && (report.exit_code != Some(0)
@@ -338,10 +342,11 @@ fn store(
                 },
             }
         }
+        let name = if is_call(test) { OUTCOME } else { CASES };
         match check.cases(run)? {
             Ok(cases) => cases
                 .iter()
-                .try_for_each(|cases| write(Path::new(CASES), cases.as_bytes()))?,
+                .try_for_each(|cases| write(Path::new(name), cases.as_bytes()))?,
             Err(problem) => return Ok(Err(problem)),
         }
     }

@@ -14,7 +14,7 @@ use super::schedule::{At, Ready};
 use super::workspace::Workspace;
 use crate::checks::diagnose::{self, Case, Explanation, Sign, Symptom};
 use crate::checks::step::Trial;
-use crate::checks::{frameworks, server};
+use crate::checks::{frameworks, python, server};
 use crate::model::assignment::Step;
 use crate::model::feedback::Feedback;
 use crate::model::results::Visibility;
@@ -217,6 +217,9 @@ impl<'a> Reruns<'a> {
                         .inspect(|explanation| (self.explained)(ready, at, explanation, tests));
                 }
                 continue;
+            }
+            if let Some(Kind::Call(call)) = step.tests.first().map(|test| &test.kind) {
+                python::call::install(call, dir).ok()?;
             }
             let request = sandbox.request(command, &step.options, dir).ok();
             let (mut request, stdin) =

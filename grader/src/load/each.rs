@@ -28,7 +28,7 @@ pub(super) fn load(
     let mut shared = keys.clone();
     shared.points = Some(share(keys.points.unwrap_or(Amount(paths.len() as f64))));
     shared.memcheck_points = keys.memcheck_points.map(share);
-    let mut commands = [&keys.run, &keys.serve].into_iter().flatten();
+    let mut commands = [&keys.run, &keys.serve, &keys.call].into_iter().flatten();
     if commands.any(|command| holes(command).any(|(_, hole)| hole == PATH)) {
         shared
             .common
@@ -168,6 +168,14 @@ impl<'a> File<'a> {
         replace(command, |at, hole| quoting.protect(self.value(hole), at))
     }
 
+    /// A placeholder stands in a string, between quotes of either kind.
+    fn fill_python(&self, source: &str) -> String {
+        replace(source, |_, hole| {
+            let name = self.value(hole).replace('\\', r"\\");
+            name.replace('\'', r"\'").replace('"', "\\\"")
+        })
+    }
+
     fn fill_keys(&self, keys: &mut TestKeys) {
         let commands = [
             &mut keys.run,
@@ -179,8 +187,13 @@ impl<'a> File<'a> {
             *command = self.fill_command(command);
         }
 
+        for source in [&mut keys.call, &mut keys.returns].into_iter().flatten() {
+            *source = self.fill_python(source);
+        }
+
         let common = &mut keys.common;
         let single = [
+            &mut keys.module,
             &mut keys.stdin,
             &mut keys.stdout,
             &mut keys.stderr,
@@ -215,6 +228,7 @@ impl<'a> File<'a> {
 
         let filled = |path: &PathBuf| PathBuf::from(self.fill(&path.to_string_lossy()));
         let files = [
+            &mut keys.returns_file,
             &mut keys.stdin_file,
             &mut keys.stdout_file,
             &mut keys.stderr_file,

@@ -20,7 +20,11 @@ type Node<'a> = Spanned<DeValue<'a>>;
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| schema::json_schema(true));
 
 /// Keys that say the same thing, so that one in a test replaces the other in `[defaults]`.
-const ALTERNATIVES: [[&str; 2]; 5] = [
+const ALTERNATIVES: [[&str; 2]; 9] = [
+    ["run", "call"],
+    ["returns", "raises"],
+    ["returns", "returns_file"],
+    ["raises", "returns_file"],
     ["typed", "stdin"],
     ["typed", "stdin_file"],
     ["stdin", "stdin_file"],

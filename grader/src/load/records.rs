@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::model::assignment::{Job, Part, Step, Supplied, staff_files};
+use crate::model::call::Expected;
 use crate::model::test::{Content, Exit, Kind, Target};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::{read_staff_text, unix_text};
@@ -22,6 +23,7 @@ pub const FOLDER: &str = "expected";
 pub const INDEX: &str = "index.toml";
 pub const EXIT_CODE: &str = "exit_code";
 pub const CASES: &str = "cases";
+pub const OUTCOME: &str = "outcome";
 pub const SUITE: &str = "suite.json";
 const VERSION: u32 = 1;
 
@@ -149,6 +151,12 @@ pub fn fingerprints(jobs: &[Job]) -> Result<Vec<Vec<Option<String>>>> {
         if let Some(Kind::Suite(suite)) = step.tests.first().map(|test| &test.kind) {
             run.add(suite.tool.name());
         }
+        if let Some(Kind::Call(call)) = step.tests.first().map(|test| &test.kind) {
+            run.add(call.text());
+            if let Expected::Unrecorded { returns, raises } = call.expected {
+                run.add([returns, raises].map(u8::from));
+            }
+        }
         run.add_supplied(&job.supplied)?;
         // In a script the same command may well print something else the second time.
         let run = run.finish();
@@ -244,6 +252,13 @@ pub fn attach(part: &mut Part, sources: Sources) -> Result<()> {
                         .parse()
                         .or_invalid(path.display())?,
                 );
+            }
+            if let Kind::Call(call) = &mut test.kind
+                && let Expected::Unrecorded { .. } = call.expected
+            {
+                let path = recorded(Path::new(OUTCOME))?;
+                call.expected =
+                    Expected::from_record(&read_staff_text(&path)?).or_invalid(path.display())?;
             }
             if let Kind::Suite(_) = test.kind {
                 let path = recorded(Path::new(SUITE))?;

@@ -95,6 +95,16 @@ pub struct TestKeys {
     pub name: Option<String>,
     /// Run as `bash -c` would, among the files as the build left them.
     pub run: Option<String>,
+    /// The student's Python file or notebook, for `call`.
+    pub module: Option<String>,
+    /// Python that uses the names of `module`, in place of `run`. Its last line gives the value.
+    pub call: Option<String>,
+    /// The value that `call` must give, as a Python literal.
+    pub returns: Option<String>,
+    /// The same, from a file of the assignment.
+    pub returns_file: Option<PathBuf>,
+    /// The exception that the last line of `call` must raise, such as "ValueError".
+    pub raises: Option<String>,
     /// Default: 1.
     pub points: Option<Amount>,
     /// The input, as text.
@@ -119,7 +129,7 @@ pub struct TestKeys {
     pub exit_code: Option<ExitCode>,
     /// Files that it must produce, each with the file of the assignment that it must match.
     pub output_files: Option<BTreeMap<PathBuf, PathBuf>>,
-    /// What `grader record` takes from the reference: "stdout", "stderr", "exit_code" and names of files.
+    /// What `grader record` takes from the reference: "stdout", "stderr", "exit_code", names of files, and a call's "returns" or "raises".
     pub record: Option<Vec<String>>,
     /// Extra points for a passing test in which valgrind finds no error or leak.
     pub memcheck_points: Option<Amount>,
@@ -165,12 +175,12 @@ pub struct CommonKeys {
     pub all_or_nothing: Option<bool>,
     /// More staff files or folders, for this test alone. "FOLDER/." is a folder's content.
     pub supplied: Option<Vec<String>>,
-    /// A prefix for the first command, such as an emulator.
+    /// A prefix for the first command, such as an emulator. With `call`, the Python to use.
     pub interpreter: Option<String>,
     /// How streams and files are compared. Default: exact, and trim in a script.
     pub compare: Option<Mode>,
     pub ignore_case: Option<bool>,
-    /// With `tokens`, a number a passes for e if |a - e| <= tolerance * max(1, |e|).
+    /// With `tokens` or `returns`, a number a passes for e if |a - e| <= tolerance * max(1, |e|).
     pub tolerance: Option<Amount>,
     /// Regular expressions. What they match is ignored, in the expected text and in the program's.
     pub mask: Option<Vec<String>>,

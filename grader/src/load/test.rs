@@ -20,7 +20,8 @@ use crate::support::tree::inner_path;
 const TIMEOUT: Time = Time(Some(Duration::from_secs(10)));
 const MOST_RUNS: usize = 10_000;
 
-pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result<Job> {
+pub(super) fn load(mut keys: TestKeys, place: &Place, finder: &mut Finder) -> Result<Job> {
+    let call = kinds::call::take(&mut keys, place, finder)?;
     match &keys.run {
         Some(run) => check_command(run, place)?,
         None if keys.checker.is_none() => {
@@ -110,6 +111,9 @@ pub(super) fn load(keys: TestKeys, place: &Place, finder: &mut Finder) -> Result
     if matches!(test.kind, Kind::Suite(_)) {
         // What [defaults] give is not meant for a suite.
         (test.expected, test.exit, test.leaderboard) = (Vec::new(), Exit::Any, None);
+    }
+    if let Some(call) = call {
+        (test.kind, test.exit) = (Kind::Call(call), Exit::Any);
     }
     check_patterns(&test, place)?;
     test.dialogue = kinds::dialogue::read(&keys, &test, place)?;

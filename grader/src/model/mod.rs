@@ -1,6 +1,7 @@
 //! Plain data: what is graded, within which limits and rules, and what came of it.
 
 pub mod assignment;
+pub mod call;
 pub mod dialogue;
 pub mod disclosure;
 pub mod feedback;

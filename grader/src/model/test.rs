@@ -9,6 +9,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::call::{Call, Expected};
 use super::dialogue::Dialogue;
 use super::groups::Group;
 use super::leaderboard::Leaderboard;
@@ -59,6 +60,8 @@ pub enum Kind {
     Suite(Suite),
     /// One case of a suite.
     Case(Case),
+    /// What a Python function returns or raises.
+    Call(Call),
     /// valgrind, on a second run of the test before it.
     Memory(Memcheck),
 }
@@ -184,6 +187,7 @@ impl Test {
     pub fn needs_records(&self) -> bool {
         self.exit == Exit::Unrecorded
             || matches!(self.kind, Kind::Suite(_))
+            || matches!(&self.kind, Kind::Call(call) if matches!(call.expected, Expected::Unrecorded { .. }))
             || self
                 .expected
                 .iter()

@@ -3,6 +3,7 @@
 pub mod error;
 pub mod files;
 pub mod heavy;
+pub mod literal;
 pub mod pattern;
 pub mod shell;
 pub mod terminal;

@@ -45,6 +45,18 @@ fn the_queue_example_with_thread_sanitizer() {
 }
 
 #[test]
+fn the_functions_example() {
+    if lacks(&[PYTHON]) {
+        return;
+    }
+    is_fit(
+        "functions",
+        "prints",
+        &["It printed 3: did you mean to return it?", "Score: 3/5"],
+    );
+}
+
+#[test]
 fn the_python_example_with_pytest() {
     if lacks(&[PYTEST]) {
         return;

@@ -15,6 +15,7 @@ mod feedback;
 mod folders;
 mod formats;
 mod frameworks;
+mod functions;
 mod groups;
 mod help;
 mod import;

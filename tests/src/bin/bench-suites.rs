@@ -1,4 +1,4 @@
-//! What `framework` costs over the framework alone, for 200 cases.
+//! What `framework` costs over the framework alone, for 200 cases, and what 20 `call` tests cost beside pytest.
 
 use std::time::Instant;
 
@@ -127,6 +127,37 @@ fn measure(w: &World, suite: &Suite) {
     );
 }
 
+/// The same twenty checks, as `call` tests and under plain pytest.
+fn measure_calls(w: &World) {
+    let twenty = |text: &str| String::from_iter((0..20).map(|n| text.replace('N', &n.to_string())));
+    let tests = twenty("[[test]]\nmodule = 'f.py'\ncall = 'f(N)'\nreturns = 'N'\n");
+    let cases = twenty("def test_N():\n    assert f(N) == N\n");
+    w.write("calls/hw/assignment.toml", tests);
+    w.write("calls/alone/test_f.py", format!("from f import f\n{cases}"));
+    for folder in ["alone", "work"] {
+        w.write(format!("calls/{folder}/f.py"), "def f(n):\n    return n\n");
+    }
+    let alone = median(|| {
+        let began = Instant::now();
+        w.sh("python3 -m pytest -q test_f.py")
+            .cwd("calls/alone")
+            .env("PYTHONDONTWRITEBYTECODE", "1")
+            .ok();
+        began.elapsed().as_secs_f64() * 1e3
+    });
+    let graded = median(|| {
+        let began = Instant::now();
+        let results = w.sh("grader run calls/hw calls/work --format json").json();
+        assert_eq!(results["score"], 20.0, "{results}");
+        began.elapsed().as_secs_f64() * 1e3
+    });
+    println!(
+        "| `{}` | 20 `call` tests, and pytest | {alone:.0} ms | {graded:.0} ms, {:.2} | |",
+        w.host,
+        graded / alone
+    );
+}
+
 fn main() {
     for (index, host) in [Host::Docker, Host::Laptop].into_iter().enumerate() {
         Setup::new().visit(host, |w| {
@@ -136,6 +167,7 @@ fn main() {
                 );
             }
             SUITES.iter().for_each(|suite| measure(w, suite));
+            measure_calls(w);
         });
     }
 }

@@ -175,7 +175,7 @@ pub fn source_line(dir: &Path, file: &str, line: usize) -> Option<String> {
 }
 
 /// The text of a code cell, counted from 1.
-fn cell_source(dir: &Path, notebook: &str, number: usize) -> Option<String> {
+pub fn cell_source(dir: &Path, notebook: &str, number: usize) -> Option<String> {
     let saved = tree::read_regular(dir, Path::new(notebook), 4 << 20).ok()?;
     let notebook: serde_json::Value = serde_json::from_slice(&saved).ok()?;
     let cells = notebook["cells"].as_array()?.iter();

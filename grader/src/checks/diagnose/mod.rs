@@ -21,9 +21,9 @@ use std::time::Duration;
 
 use runner::{Report, Request, Time};
 
+pub use self::dumps::python as python_stacks;
 use self::findings::Findings;
-use self::frames::Sources;
-pub use self::frames::{Frame, source_line};
+pub use self::frames::{Frame, Sources, cell_source, fold, source_line};
 pub use self::symptom::{Sign, Symptom, examine};
 use super::ending;
 use crate::model::feedback::{Feedback, Section};

@@ -1,5 +1,6 @@
 //! The keys that choose a test's kind, with one file for each kind.
 
+pub mod call;
 mod checker;
 pub mod dialogue;
 mod interactor;
