@@ -257,7 +257,10 @@ fn store_suite(
         .and_then(|()| fs::write(folder.join(SUITE), text))
         .or_fault(folder.display())?;
     Ok(Ok((!failing.is_empty()).then(|| {
-        format!("the reference does not pass {}", text::list(&failing))
+        format!(
+            "the reference does not pass\n{}",
+            text::excerpt(failing.join("\n"), 12).trim_end()
+        )
     })))
 }
 

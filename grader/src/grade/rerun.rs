@@ -192,7 +192,7 @@ impl<'a> Reruns<'a> {
                 continue;
             }
             if at.step == 0 {
-                install(&job.supplied, dir).ok()?;
+                install(job.supplied_to_student(), dir).ok()?;
             }
             let Some(command) = &step.command else {
                 continue;

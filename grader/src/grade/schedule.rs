@@ -339,9 +339,8 @@ impl<T: Outcome> Schedule<'_, '_, T> {
                     .map(|(_, it)| it.as_ref().map_err(Stop::clone));
                 let mut earlier: Vec<&T> = earlier.collect::<Result<_, _>>()?;
                 earlier.reverse();
-                // A server's client gets them in a directory of its own.
-                if at.step == 0 && ready.part.jobs[at.job].steps[0].server.is_none() {
-                    install(&ready.part.jobs[at.job].supplied, dir)?;
+                if at.step == 0 {
+                    install(ready.part.jobs[at.job].supplied_to_student(), dir)?;
                 }
                 (self.work)(ready, at, dir, &earlier)
             });

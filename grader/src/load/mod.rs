@@ -235,11 +235,13 @@ fn load_part(
             .map(|name| name.display().to_string()),
     };
     let has_supplied = finder.dir.join("supplied").is_dir();
-    let supplied = if has_supplied {
+    let mut supplied = if has_supplied {
         finder.supplied(top, &["supplied/.".into()])?
     } else {
         Vec::new()
     };
+    let mut jobs: Vec<_> = jobs.into_iter().map(|(_, job)| job).collect();
+    kinds::student_modules::withhold_tests(&mut supplied, &mut jobs)?;
     Ok(Part {
         dir: finder.dir.clone(),
         prefix: String::new(),
@@ -248,7 +250,7 @@ fn load_part(
         supplied,
         build,
         sources: file.source.clone(),
-        jobs: jobs.into_iter().map(|(_, job)| job).collect(),
+        jobs,
         needs: Default::default(),
         shared_directory: file.shared_directory,
         outside: std::mem::take(&mut finder.outside),

@@ -157,6 +157,9 @@ pub fn fingerprints(jobs: &[Job]) -> Result<Vec<Vec<Option<String>>>> {
                 run.add([returns, raises].map(u8::from));
             }
         }
+        if let Some(modules) = &step.student_modules {
+            run.add(modules.names.join(" "));
+        }
         run.add_supplied(&job.supplied)?;
         // In a script the same command may well print something else the second time.
         let run = run.finish();

@@ -148,6 +148,8 @@ pub struct TestKeys {
     pub checker_timeout: Option<Time>,
     /// The test framework that `run` starts. Each of its cases is then a result of its own.
     pub framework: Option<Tool>,
+    /// With pytest or unittest, the student's modules, packages or notebooks. They run in a sandbox of their own, where they can neither read nor fool the tests.
+    pub student_modules: Option<Vec<String>>,
     /// Keys for the cases whose names match a pattern, in which `*` stands for any text.
     pub cases: Option<BTreeMap<String, CaseKeys>>,
     /// Where a test framework reports its cases: { junit = "GLOB" } or "last_line".

@@ -121,6 +121,7 @@ pub(super) fn load(mut keys: TestKeys, place: &Place, finder: &mut Finder) -> Re
     let memory = kinds::memory::read(&keys, &test, place)?.filter(|_| keys.framework.is_none());
     let tests = [test].into_iter().chain(memory).collect();
 
+    let student_modules = kinds::student_modules::read(&keys, place)?;
     let mut options = finder.options(&keys.common.options, place)?;
     options.timeout.get_or_insert(TIMEOUT);
     options.typed = typed.is_some();
@@ -170,6 +171,7 @@ pub(super) fn load(mut keys: TestKeys, place: &Place, finder: &mut Finder) -> Re
             options,
             tests,
             server,
+            student_modules,
             repeats,
         }],
     })

@@ -11,6 +11,7 @@ use super::groups::Needs;
 use super::options::RunOptions;
 use super::policy::Policy;
 use super::results::Visibility;
+use super::suite::StudentModules;
 use super::test::{Content, Test};
 use crate::support::error::{Context, Result};
 use crate::support::files::is_clutter;
@@ -188,6 +189,8 @@ pub struct Step {
     pub tests: Vec<Test>,
     /// With a server, the command is its client.
     pub server: Option<Server>,
+    /// With these, the command runs among staff's files alone.
+    pub student_modules: Option<StudentModules>,
     /// How many more times it must pass.
     pub repeats: u32,
 }
@@ -244,6 +247,15 @@ impl Step {
 }
 
 impl Job {
+    /// Staff's files for the directory in which the student's code runs. Tests that run apart get theirs elsewhere.
+    pub fn supplied_to_student(&self) -> &[Supplied] {
+        let is_apart = |step: &Step| step.server.is_some() || step.student_modules.is_some();
+        match self.steps.iter().any(is_apart) {
+            true => &[],
+            false => &self.supplied,
+        }
+    }
+
     pub fn tests(&self) -> impl Iterator<Item = &Test> {
         self.steps.iter().flat_map(|step| &step.tests)
     }

@@ -1,10 +1,13 @@
 //! A course's own test suite, and the cases that `grader record` found in it.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::assignment::Amount;
+use super::assignment::{Amount, Supplied};
 use super::results::Visibility;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -83,6 +86,44 @@ pub struct Listed {
     /// The leaderboard's column, and `asc` or `desc`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leaderboard: Option<(String, String)>,
+    /// See [`StudentModules::uses`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<String>,
+}
+
+/// The Python modules that run in a sandbox of their own, apart from a suite's tests.
+#[derive(Clone, Debug, Default)]
+pub struct StudentModules {
+    /// Each as a path without an extension.
+    pub names: Vec<String>,
+    /// The job's own files, which only the tests get.
+    pub test_files: Vec<Supplied>,
+    /// What the reference needed and a cheat could misuse, such as `reads data.txt`. `None` while that is being recorded.
+    pub uses: Option<BTreeSet<String>>,
+}
+
+impl StudentModules {
+    /// Whether the file is one of them, in any folder, or a part of a package that is.
+    pub fn has(&self, file: &Path) -> bool {
+        let is_python = file
+            .extension()
+            .is_some_and(|it| it == "py" || it == "ipynb");
+        let module = file.with_extension("");
+        let is_named = |name: &String| module.ancestors().any(|it| it.ends_with(name));
+        is_python && self.names.iter().any(is_named)
+    }
+
+    /// Whether a file of staff's is a test, to judge by its name and by the `command` that runs the suite.
+    pub fn is_test(&self, file: &Path, command: &str) -> bool {
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+        let is_test = |word: &str| ["test", "tests", "conftest"].contains(&word);
+        let words = file.to_string_lossy().to_lowercase();
+        let is_named = stem.starts_with("test")
+            || words.split(['/', '_', '-', '.']).any(is_test)
+            || (command.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)))
+                .any(|word| word == stem);
+        file.extension().is_some_and(|it| it == "py") && is_named && !self.has(file)
+    }
 }
 
 impl Tool {

@@ -1,6 +1,7 @@
 //! The `grader` binary as staff and students meet it, for any user on any host where `runner` works.
 //! What needs root or a particular host is in the top `tests` folder.
 
+mod apart;
 mod archives;
 mod assignments;
 mod binaries;

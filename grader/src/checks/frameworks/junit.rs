@@ -64,7 +64,7 @@ impl Framework for Junit {
     }
 
     fn reader(&self) -> Box<dyn Reader> {
-        Box::new(Marked)
+        Box::new(Marked::default())
     }
 
     fn start_up(&self) -> Duration {

@@ -2,15 +2,19 @@
 
 use super::{Event, Reader};
 
-const MARK: &str = "@grader-event ";
+pub struct Marked(pub String);
 
-pub struct Marked;
+impl Default for Marked {
+    fn default() -> Self {
+        Self("@grader-event ".into())
+    }
+}
 
 impl Reader for Marked {
     fn line(&mut self, line: &str) -> Vec<Event> {
         // The program may have left a line unfinished.
         let event = line
-            .split_once(MARK)
+            .split_once(&self.0)
             .and_then(|(before, json)| Some((before, serde_json::from_str(json).ok()?)));
         match event {
             Some((before, event)) => vec![Event::Printed(before.into()), event],

@@ -22,7 +22,7 @@ use std::time::Duration;
 use runner::{Request, Status};
 use serde::Deserialize;
 
-pub use self::steering::Steering;
+pub use self::steering::{FOLDER, Steering};
 use self::watch::Watched;
 use super::missing::Symptoms;
 use super::step::Trial;
@@ -31,6 +31,7 @@ use crate::model::suite::{Case, Listed, Tool};
 use crate::model::test::{Kind, Test};
 use crate::process::sandbox::Stop;
 use crate::support::error::Result;
+use crate::support::text;
 
 const MOST_CASES: usize = 10_000;
 /// Of the names that one run chooses. They must fit in one argument, and in one of CMake's regular expressions.
@@ -89,6 +90,10 @@ pub struct Outcome {
     pub verdict: Verdict,
     /// The assertion or the exception, in one line. If it is empty, one is looked for in what was printed.
     pub message: String,
+    /// One more sentence, about a likely cause.
+    pub note: String,
+    /// See [`crate::model::suite::StudentModules::uses`].
+    pub uses: Vec<String>,
     /// The trace, or the rest of the framework's account.
     pub details: String,
     /// Each file and line of the trace, the innermost first.
@@ -177,7 +182,7 @@ pub fn request_for(trial: Trial, tests: &[usize]) -> Result<Request> {
     Steering::request(trial, framework(cases[0].tool), Some(&ids), false)
 }
 
-/// The cases of the reference, and the ids of those that it does not pass.
+/// The cases of the reference, and why it fails each that it does not pass.
 pub type Listing = (Vec<Listed>, Vec<String>);
 
 pub fn list(trial: Trial, tool: Tool) -> Result<(Result<Listing, Problem>, Symptoms), Stop> {
@@ -190,10 +195,25 @@ pub fn list(trial: Trial, tool: Tool) -> Result<(Result<Listing, Problem>, Sympt
     };
     let mut listed = std::mem::take(&mut run.started);
     listed.retain(|case| verdict(case) != Verdict::Skipped);
+    for case in &mut listed {
+        case.uses.extend(
+            verdicts
+                .get(&case.id)
+                .into_iter()
+                .flat_map(|it| it.uses.clone()),
+        );
+    }
+    let why = |case: &Listed| verdicts.get(&case.id).map(|it| results::message(it, trial));
     let failing: Vec<String> = listed
         .iter()
         .filter(|case| verdict(case) != Verdict::Passed)
-        .map(|case| case.id.clone())
+        .map(|case| {
+            format!(
+                "{}: {}",
+                case.id,
+                text::brief(why(case).unwrap_or_default(), 400)
+            )
+        })
         .collect();
     let problem = match (&run.current, run.broken.first()) {
         (Some(id), _) => format!(
@@ -210,11 +230,7 @@ pub fn list(trial: Trial, tool: Tool) -> Result<(Result<Listing, Problem>, Sympt
                 run.printed
             )
         }
-        _ if failing.len() == listed.len() => format!(
-            "It passes no case, such as {}: {}",
-            failing[0],
-            verdicts.get(&failing[0]).map_or("", |it| &it.message)
-        ),
+        _ if failing.len() == listed.len() => format!("It passes no case, such as {}", failing[0]),
         _ if listed.len() > MOST_CASES => format!("It has more than {MOST_CASES} cases."),
         _ => return Ok((Ok((listed, failing)), symptoms)),
     };

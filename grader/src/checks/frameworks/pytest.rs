@@ -29,6 +29,6 @@ impl Framework for Pytest {
     }
 
     fn reader(&self) -> Box<dyn Reader> {
-        Box::new(Marked)
+        Box::new(Marked::default())
     }
 }

@@ -6,7 +6,7 @@ use runner::Status as Ended;
 
 use super::watch::Watched;
 use super::{Outcome, Verdict, case};
-use crate::checks::diagnose::{Sign, Symptom};
+use crate::checks::diagnose::{Sign, Sources, Symptom};
 use crate::checks::ending;
 use crate::checks::figures::Figure;
 use crate::checks::step::{self, Trial, blank};
@@ -60,6 +60,9 @@ pub fn cut_short(run: &Watched, trial: Trial) -> (Outcome, Option<Symptom>) {
             (false, ..) => "This case did not run.".into(),
         }
     });
+    if trial.step.student_modules.is_some() {
+        return (apart(run, trial, message), None);
+    }
     let outcome = Outcome {
         verdict: Verdict::Error,
         // pytest marks the lines of an error so.
@@ -68,6 +71,28 @@ pub fn cut_short(run: &Watched, trial: Trial) -> (Outcome, Option<Symptom>) {
         ..Outcome::default()
     };
     (outcome, Symptom::of(&report))
+}
+
+/// The student's side tells where it was, so no second run is needed.
+fn apart(run: &Watched, trial: Trial, cause: String) -> Outcome {
+    let sources = Sources {
+        dir: Some(trial.dir),
+        files: trial.files,
+    };
+    let own = sources.own(&run.student_stack);
+    let (event, rest) = cause
+        .split_once(". ")
+        .unwrap_or((cause.trim_end_matches('.'), ""));
+    let message = own
+        .first()
+        .map(|frame| format!("{event}; it was {}. {rest}", frame.place()));
+    Outcome {
+        verdict: Verdict::Error,
+        message: message.unwrap_or(cause),
+        details: sources.listing(&own),
+        printed: Some(run.printed.clone()),
+        ..Outcome::default()
+    }
 }
 
 /// For a case that was a program of its own.
@@ -80,7 +105,6 @@ pub fn symptom_of(outcome: &Outcome) -> Option<Symptom> {
 
 pub fn of(test: &Test, trial: Trial, outcome: Outcome) -> TestResult {
     let listed = &case(test).listed;
-    let plain = |text: &str| text::without_folder(text.as_bytes(), trial.dir).into_owned();
     let by_verdict = f64::from(u8::from(outcome.verdict == Verdict::Passed));
     let claimed = outcome
         .score
@@ -113,12 +137,12 @@ pub fn of(test: &Test, trial: Trial, outcome: Outcome) -> TestResult {
     }
     let mut output = Feedback::default();
     let message = listed.hide_errors.clone().unwrap_or_else(|| {
-        output.code("Details", plain(&outcome.details), 30);
-        text::brief(plain(&message(&outcome, trial)), 400)
+        output.code("Details", &outcome.details, 30);
+        text::brief(message(&outcome, trial), 400)
     });
     output.code(
         "Your output",
-        plain(outcome.printed.as_deref().unwrap_or_default()),
+        outcome.printed.as_deref().unwrap_or_default(),
         24,
     );
     output.prose("Hint", test.hint.as_deref().unwrap_or_default());
@@ -139,11 +163,19 @@ fn figure(listed: &Listed, outcome: &Outcome) -> Option<Ranking> {
     Some(figure.into())
 }
 
-fn message(outcome: &Outcome, trial: Trial) -> String {
+pub fn message(outcome: &Outcome, trial: Trial) -> String {
+    let cause = cause(outcome, trial);
+    match outcome.note.as_str() {
+        "" => cause,
+        note => format!("{}. {note}", text::brief(cause.trim_end_matches('.'), 220)),
+    }
+}
+
+fn cause(outcome: &Outcome, trial: Trial) -> String {
     let place = outcome
         .places
         .iter()
-        .find_map(|(file, line)| Some(format!("{}:{line}", ending::own_file(file, trial.files)?)));
+        .find_map(|(file, line)| ending::place(file, *line, trial.files));
     let said = outcome.message.trim();
     match (outcome.verdict, outcome.signal, place) {
         (Verdict::Passed, ..) => "It earned only part of its points.".into(),

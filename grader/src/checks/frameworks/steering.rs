@@ -14,7 +14,7 @@ use crate::support::shell::{self, Target};
 use crate::support::tree;
 
 /// In the work directory. Tools that look for tests pass over a name with a dot.
-const FOLDER: &str = ".grader-suite";
+pub const FOLDER: &str = ".grader-suite";
 const STAND_INS: &str = "bin";
 
 /// The name of a call's program, without its folder.

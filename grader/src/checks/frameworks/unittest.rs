@@ -18,6 +18,6 @@ impl Framework for Unittest {
     }
 
     fn reader(&self) -> Box<dyn Reader> {
-        Box::new(Marked)
+        Box::new(Marked::default())
     }
 }

@@ -2,13 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, PipeReader, Read};
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use runner::{Report, Status, Time};
 
+use super::marked::Marked;
 use super::{Event, Framework, Outcome, Reader, Steering};
+use crate::checks::diagnose::{Frame, python_stacks};
+use crate::checks::ending;
 use crate::checks::missing::Symptoms;
+use crate::checks::python::bridge::Bridge;
 use crate::checks::step::Trial;
 use crate::model::suite::Listed;
 use crate::process::launch::{Handle, Launch};
@@ -30,6 +35,8 @@ pub struct Watched {
     pub current: Option<String>,
     /// What that case printed, or else all that was printed outside the cases.
     pub printed: String,
+    /// With `student_modules`, where the student's code was when the run was cut short.
+    pub student_stack: Vec<Frame>,
     pub limit: Time,
     /// From the start of the command to that of its first case.
     pub start_up: Duration,
@@ -48,10 +55,20 @@ pub fn run(
     chosen: Option<&[&str]>,
     stretch: &mut f64,
 ) -> Result<Watched, Stop> {
-    let mut request = Steering::request(trial, framework, chosen, true)?;
+    let bridge = Bridge::new(trial)?;
+    let dir = bridge.as_ref().map_or(trial.dir, Bridge::tests_dir);
+    let reader = match &bridge {
+        Some(bridge) => Box::new(Marked(bridge.mark.clone())),
+        None => framework.reader(),
+    };
+    let mut request = Steering::request(Trial { dir, ..trial }, framework, chosen, true)?;
+    request
+        .share
+        .extend(bridge.iter().map(|it| it.shared.clone()));
     let mut watched = Watched::new(request.timeout);
     // It is never reached, and has the waiting measured.
     request.timeout = Time(Some(Duration::from_secs(1_000_000)));
+    let timeout = request.timeout;
     let (handle, (output, writer)) = (
         Handle::default(),
         io::pipe().or_fault("cannot make a pipe")?,
@@ -66,13 +83,21 @@ pub fn run(
         let (sender, chunks) = mpsc::sync_channel(16);
         scope.spawn(move || chunks_of(output).try_for_each(|chunk| sender.send(chunk)));
         let (watched, handle, stretch) = (&mut watched, &handle, *stretch);
-        scope.spawn(move || watched.follow(&chunks, framework, stretch, handle));
-        trial.sandbox.run_with(request, launch, |mut report| {
-            report.stdout.0 = Vec::new();
-            report
-        })
+        scope.spawn(move || watched.follow(&chunks, reader, framework.start_up(), stretch, handle));
+        let tests = || {
+            trial.sandbox.run_with(request, launch, |mut report| {
+                report.stdout.0 = Vec::new();
+                report
+            })
+        };
+        match &bridge {
+            Some(bridge) => bridge.serve(timeout, handle, tests),
+            None => tests().map(|report| (report, None)),
+        }
     });
-    watched.report = match report {
+    watched.leave_out(dir);
+    let student;
+    (watched.report, student) = match report {
         // The cases that ended in time keep their scores.
         Err(Stop::OutOfTime) if !watched.ended.is_empty() => {
             return Ok(Watched {
@@ -83,6 +108,17 @@ pub fn run(
         report => report?,
     };
     watched.has_hung &= watched.report.status == Status::Cancelled;
+    if let Some(student) = student.filter(|_| watched.report.status == Status::Cancelled) {
+        let errors = ending::error_text(&student);
+        watched.student_stack = python_stacks(&errors).concat();
+        if !watched.has_hung {
+            // It has ended by itself. If it never started, only its errors say why.
+            if watched.student_stack.is_empty() {
+                keep(&mut watched.outside, &errors);
+            }
+            watched.report = student;
+        }
+    }
     if watched.current.is_none() {
         watched.printed = std::mem::take(&mut watched.outside);
     }
@@ -127,6 +163,7 @@ impl Watched {
             broken: Vec::new(),
             current: None,
             printed: String::new(),
+            student_stack: Vec::new(),
             limit,
             start_up: Duration::ZERO,
             has_hung: false,
@@ -134,6 +171,19 @@ impl Watched {
             outside: String::new(),
             seen: HashSet::new(),
             since: Instant::now(),
+        }
+    }
+
+    /// Takes the tests' folder out of the paths in what students read.
+    fn leave_out(&mut self, dir: &Path) {
+        let broken = self.broken.iter_mut().map(|(_, outcome)| outcome);
+        let texts = self.ended.values_mut().chain(broken).flat_map(|it| {
+            [&mut it.message, &mut it.details]
+                .into_iter()
+                .chain(&mut it.printed)
+        });
+        for text in texts.chain([&mut self.printed, &mut self.outside]) {
+            *text = text.replace(&format!("{}/", dir.display()), "");
         }
     }
 
@@ -155,16 +205,17 @@ impl Watched {
     fn follow(
         &mut self,
         chunks: &Receiver<Vec<u8>>,
-        framework: &dyn Framework,
+        mut reader: Box<dyn Reader>,
+        start_up: Duration,
         stretch: f64,
         handle: &Handle,
     ) {
-        let (mut reader, mut pending) = (framework.reader(), Vec::new());
+        let mut pending = Vec::new();
         loop {
             let more = if self.current.is_some() {
                 Duration::ZERO
             } else {
-                framework.start_up()
+                start_up
             };
             let allowed = self
                 .limit

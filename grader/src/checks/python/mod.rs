@@ -1,5 +1,6 @@
 //! Tests of a student's Python functions, which never share a process with what is expected of them.
 
+pub mod bridge;
 pub mod call;
 mod difference;
 mod outcome;

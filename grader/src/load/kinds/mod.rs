@@ -6,6 +6,7 @@ pub mod dialogue;
 mod interactor;
 pub mod memory;
 mod reported;
+pub mod student_modules;
 pub mod suite;
 
 use super::place::Place;

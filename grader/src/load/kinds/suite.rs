@@ -1,6 +1,6 @@
 //! `framework` and `[test.cases]`, and the tests that a suite's records turn it into.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use regex::Regex;
 
@@ -8,7 +8,7 @@ use crate::load::place::{Place, suggest};
 use crate::load::schema::TestKeys;
 use crate::model::assignment::{Job, Step};
 use crate::model::results::Visibility;
-use crate::model::suite::{Case, Listed, Rule, Suite};
+use crate::model::suite::{Case, Listed, Rule, StudentModules, Suite};
 use crate::model::test::{Kind, Test};
 use crate::support::error::Result;
 
@@ -75,16 +75,23 @@ pub fn expand(job: &Job, suite: &Suite, listed: Vec<Listed>) -> Result<Vec<Job>,
         groups.entry(test.visibility).or_default().push(test);
     }
     let is_whole = groups.len() == 1;
+    // The reference may keep what it read for an earlier case. What only a more secret one needs stays secret.
+    let mut uses = BTreeSet::new();
     let job = |mut tests: Vec<Test>| {
         for test in &mut tests {
             if let Kind::Case(case) = &mut test.kind {
                 case.is_among_all = is_whole;
+                uses.extend(case.listed.uses.drain(..));
             }
         }
         Job {
             supplied: job.supplied.clone(),
             steps: vec![Step {
                 tests,
+                student_modules: step.student_modules.clone().map(|modules| StudentModules {
+                    uses: Some(uses.clone()),
+                    ..modules
+                }),
                 ..step.clone()
             }],
         }

@@ -21,6 +21,9 @@ def pytest_configure(config: Any) -> None:
     # Nobody reads pytest's own account of a failure, which is slow to make.
     config.option.tbstyle = "native"
     config.option.no_summary = True
+    if events.APART and not getattr(config.option, "doctestglob", None):
+        # By default, it would run the examples in a `test.txt` that the student's code has written.
+        config.option.doctestglob = ["/"]
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
