@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 const SOURCE_EXTENSIONS: &str = "adb ads asm bash c c++ cc cjs clj cpp cs cu cxx dart erl ex exs f f03 f90 f95 go groovy h hh \
-    hpp hs hxx inl java jl js jsx kt kts l lex lhs lisp lua m mjs ml mli mll mly nim pas php pl py r rb rkt rs s scala scm sh \
+    hpp hs hxx inl ipynb java jl js jsx kt kts l lex lhs lisp lua m mjs ml mli mll mly nim pas php pl py r rb rkt rs s scala scm sh \
     sml sql sv swift tex tpp ts tsx v vhd vhdl y zig";
 
 /// Each tool, and the file that it reads without being told to.

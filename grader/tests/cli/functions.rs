@@ -208,6 +208,7 @@ fn notebooks_run_cell_by_cell() {
     let good = [("twice(base), input()", "returns = \"8, 'a'\"\nstdin = 'a'")];
     assignment(w, &calls("hw.ipynb", &good), &[]);
     all_are(&grade(w, &files), "passed");
+    all_are(&grade(w, &[("work/hw (1).ipynb", &work)]), "passed");
     let mut said = shown(w, &[("hw.ipynb", "def twice(n): pass")]);
 
     let bad = [

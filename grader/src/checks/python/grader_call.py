@@ -4,9 +4,13 @@ It starts once for each test, so it imports only what Python has loaded or built
 student's file to shadow.
 """
 
+# Its job is to run the student's code, and to outlive whatever that raises.
+# ruff: noqa: S102, BLE001
+
 from __future__ import annotations
 
 import faulthandler
+import gc
 import os
 import sys
 
@@ -146,7 +150,7 @@ def load_quietly(path: str, module: ModuleType) -> list[BaseException]:
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
     # Descriptor 2 stays, for the account of a crash.
-    sys.stderr = open(nothing, "w", buffering=1, errors="backslashreplace", closefd=False)
+    sys.stderr = open(nothing, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
     streams = [sys.stdout, sys.stderr]
     try:
         return load(path, module)
@@ -204,6 +208,8 @@ def attempt(path: str, report: dict[str, Any]) -> str:
 
 def main() -> int:
     faulthandler.enable()
+    # Python ends sooner if its last collections pass over its own objects.
+    gc.freeze()
     sys.dont_write_bytecode = True
     report: dict[str, Any] = {}
     # Opened first, since the call may replace `open`, or use up the descriptors.
@@ -211,7 +217,7 @@ def main() -> int:
         value = attempt(sys.argv[1], report)
         outcome.write(f"{report!r}\n{value}".encode())
     # An error may be the machine's, such as a missing library, and this has the reference tried too.
-    return int("error" in report)
+    return int("error" in report or bool(report.get("cells")))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """Runs a Jupyter notebook's code cells as a module, with no Jupyter."""
 
+# Its job is to run the student's code, and to outlive whatever that raises.
+# ruff: noqa: S102, BLE001
+
 from __future__ import annotations
 
 import io
@@ -55,7 +58,7 @@ def without_margin(lines: list[str]) -> list[str]:
     """Jupyter lets a whole cell be indented."""
     first = next((line for line in lines if line.strip()), "")
     margin = first[: len(first) - len(first.lstrip())]
-    return [line[len(margin) :] if line.startswith(margin) else line for line in lines]
+    return [re.sub(f"^{margin}", "", line) for line in lines]
 
 
 def display(*values: object, **_options: object) -> None:

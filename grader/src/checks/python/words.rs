@@ -150,7 +150,7 @@ impl Words<'_> {
         let near = others
             .filter(|it| **it != name && it.len() <= 80)
             .min_by_key(distance);
-        match near.filter(|it| distance(it) <= name.len().div_ceil(4)) {
+        match near.filter(|it| distance(it) <= (name.len() + 1) / 4) {
             Some(near) => format!("{lead}, but there is `{}`.", text::one_line(near)),
             None => format!("{lead}."),
         }
@@ -160,6 +160,7 @@ impl Words<'_> {
         let (at, _) = self.trace(&frames(error));
         match error.class() {
             "EOFError" => format!("a call of input(){at}."),
+            "SystemExit" => format!("a call of exit(){at}."),
             class => format!("{}{at}{}", text::brief(class, 80), said(error)),
         }
     }
