@@ -73,7 +73,7 @@ pub fn read<T: Send>(dir: &Path, consume: impl FnOnce(Option<(Outcome, Value)>) 
     let parse = || {
         let written = tree::read_regular(dir, &path, 2 * MOST_BYTES as u64).ok()?;
         let (report, value) = str::from_utf8(&written).ok()?.split_once('\n')?;
-        let outcome = serde_json::from_value(json(literal::parse(report).ok()?)).ok()?;
+        let outcome = serde_json::from_value(json(literal::parse_described(report).ok()?)).ok()?;
         Some((outcome, literal::parse_described(value).ok()?))
     };
     heavy_if(size, || consume(parse()))

@@ -12,11 +12,11 @@ pub fn parse(source: &str) -> Parsed {
     let value = parse_described(source)?;
     match value.first_other() {
         Some(_) => Err("`<` is out of place".into()),
-        None => Ok(value),
+        None => Ok(without_repeats(value)),
     }
 }
 
-/// Also takes `<'TYPE'>`, for an object that is no plain data.
+/// Also takes `<'TYPE'>`, for an object that is no plain data. It keeps repeated keys, so its time is linear.
 pub fn parse_described(source: &str) -> Parsed {
     if source.len() > MOST_BYTES {
         return Err(format!("it is longer than {} MB", MOST_BYTES >> 20));
@@ -112,7 +112,9 @@ impl<'a> Reader<'a> {
             self.braced(depth)
         } else if self.eat("frozenset(") || self.eat("set(") {
             match self.parenthesized(depth)? {
-                Value::List(items) | Value::Tuple(items) | Value::Set(items) => Ok(set(items)),
+                Value::List(items) | Value::Tuple(items) | Value::Set(items) => {
+                    Ok(Value::Set(items))
+                }
                 _ => Err("write a set as `{1, 2}`".into()),
             }
         } else {
@@ -134,7 +136,7 @@ impl<'a> Reader<'a> {
         }
         let first = self.value(depth)?;
         if !self.eat(":") {
-            return self.items(first, "}", |it| it.value(depth)).map(set);
+            return self.items(first, "}", |it| it.value(depth)).map(Value::Set);
         }
         let first = (first, self.value(depth)?);
         let pairs = self.items(first, "}", |it| {
@@ -142,7 +144,7 @@ impl<'a> Reader<'a> {
             it.expect(":")?;
             Ok((key, it.value(depth)?))
         })?;
-        Ok(Value::Dict(distinct(pairs, |pair| &pair.0)))
+        Ok(Value::Dict(pairs))
     }
 
     fn scalar(&mut self) -> Parsed {
@@ -195,8 +197,8 @@ impl<'a> Reader<'a> {
             return Err(self.surprise());
         }
         let mut word = written.to_ascii_lowercase().replace('_', "");
-        let radix = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter();
-        let radix = radix.filter(|it| word.starts_with(it.0)).next_back();
+        let mut radices = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter();
+        let radix = radices.find(|it| word.starts_with(it.0));
         if radix.is_none() && word.ends_with('e') && self.0.starts_with(['+', '-']) {
             word += &self.0[..1];
             self.0 = &self.0[1..];
@@ -285,8 +287,18 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn set(items: Vec<Value>) -> Value {
-    Value::Set(distinct(items, |item| item))
+fn without_repeats(value: Value) -> Value {
+    let all = |items: Vec<Value>| items.into_iter().map(without_repeats).collect();
+    match value {
+        Value::List(items) => Value::List(all(items)),
+        Value::Tuple(items) => Value::Tuple(all(items)),
+        Value::Set(items) => Value::Set(distinct(all(items), |item| item)),
+        Value::Dict(pairs) => {
+            let pair = |(key, value)| (without_repeats(key), without_repeats(value));
+            Value::Dict(distinct(pairs.into_iter().map(pair).collect(), |it| &it.0))
+        }
+        scalar => scalar,
+    }
 }
 
 /// Of items with equal keys, the last takes the place of the first.
