@@ -94,7 +94,7 @@ impl Symptoms {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tool {
-    name: String,
+    pub name: String,
     /// A shell command that succeeds if the tool is there.
     probe: String,
     /// It is in a branch, which only some submissions may take.
@@ -105,7 +105,11 @@ impl Tool {
     fn program(name: &str, is_conditional: bool) -> Self {
         Self {
             name: name.into(),
-            probe: format!("command -v -- {name}"),
+            // The caller's Python is behind a script, which is there even if it cannot start it.
+            probe: match name {
+                "python3" | "python" => format!("{name} -c ''"),
+                _ => format!("command -v -- {name}"),
+            },
             is_conditional,
         }
     }
@@ -159,23 +163,22 @@ impl<'a> Lookup<'a> {
         if may_be_built || !has_failed && !symptoms.has_complaints() {
             return None;
         }
-        let files = staff_files(text.supplied).ok()?.into_iter().collect();
-        let expand = &mut |line: &str| self.ask(line, text.options, text.supplied).ok().flatten();
-        let mut search = Search {
-            files,
-            expand,
-            seen: BTreeSet::new(),
-            tools: Vec::new(),
-        };
-        search.text(text.command, false, 0);
         let explains = |tool: &Tool| {
             symptoms.names(tool) || has_failed && (!tool.is_conditional || symptoms.is_lost)
         };
-        search
-            .tools
+        self.tools(text)
             .into_iter()
             .filter(explains)
             .find(|tool| self.fails(&tool.probe, text.options))
+    }
+
+    /// All that `text` starts, whether they are there or not.
+    pub fn tools(&mut self, text: StaffText) -> Vec<Tool> {
+        let Ok(files) = staff_files(text.supplied) else {
+            return Vec::new();
+        };
+        let expand = &mut |line: &str| self.ask(line, text.options, text.supplied).ok().flatten();
+        search(text.command, files.into_iter().collect(), expand)
     }
 
     /// Whether the shell command `probe` runs and fails.
@@ -204,6 +207,26 @@ impl<'a> Lookup<'a> {
         self.answers.insert(key, answer.clone());
         Ok(answer)
     }
+}
+
+/// The tools of a text that has no staff files around it.
+pub fn tools_of_script(text: &str) -> Vec<Tool> {
+    search(text, HashMap::new(), &mut |_| None)
+}
+
+fn search(
+    text: &str,
+    files: HashMap<PathBuf, PathBuf>,
+    expand: &mut dyn FnMut(&str) -> Option<String>,
+) -> Vec<Tool> {
+    let mut search = Search {
+        files,
+        expand,
+        seen: BTreeSet::new(),
+        tools: Vec::new(),
+    };
+    search.text(text, false, 0);
+    search.tools
 }
 
 /// Collects the tools of a text, and of the staff files that it starts.
@@ -338,15 +361,7 @@ mod tests {
 
     /// Whether `x` is started in a branch, if it is started at all.
     fn finds_x(command: &str) -> Option<bool> {
-        let mut search = Search {
-            files: HashMap::new(),
-            expand: &mut |_| None,
-            seen: BTreeSet::new(),
-            tools: Vec::new(),
-        };
-        search.text(command, false, 0);
-        search
-            .tools
+        tools_of_script(command)
             .iter()
             .find(|tool| tool.name == "x")
             .map(|tool| tool.is_conditional)

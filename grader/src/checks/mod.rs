@@ -16,6 +16,7 @@ pub mod memcheck;
 pub mod missing;
 pub mod plain;
 pub mod python;
+pub mod python_need;
 mod reported;
 pub mod server;
 pub mod source;

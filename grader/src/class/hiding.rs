@@ -104,10 +104,12 @@ impl Hidden {
             .chain(surroundings)
             .map(PathBuf::as_path)
             .collect();
+        // Tests may get the libraries of a Python, so what is hidden among those must be named.
+        let is_libraries = |path: &Path| path.ends_with("lib") || path.ends_with("bin");
         let is_covered = |path: &Path| {
             path.ancestors()
                 .skip(1)
-                .take_while(|up| !is_opened(up))
+                .take_while(|up| !is_opened(up) && !is_libraries(up))
                 .any(|up| all.contains(up))
         };
         all.iter()

@@ -20,6 +20,7 @@ use std::time::Instant;
 use self::control::Control;
 use self::pass::Pass;
 use self::sheet::{Sheet, UNFINISHED};
+use crate::checks::python_need;
 use crate::checks::step::{blank, stopped};
 use crate::load::{load_unrecorded, records};
 use crate::model::assignment::{Assignment, Part, Step};
@@ -152,6 +153,7 @@ pub fn grade_saving(
     let plans = submissions.iter().cycle().zip(chosen).collect();
 
     let sandbox = Sandbox::new(assignment, &secrets, &options.sandbox)?;
+    python_need::check_assignment(assignment, &sandbox)?;
     let sheets = Mutex::new(
         parts
             .iter()

@@ -10,6 +10,7 @@ use super::workspace::Built;
 use super::{Options, gates, reference, with_predecessors};
 use crate::checks::missing::{Lookup, StaffText, Symptoms};
 use crate::checks::plain::file_limit;
+use crate::checks::python_need;
 use crate::checks::step::{Run, Trial};
 use crate::checks::{Check, Problem, StudentFiles, dialogue, ending, frameworks};
 use crate::load::records::{self, CASES, EXIT_CODE, FOLDER, INDEX, Index, OUTCOME, SUITE};
@@ -53,6 +54,7 @@ pub fn record(assignment: &Assignment, options: &Options) -> Result<Recording> {
             ..options.sandbox.clone()
         },
     )?;
+    python_need::check_assignment(assignment, &sandbox)?;
     let mut recording = Recording::default();
     recording.warnings.extend(
         assignment

@@ -160,8 +160,31 @@ pub struct Source {
 pub struct Package {
     /// Packages to install.
     pub apt: Vec<String>,
+    /// Python packages to install, each as pip takes it, such as "numpy>=1.26".
+    pub pip: Vec<String>,
     /// A script of the assignment, run when the image is built.
     pub setup: Option<PathBuf>,
+}
+
+impl Package {
+    pub fn is_empty(&self) -> bool {
+        self.apt.is_empty() && self.pip.is_empty() && self.setup.is_none()
+    }
+
+    /// Whether `text` is a name with, at most, extras, versions, a URL or markers after it (PEP 508).
+    pub fn is_requirement(text: &str) -> bool {
+        let rest =
+            text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._-".contains(c));
+        let name = &text[..text.len() - rest.len()];
+        let next = rest.trim_start().chars().next();
+        name.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && ![".txt", ".whl", ".zip", ".gz"]
+                .iter()
+                .any(|it| name.ends_with(it))
+            && next.is_none_or(|next| "[(<>=!~;@".contains(next))
+            && !text.contains(char::is_control)
+            && !rest.contains(" -")
+    }
 }
 
 /// A staff file or folder, and its place in a work directory.

@@ -43,8 +43,8 @@ pub struct Launch<'a> {
     pub stdin: Option<OwnedFd>,
     /// Gets the command's output as it is written. The report has it too.
     pub stdout: Option<PipeWriter>,
-    /// A folder that comes first on `PATH`.
-    pub programs: Option<&'a Path>,
+    /// Folders that come first on `PATH`.
+    pub programs: &'a [PathBuf],
     pub network: Option<&'a Network>,
     pub handle: Option<&'a Handle>,
 }
@@ -152,9 +152,11 @@ fn start(request: &Request, launch: Launch, [stdout, stderr]: [Stdio; 2]) -> Res
         .arg(format!("--parent={}", std::process::id()))
         .args(request.to_args())
         .process_group(0);
-    if let Some(first) = programs {
+    if !programs.is_empty() {
         let rest = std::env::var_os("PATH").unwrap_or_default();
-        command.env("PATH", [first.as_os_str(), &rest].join(":".as_ref()));
+        let folders = programs.iter().map(|folder| folder.as_os_str());
+        let folders: Vec<_> = folders.chain([&*rest]).collect();
+        command.env("PATH", folders.join(":".as_ref()));
     }
     let child = command
         .stdin(stdin.map_or(Stdio::null(), Into::into))

@@ -10,6 +10,7 @@ pub mod machine;
 pub mod network;
 pub mod orphans;
 pub mod program;
+pub mod python;
 pub mod queue;
 pub mod resolve;
 pub mod sandbox;

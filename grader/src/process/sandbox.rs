@@ -16,6 +16,7 @@ use runner::{Net, Report, Request, Status, Time};
 use super::company::{Company, Signs};
 use super::launch::Launch;
 use super::network::{self, Network};
+use super::python::{self, Python, Refusal, Secrets};
 use super::{bash, interrupt, launch, machine, surroundings};
 use crate::model::assignment::{Assignment, Command};
 use crate::model::options::RunOptions;
@@ -103,6 +104,7 @@ pub struct Sandbox {
     /// Holds all work directories, and is hidden, so that no run sees another's.
     scratch: WorkDir,
     hidden: Vec<PathBuf>,
+    pub python: Python,
     deadline: Option<Instant>,
     overrides: RunOptions,
     next_dir: AtomicUsize,
@@ -133,6 +135,14 @@ impl Sandbox {
             .collect();
         hidden.retain(|path| path.is_file() || path.is_dir());
         hidden.sort();
+        let references = assignment.parts.iter().flat_map(|part| &part.reference);
+        let samples = assignment.samples.iter();
+        let solutions = samples
+            .map(|sample| assignment.dir.join(&sample.path))
+            .chain(references.cloned())
+            .chain(secrets.iter().map(Into::into));
+        let secrets = Secrets::new(hidden.iter().chain(&settings.overrides.hide), solutions);
+        let python = Python::of_caller(&secrets, &scratch)?;
         hidden.dedup_by(|inner, outer| inner.starts_with(outer));
         let budget = settings
             .time_budget
@@ -157,8 +167,17 @@ impl Sandbox {
             deadline: budget.and_then(|budget| Instant::now().checked_add(budget)),
             overrides: settings.overrides.clone(),
             next_dir: AtomicUsize::new(0),
-            log: Mutex::default(),
+            log: Mutex::new(Log {
+                warnings: python.warnings.iter().cloned().collect(),
+                ..Log::default()
+            }),
+            python,
         })
+    }
+
+    pub fn python_refusal(&self) -> Option<&Refusal> {
+        let refusal = self.python.refusal.as_ref();
+        refusal.filter(|_| !python::sets_path(&self.overrides.env))
     }
 
     pub fn new_dir(&self) -> Result<WorkDir> {
@@ -243,6 +262,7 @@ impl Sandbox {
         machine::set_limits(request, dir);
         options.apply(request);
         self.overrides.apply(request);
+        self.python.open(request);
     }
 
     /// Runs `request` within the time that is left, and hands its report to `consume`.
@@ -268,7 +288,8 @@ impl Sandbox {
         launch: Launch,
         consume: impl FnOnce(Report) -> T + Send,
     ) -> Result<T, Stop> {
-        let programs = surroundings::tell_runtimes(&mut request, &self.scratch)?;
+        let mut programs = Vec::from_iter(self.python.programs(&request));
+        programs.extend(surroundings::tell_runtimes(&mut request, &self.scratch)?);
         let (dir, wants_loopback) = (
             request.workdir.clone().unwrap_or_default(),
             request.net == Net::Loopback,
@@ -289,7 +310,7 @@ impl Sandbox {
             )
         });
         let launch = Launch {
-            programs: programs.as_deref(),
+            programs: &programs,
             network,
             ..launch
         };

@@ -21,7 +21,6 @@ const KEYS: [&str; 8] = [
     "timeout",
     "points",
 ];
-const SETUP_SCRIPT: &str = "install.sh";
 
 pub fn find(source: &Path) -> Option<PathBuf> {
     if source
@@ -74,7 +73,7 @@ pub fn read(file: &Path) -> Result<Draft> {
     for test in &tests {
         test.write(&mut toml, has_points, &mut installs, &mut draft);
     }
-    installs.write(&mut toml, &mut draft);
+    installs.write(&mut toml);
     draft.note(
         "As on GitHub, the whole submission is taken, with its own copies of any test files. Put yours in supplied/, \
          so that students cannot change them.",
@@ -256,7 +255,6 @@ impl Installs {
                     rest = rest[found[0].len()..].trim();
                     continue;
                 }
-                self.apt.insert("python3-pip".into());
                 self.pip
                     .extend(words.into_iter().filter(|word| !word.starts_with('-')));
             } else {
@@ -270,18 +268,12 @@ impl Installs {
         rest
     }
 
-    fn write(self, toml: &mut Toml, draft: &mut Draft) {
+    fn write(self, toml: &mut Toml) {
         toml.table("[package]")
             .comment("GitHub's machines had compilers installed. Name the ones you need here.");
         toml.set("apt", Vec::from_iter(self.apt));
         if !self.pip.is_empty() {
-            let names: Vec<_> = self.pip.iter().map(crate::support::shell::quoted).collect();
-            let script = format!(
-                "#!/bin/sh\nPIP_BREAK_SYSTEM_PACKAGES=1 pip3 install {}\n",
-                names.join(" ")
-            );
-            draft.tree.script(SETUP_SCRIPT, script);
-            toml.set("setup", SETUP_SCRIPT);
+            toml.set("pip", Vec::from_iter(self.pip));
         }
     }
 }

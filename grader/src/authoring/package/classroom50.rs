@@ -32,7 +32,7 @@ pub fn write(bundle: &mut Bundle, output: &Path) -> Result<()> {
         .notes
         .push("Classroom 50 publishes this folder, hidden tests included.".into());
     let package = &bundle.assignment.package;
-    if !package.apt.is_empty() || package.setup.is_some() {
+    if !package.is_empty() {
         bundle.notes.push(
             "[package] is not run there: name what GitHub's machines lack in the runtime block."
                 .into(),

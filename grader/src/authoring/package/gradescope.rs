@@ -40,7 +40,7 @@ pub fn write(bundle: &mut Bundle, output: &Path) -> Result<()> {
         _ => {}
     }
     let package = &bundle.assignment.package;
-    if package.setup.is_none() && package.apt.is_empty() {
+    if package.is_empty() {
         bundle.notes.push(
             "[package] installs nothing. Name any compiler that the base image lacks in apt."
                 .into(),
@@ -67,8 +67,8 @@ pub fn write(bundle: &mut Bundle, output: &Path) -> Result<()> {
 
 fn add_setup_script(bundle: &mut Bundle) -> Result<()> {
     let mut steps = String::new();
-    if let Some(packages) = bundle.add_installer()? {
-        steps += &format!("sh {OURS}/install-packages {packages}\n");
+    for call in bundle.add_installers()? {
+        steps += &format!("sh {OURS}/{call}\n");
     }
     // The course's own script stays where it is, beside the files that it reads, unless it has the name of ours.
     let own = bundle

@@ -11,7 +11,7 @@ use runner::Net;
 
 use super::tree::Tree;
 use crate::grade::load;
-use crate::model::assignment::Assignment;
+use crate::model::assignment::{Assignment, Package};
 use crate::model::test::Kind;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::read_staff_text;
@@ -125,7 +125,7 @@ impl Bundle<'_> {
             let is_left_out = path
                 .canonicalize()
                 .is_ok_and(|real| left_out.contains(&real) && !is_kept_reference(&real));
-            !is_left_out && (path == dir || !is_package(path))
+            !is_left_out && (path == dir || !is_package(path) && !is_python_environment(path))
         })?;
         self.reserve(OURS)?;
 
@@ -176,27 +176,45 @@ impl Bundle<'_> {
         tests.any(|test| matches!(test.kind, Kind::Memory(_)))
     }
 
-    /// Adds `install-packages`, and returns its arguments, if `[package]` names any.
-    fn add_installer(&mut self) -> Result<Option<String>> {
-        let packages = &self.assignment.package.apt;
+    /// Adds the scripts that install what `[package]` names, and returns the shell words that call each.
+    fn add_installers(&mut self) -> Result<Vec<String>> {
+        let Package { apt, pip, .. } = &self.assignment.package;
         let is_name = |name: &str| {
             name.starts_with(|first: char| first.is_ascii_alphanumeric())
                 && name
                     .chars()
                     .all(|c| c.is_ascii_alphanumeric() || "+-._:=~".contains(c))
         };
-        if let Some(bad) = packages.iter().find(|name| !is_name(name)) {
+        if let Some(bad) = apt.iter().find(|name| !is_name(name)) {
             return Err(Error::Invalid(format!(
                 "[package] apt: {bad:?} is not the name of one package"
             )));
         }
-        Ok((!packages.is_empty()).then(|| {
+        if let Some(bad) = pip.iter().find(|it| !Package::is_requirement(it)) {
+            return Err(Error::Invalid(format!(
+                "[package] pip: {bad:?} is not one package, such as \"numpy\" or \"numpy>=1.26\". For pip's options \
+                 or a file, use [package] setup"
+            )));
+        }
+        let mut calls = Vec::new();
+        if !apt.is_empty() {
+            calls.push(format!("install-packages {}", apt.join(" ")));
+        }
+        if !pip.is_empty() {
+            self.tree.script(
+                format!("{OURS}/install-python-packages"),
+                include_str!("../../../../images/install-python-packages"),
+            );
+            let words: Vec<_> = pip.iter().map(quoted).collect();
+            calls.push(format!("install-python-packages {}", words.join(" ")));
+        }
+        if !calls.is_empty() {
             self.tree.script(
                 format!("{OURS}/install-packages"),
                 include_str!("../../../../images/install-packages"),
             );
-            packages.join(" ")
-        }))
+        }
+        Ok(calls)
     }
 
     /// The script of `[package] setup`, fit to be executed.
@@ -246,6 +264,11 @@ impl Bundle<'_> {
         }
         self.tree.replace(folder)
     }
+}
+
+/// A virtual or conda environment works only where it was made.
+fn is_python_environment(path: &Path) -> bool {
+    path.join("pyvenv.cfg").is_file() || path.join("conda-meta").is_dir()
 }
 
 /// Whether `path` is a package that was written into the assignment's folder earlier.

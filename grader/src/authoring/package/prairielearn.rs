@@ -15,8 +15,7 @@ const LONGEST_TIMEOUT: u64 = 600;
 /// Seconds between the end of the time budget and PrairieLearn's own timeout.
 const MARGIN: u64 = 5;
 
-/// PrairieLearn's own images, and the packages that each has. The C image's Python lives in root's home, which
-/// students' code cannot read.
+/// PrairieLearn's own images, and the packages that each has.
 const STOCK_IMAGES: [(&str, &str); 3] = [
     (
         "prairielearn/grader-c",
@@ -112,7 +111,8 @@ fn choose_image(bundle: &mut Bundle, named: Option<String>, has_binaries: bool) 
             .iter()
             .position(|it| pattern.text.ends_with(it))
     });
-    let usual = STOCK_IMAGES[language.min().unwrap_or(0)];
+    let wants_python = (!package.pip.is_empty()).then_some(2);
+    let usual = STOCK_IMAGES[language.min().or(wants_python).unwrap_or(0)];
     let fitting = [usual]
         .into_iter()
         .chain(STOCK_IMAGES)
@@ -126,6 +126,7 @@ fn choose_image(bundle: &mut Bundle, named: Option<String>, has_binaries: bool) 
         )));
     }
     if package.setup.is_some()
+        || !package.pip.is_empty()
         || stock.map_or(!package.apt.is_empty(), |(_, packages)| !has_all(packages))
     {
         add_dockerfile(bundle, usual.0)?;
@@ -142,9 +143,12 @@ fn choose_image(bundle: &mut Bundle, named: Option<String>, has_binaries: bool) 
 /// The image will be public, so its build sees none of the assignment but the set-up script.
 fn add_dockerfile(bundle: &mut Bundle, base: &str) -> Result<()> {
     let mut dockerfile = format!("ARG BASE={base}\nFROM ${{BASE}}\n");
-    if let Some(packages) = bundle.add_installer()? {
-        dockerfile +=
-            &format!("COPY install-packages /tmp/\nRUN sh /tmp/install-packages {packages}\n");
+    let calls = bundle.add_installers()?;
+    if !calls.is_empty() {
+        dockerfile += "COPY install-* /tmp/\n";
+    }
+    for call in calls {
+        dockerfile += &format!("RUN sh /tmp/{call}\n");
     }
     if let Some(script) = bundle.setup_script()? {
         bundle.tree.script(format!("{OURS}/setup"), script);

@@ -7,6 +7,7 @@ use std::path::Path;
 use runner::{Report, Request, Status};
 
 use super::{staff_script, unpack};
+use crate::checks::python_need;
 use crate::class::batch::{Batch, Unit};
 use crate::class::config::Confinement;
 use crate::class::record::{Record, Tally};
@@ -14,6 +15,7 @@ use crate::class::state::private_folder;
 use crate::model::last_line::LastLine;
 use crate::model::results::Visibility;
 use crate::process::company::{Company, Room, Signs};
+use crate::process::python::{Python, Secrets, sets_path};
 use crate::process::{launch, machine, surroundings};
 use crate::support::error::{Context, Error, Result};
 use crate::support::text;
@@ -85,11 +87,18 @@ fn attempt(
     let report = if confinement == Confinement::Whole {
         request.workdir = Some(work.into());
         surroundings::make_timeout_fair(&mut request);
-        let programs = surroundings::tell_runtimes(&mut request, work.parent().unwrap_or(work))?;
+        let scratch = work.parent().unwrap_or(work);
+        let python = Python::of_caller(&Secrets::new(&options.hide, [files]), scratch)?;
+        if !sets_path(&options.env) {
+            python_need::check_script(&String::from_utf8_lossy(&content), &python)?;
+        }
+        python.open(&mut request);
+        let mut programs = Vec::from_iter(python.programs(&request));
+        programs.extend(surroundings::tell_runtimes(&mut request, scratch)?);
         launch::run_then(
             &request,
             launch::Launch {
-                programs: programs.as_deref(),
+                programs: &programs,
                 ..Default::default()
             },
             |report| report,

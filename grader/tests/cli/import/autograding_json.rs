@@ -21,7 +21,7 @@ fn scores_as_classroom_did() {
         &w.read("hw/assignment.toml"),
         &["timeout = \"600s\"", "timeout = \"60s\""],
     );
-    assert_mentions(&w.read("hw/install.sh"), &["pip3 install pytest"]);
+    assert_mentions(&w.read("hw/assignment.toml"), &["pip = [\"pytest\"]"]);
     for (program, score) in [
         (SOLUTION.into(), 1111),
         (SOLUTION.replace("Hello,", "Hello, "), 1010),

@@ -3,6 +3,7 @@
 use super::{Autograder, ROOT};
 use crate::authoring::import::draft::{Draft, Toml};
 use crate::authoring::import::{read_text, shell};
+use crate::model::assignment::Package;
 use crate::support::error::Result;
 use crate::support::text;
 
@@ -16,6 +17,19 @@ const NEEDLESS: [&str; 5] = [
     "subprocess32",
 ];
 
+/// Options of pip that do not change what is installed.
+const PLAIN_OPTIONS: [&str; 9] = [
+    "-r",
+    "--requirement",
+    "-U",
+    "--upgrade",
+    "-q",
+    "--quiet",
+    "--user",
+    "--no-cache-dir",
+    "--break-system-packages",
+];
+
 pub fn add(autograder: &Autograder, toml: &mut Toml, draft: &mut Draft) -> Result<()> {
     let script = read_own(autograder, SETUP)?;
     let (mut apt, mut libraries, mut others) = (vec!["python3".to_owned()], Vec::new(), Vec::new());
@@ -23,7 +37,7 @@ pub fn add(autograder: &Autograder, toml: &mut Toml, draft: &mut Draft) -> Resul
         if let Some(packages) = shell::apt_packages(&line.words) {
             apt.extend(packages);
         } else if let Some(requirements) = pip_requirements(autograder, &line.words)? {
-            libraries.extend(requirements.into_iter().filter(|it| is_needed(it)));
+            libraries.extend(requirements);
         } else if !["set", "echo", "cd", "export"].contains(&line.words[0].as_str())
             || line.text.contains(['&', ';', '>', '|'])
         {
@@ -35,9 +49,10 @@ pub fn add(autograder: &Autograder, toml: &mut Toml, draft: &mut Draft) -> Resul
     toml.table("[package]").set("apt", apt);
     if !libraries.is_empty() {
         draft.note(format!(
-            "Install these Python packages for the system's python3 wherever you record or grade: {}.",
+            "[package] pip installs these on the platform. Install them wherever else you record or grade: {}.",
             text::list(&libraries)
         ));
+        toml.set("pip", libraries);
     }
     if !others.is_empty() {
         draft.note(format!(
@@ -45,8 +60,6 @@ pub fn add(autograder: &Autograder, toml: &mut Toml, draft: &mut Draft) -> Resul
              tests need of this to supplied/{ROOT}/build.sh, or do it wherever you record or grade: {}.",
             text::list(&others)
         ));
-    }
-    if !libraries.is_empty() || !others.is_empty() {
         let moved = format!("/autograder/source/supplied/{ROOT}/source");
         draft
             .tree
@@ -65,7 +78,7 @@ fn read_own(autograder: &Autograder, name: &str) -> Result<String> {
     }
 }
 
-/// What a plain `pip install` installs. `None` for any other command.
+/// What a plain `pip install` installs that is needed. `None` for any other command.
 fn pip_requirements(autograder: &Autograder, words: &[String]) -> Result<Option<Vec<String>>> {
     let is_plain = !words.iter().any(|word| word.contains(['&', ';', '|', '$']));
     let at = words
@@ -74,6 +87,10 @@ fn pip_requirements(autograder: &Autograder, words: &[String]) -> Result<Option<
     let Some(at) = at.filter(|_| is_plain) else {
         return Ok(None);
     };
+    let mut options = words[at + 2..].iter().filter(|word| word.starts_with('-'));
+    if !options.all(|option| PLAIN_OPTIONS.contains(&option.as_str())) {
+        return Ok(None);
+    }
     let mut requirements = Vec::new();
     for pair in words[at + 1..]
         .windows(2)
@@ -88,7 +105,9 @@ fn pip_requirements(autograder: &Autograder, words: &[String]) -> Result<Option<
             requirements.push(pair[1].clone());
         }
     }
-    Ok(Some(requirements))
+    requirements.retain(|it| is_needed(it));
+    let are_named = requirements.iter().all(|it| Package::is_requirement(it));
+    Ok(are_named.then_some(requirements))
 }
 
 fn is_needed(requirement: &str) -> bool {
