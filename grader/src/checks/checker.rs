@@ -107,8 +107,11 @@ pub fn program(command: &str, trial: Trial, workdir: &Path, spare: &Path) -> Res
     })
     .or_fault("cannot write the script that starts runner")?;
     let rest = std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+    let mut folders = vec![programs.into_os_string()];
+    folders.extend(trial.sandbox.python.programs(&request).map(Into::into));
+    folders.push(rest);
     let variables = [
-        ("PATH", [programs.as_os_str(), &rest].join(":".as_ref())),
+        ("PATH", folders.join(":".as_ref())),
         (runner::FAULT_FILE_VARIABLE, spare.join(FAULTS).into()),
     ];
     Ok(Program::new("bash")

@@ -66,6 +66,9 @@ pub fn record(assignment: &Assignment, options: &Options) -> Result<Recording> {
     recording
         .warnings
         .extend(surroundings::warnings(assignment.options()));
+    recording
+        .warnings
+        .extend_from_slice(&sandbox.python.warnings);
     let mut drafts = Vec::new();
     for part in assignment
         .parts

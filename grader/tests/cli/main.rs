@@ -24,6 +24,7 @@ mod judges;
 mod leaderboards;
 mod memory;
 mod outcome;
+mod python_setups;
 mod records;
 mod repairs;
 mod secrets;

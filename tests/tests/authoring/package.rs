@@ -80,6 +80,11 @@ fn what_would_fail_after_upload_is_refused_and_the_good_zip_stays() {
             ("stdin_file = '/srv/work/common/answer'", "common/answer"),
             ("record = ['stderr']", "grader record"),
             ("[package]\napt = ['gcc; reboot']", "gcc; reboot"),
+            ("[package]\npip = ['numpy pandas']", "numpy pandas"),
+            (
+                "[package]\npip = ['-r requirements.txt']",
+                "[package] setup",
+            ),
         ] {
             assignment(w, more);
             refused(2, cause);

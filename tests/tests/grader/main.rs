@@ -9,6 +9,7 @@ mod hostile;
 mod judges;
 mod neighbours;
 mod platforms;
+mod python_setups;
 mod servers;
 mod source;
 mod submissions;

@@ -256,8 +256,16 @@ fn says_what_it_cannot_carry_over() {
     assert_mentions(&import(w, "old"), &notes);
     assert_mentions(
         &w.read("hw/assignment.toml"),
-        &["visibility = \"hidden\"", "setup = \"setup.sh\""],
+        &["visibility = \"hidden\"", "pip = [\"numpy==2.0\"]"],
     );
+    assert!(!w.exists("hw/setup.sh"));
+
+    w.write(
+        "old/requirements.txt",
+        "--index-url file:///wheels\nnumpy\n",
+    );
+    import(w, "old");
+    assert_mentions(&w.read("hw/assignment.toml"), &["setup = \"setup.sh\""]);
     assert_mentions(
         &w.read("hw/setup.sh"),
         &["supplied/gradescope/source/requirements.txt"],
