@@ -11,6 +11,7 @@ use runner::{Report, Status};
 use crate::model::assignment::{Command, Supplied, staff_files};
 use crate::model::options::RunOptions;
 use crate::model::test::{Exit, Test};
+use crate::process::python;
 use crate::process::sandbox::{Sandbox, Stop};
 use crate::submission::install;
 use crate::support::files::read_staff_text;
@@ -105,11 +106,7 @@ impl Tool {
     fn program(name: &str, is_conditional: bool) -> Self {
         Self {
             name: name.into(),
-            // The caller's Python is behind a script, which is there even if it cannot start it.
-            probe: match name {
-                "python3" | "python" => format!("{name} -c ''"),
-                _ => format!("command -v -- {name}"),
-            },
+            probe: format!("command -v -- {name}"),
             is_conditional,
         }
     }
@@ -166,10 +163,13 @@ impl<'a> Lookup<'a> {
         let explains = |tool: &Tool| {
             symptoms.names(tool) || has_failed && (!tool.is_conditional || symptoms.is_lost)
         };
-        self.tools(text)
-            .into_iter()
-            .filter(explains)
-            .find(|tool| self.fails(&tool.probe, text.options))
+        self.tools(text).into_iter().filter(explains).find(|tool| {
+            // The scripts that start the caller's Python are there even if it cannot run.
+            let is_pythons = self.sandbox.python.has_command(&tool.name)
+                && !python::sets_path(&text.options.env);
+            self.fails(&tool.probe, text.options)
+                || is_pythons && self.fails("python3 -c ''", text.options)
+        })
     }
 
     /// All that `text` starts, whether they are there or not.

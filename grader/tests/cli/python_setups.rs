@@ -2,8 +2,8 @@
 
 use crate::*;
 
-const USES_LIBRARY: &str = "[[test]]\nname = 'library'\nrun = \"python3 -c 'import course; print(course.N)'\"\nstdout = '7'\n";
-const TOOL: &str = "#!/gone/bin/python3\nimport course\nprint(course.N)\n";
+const USES_LIBRARY: &str = "[[test]]\nname = 'library'\nrun = \"python3 -c 'import course; print(course.N, end=str())'\"\nstdout = '7'\n";
+const TOOL: &str = "#!/gone/bin/python3\nimport course\nprint(course.N, end='')\n";
 
 /// Makes a virtual environment with the module `course`, and returns the folder of its packages.
 fn venv(w: &World, folder: &str) -> String {
@@ -83,7 +83,7 @@ fn a_shim_is_asked_once_and_its_python_keeps_the_users_packages() {
         program(w, &format!("../home/shims/{name}"), &shim);
     }
     let prefix = format!(
-        "run = \"python3 -c 'import sys; print(sys.prefix)'\"\nstdout = '{}/home/versions/3'",
+        "run = \"python3 -c 'import sys; print(sys.prefix, end=str())'\"\nstdout = '{}/home/versions/3'",
         w.root
     );
     let more = tests(&[("prefix", &prefix), ("tool", "run = 'tool'\nstdout = '7'")]);
@@ -193,10 +193,11 @@ fn asking_runs_nobody_elses_code() {
     let w = &World::new();
     let packages = venv(w, "env");
     let mark = format!("open('{}', 'w')\n", w.path("ran"));
-    for file in ["json.py", "hand-in/json.py", "hand-in/sitecustomize.py"] {
+    for file in ["json.py", "hand-in/main.py", "hand-in/sitecustomize.py"] {
         w.write(file, &mark);
     }
-    w.write(format!("{packages}/editable.pth"), w.path(HAND_IN));
+    let editable = format!("{}\nimport main\n", w.path(HAND_IN));
+    w.write(format!("{packages}/editable.pth"), editable);
     assignment(w, "[[test]]\nrun = 'true'", &[]);
     with_path(w, "env/bin", "run hw hand-in")
         .env("PYTHONPATH", &w.path(HAND_IN))
@@ -229,8 +230,9 @@ fn a_package_installs_with_pip_and_leaves_the_environment_behind() {
     let package = "[package]\npip = ['numpy>=1.2', \"tomli; python_version < '3.11'\"]\n";
     assignment(w, &format!("{USES_LIBRARY}{package}"), &[]);
     venv(w, "hw/.venv");
-    w.sh(
-        "grader package gradescope hw -o a.zip --no-binaries && python3 -m zipfile -e a.zip source",
+    w.sh("mkdir small; cp $(command -v runner) small; cp small/runner small/grader")
+        .ok();
+    w.sh("grader package gradescope hw -o a.zip --binaries small && python3 -m zipfile -e a.zip source",
     )
     .ok();
     w.sh("grader package prairielearn hw -o question --no-binaries --image mine")
@@ -248,4 +250,17 @@ fn a_package_installs_with_pip_and_leaves_the_environment_behind() {
             "0022|1|-m|pip|install|--no-cache-dir|numpy>=1.2|tomli; python_version < '3.11'|"
         );
     }
+}
+
+#[test]
+fn one_that_cannot_start_in_the_sandbox_is_a_fault() {
+    if lacks(&[PYTHON]) {
+        return;
+    }
+    let w = &World::new();
+    let packages = venv(w, "env");
+    program(w, "env/bin/tool", TOOL);
+    w.write(format!("{packages}/broken.pth"), "import os; os._exit(1)");
+    assignment(w, "[[test]]\nrun = 'tool'", &[]);
+    all_are(&graded(w, "env/bin"), "error");
 }

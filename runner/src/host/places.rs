@@ -66,6 +66,8 @@ pub struct Places {
     pub facts: BTreeMap<PathBuf, Facts>,
     /// The symlinks that were followed on the way to them, with their text.
     pub links: BTreeMap<PathBuf, PathBuf>,
+    /// Those of the symlinks that lead to a `--ro` path.
+    pub links_to_readable: Vec<PathBuf>,
     /// The `--hide` paths whose permissions cannot be changed, because their file system is read-only.
     pub frozen: Vec<PathBuf>,
     /// The entries of `PATH`, with where they really are if that had to be looked up.
@@ -110,12 +112,19 @@ impl Places {
                 } else {
                     current()?.join(path)
                 };
+                let mut earlier_links = std::mem::take(&mut places.links);
                 let real = places.resolve(&absolute).map_err(|cause| {
                     Failure(format!(
                         "The path {} cannot be used for {option}: {cause}. Correct it, or create it first.",
                         path.display()
                     ))
                 })?;
+                if role == Role::ReadOnly {
+                    places
+                        .links_to_readable
+                        .extend(places.links.keys().cloned());
+                }
+                places.links.append(&mut earlier_links);
                 if role == Role::Workdir {
                     let owner = places
                         .facts

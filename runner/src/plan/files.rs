@@ -220,9 +220,12 @@ fn edits(situation: &Situation, rules: &Rules) -> Result<Vec<Edit>> {
         .iter()
         .filter(|(_, rule)| rule.access != Access::Hidden)
         .collect();
+    let links = situation.places.links_to_readable.iter();
     let on_the_way: BTreeSet<&Path> = open
         .iter()
-        .flat_map(|(path, _)| path.ancestors().skip(1))
+        .map(|(path, _)| *path)
+        .chain(links.map(PathBuf::as_path))
+        .flat_map(|path| path.ancestors().skip(1))
         .filter(|path| rules.access(path) == Some(Access::Hidden))
         .collect();
     for (hidden, _) in rules

@@ -12,13 +12,15 @@ fn the_callers_virtual_environment_is_used_on_every_host() {
             (format!("{HW}/.venv"), "077"),
         ] {
             let keys = format!(
-                "run = '''cat {folder}/notes {home}/notes {HW}/assignment.toml 2>/dev/null; touch {folder}/lib/new 2>/dev/null
+                "run = '''cat {folder}/notes {home}/notes {home}/links/notes {HW}/assignment.toml 2>/dev/null; touch {folder}/lib/new 2>/dev/null
                  python3 -c 'import course' '''\nstdout = '7'"
             );
             assignment(w, &tests(&[("t", &keys)]), &[]);
             w.sh(&format!(
-                "umask {umask} && python3 -m venv --without-pip {folder} && cd {folder} &&
-                 echo secret | tee notes ~/notes && cd lib/python3*/site-packages && echo 'print(7)' > course.py"
+                "umask {umask} && mkdir -p ~/links && ln -sf /usr/bin/python3 ~/links &&
+                 ~/links/python3 -m venv --without-pip {folder} && cd {folder} &&
+                 echo secret | tee notes ~/notes ~/links/notes &&
+                 cd lib/python3*/site-packages && echo 'print(7, end=str())' > course.py"
             ))
             .ok();
             w.mkdir(HAND_IN);

@@ -154,6 +154,11 @@ impl Python {
         }
     }
 
+    pub fn has_command(&self, name: &str) -> bool {
+        let mut programs = self.programs.iter();
+        !name.contains('/') && programs.any(|folder| folder.join(name).is_file())
+    }
+
     /// The folder that must come first on `PATH`, unless staff have set their own.
     pub fn programs(&self, request: &Request) -> Option<PathBuf> {
         self.programs.clone().filter(|_| !sets_path(&request.env))
