@@ -119,6 +119,12 @@ fn record_check_and_class_use_it_too() {
     );
     let done = with_path(w, ".venv/bin", "class").run();
     ends(&done, 0, &["1 passing every test"]);
+
+    venv(w, "hw/.venv");
+    w.sh("mv students hw/.venv/lib && sed -i 's|: students|: hw/.venv/lib/students|' grader-config.yaml").ok();
+    w.write("hw/.venv/lib/students/ada/more", "");
+    let done = with_path(w, "hw/.venv/bin", "class").run();
+    ends(&done, 1, &["would open", "lib/students"]);
 }
 
 #[test]
