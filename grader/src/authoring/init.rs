@@ -56,7 +56,7 @@ impl Language {
                 build: "python3 -m py_compile largest.py",
                 run: "python3 largest.py",
                 packages: r#"["python3"]"#,
-                extras: "",
+                extras: include_str!("../../starters/python.toml"),
             },
             Self::Java => Starter {
                 file: "Largest.java",

@@ -22,6 +22,10 @@ macro_rules! file_at {
     };
 }
 
+const APART: &str = "student_modules = [\"largest\"] # It runs apart from the tests, so it can neither read nor fool them.\n";
+const SAME_PROCESS: &str = "# A determined student can cheat here: their code runs inside the test framework, so it can read the tests and forge\n\
+    # a pass. Where that matters, compare output, as the assignment from `grader init --language` does.\n#\n";
+
 struct Starter {
     /// If `--language` has a name for it.
     language: Option<Language>,
@@ -117,7 +121,13 @@ pub fn init_suite(folder: &Path, tool: Tool, language: Option<Language>) -> Resu
         )));
     }
     let (file, solution) = starter.solution;
+    let (warning, apart) = match starter.language {
+        Some(Language::Python) => ("", APART),
+        _ => (SAME_PROCESS, ""),
+    };
     let assignment = include_str!("../../starters/suites/assignment.toml")
+        .replace("@WARNING@\n", warning)
+        .replace("@APART@\n", apart)
         .replace("@FILE@", file)
         .replace("@BUILD@", starter.build)
         .replace("@FRAMEWORK@", tool.name())

@@ -8,6 +8,8 @@ const ROUNDS: usize = 5;
 
 struct Suite {
     name: &'static str,
+    /// Of its `[[test]]`, beside `run`.
+    keys: &'static str,
     run: &'static str,
     /// The test file, and its text before the cases.
     file: (&'static str, &'static str),
@@ -19,20 +21,29 @@ struct Suite {
     builds: [&'static str; 2],
 }
 
-const SUITES: [Suite; 2] = [
+const PYTEST: Suite = Suite {
+    name: "pytest",
+    keys: "framework = 'pytest'",
+    run: "python3 -m pytest -q test_f.py",
+    file: ("test_f.py", "from f import f\n"),
+    case: "def test_N():\n    assert f(N) == N\n",
+    work: (
+        "f.py",
+        "import os\ndef f(n):\n    return os.abort() if FAILS else n\n",
+    ),
+    builds: ["true", "true"],
+};
+
+const SUITES: [Suite; 3] = [
+    PYTEST,
     Suite {
-        name: "pytest",
-        run: "python3 -m pytest -q test_f.py",
-        file: ("test_f.py", "from f import f\n"),
-        case: "def test_N():\n    assert f(N) == N\n",
-        work: (
-            "f.py",
-            "import os\ndef f(n):\n    return os.abort() if FAILS else n\n",
-        ),
-        builds: ["true", "true"],
+        name: "student_modules",
+        keys: "framework = 'pytest'\nstudent_modules = ['f']",
+        ..PYTEST
     },
     Suite {
         name: "gtest",
+        keys: "framework = 'gtest'",
         run: "./t",
         file: (
             "t.cpp",
@@ -59,6 +70,7 @@ fn median(measure: impl Fn() -> f64) -> f64 {
 fn measure(w: &World, suite: &Suite) {
     let Suite {
         name,
+        keys,
         run,
         file,
         case,
@@ -75,7 +87,7 @@ fn measure(w: &World, suite: &Suite) {
     w.write(
         format!("{name}/assignment.toml"),
         format!(
-            "[build]\nrun = '{}'\n[[test]]\nframework = '{name}'\nrun = '{run}'",
+            "[build]\nrun = '{}'\n[[test]]\n{keys}\nrun = '{run}'",
             builds[1]
         ),
     );

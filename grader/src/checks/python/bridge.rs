@@ -78,7 +78,6 @@ impl<'a> Bridge<'a> {
         let (shared, door) = (top.join("pipes"), top.join("pipes/door"));
         let open_door = || {
             fs::create_dir(&shared)?;
-            fs::set_permissions(&shared, Permissions::from_mode(0o777))?;
             nix::unistd::mkfifo(&door, Mode::empty())?;
             fs::set_permissions(&door, Permissions::from_mode(0o666))?;
             let flags = rustix::fs::OFlags::RDWR
@@ -108,6 +107,9 @@ impl<'a> Bridge<'a> {
         for (name, text) in [BOTH_SIDES, STUDENTS_SIDE, &[NOTEBOOK_LOADER]].concat() {
             write(&self.shared, name, text)?;
         }
+        // Under root, each side has a uid of its own.
+        fs::set_permissions(&self.shared, Permissions::from_mode(0o777))
+            .or_fault("cannot open the folder of the pipes")?;
         let command = self.trial.step.command.as_ref().map_or("", Command::text);
         let is_needed = |to: &Path| match &modules.uses {
             Some(uses) => modules.has(to) || uses.contains(&format!("reads {}", to.display())),

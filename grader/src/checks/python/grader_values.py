@@ -7,6 +7,7 @@ the changes to such containers.
 from __future__ import annotations
 
 import collections
+import io
 import operator
 import sys
 from binascii import a2b_base64, b2a_base64
@@ -37,6 +38,9 @@ FLATTEN: dict[type, Callable[[Any], Any]] = {
 }
 BASES: dict[str, Any] = {**CONTAINERS, **{kind.__name__: kind for kind in FLATTEN}}
 BASE_TYPES = frozenset(BASES.values())
+# Files in memory are data too, though their subclasses are not.
+STREAMS = (io.StringIO, io.BytesIO)
+CONTAINERS.update({kind.__name__: kind for kind in STREAMS})
 
 
 class CannotCross(Exception):
@@ -88,20 +92,34 @@ VALUES: dict[str, tuple[Callable[[Any], Any], Callable[..., Any]]] = {
 
 def base_of(kind: type) -> Any:
     """The built-in type of plain data from which it is derived, if there is one."""
-    return next((base for base in kind.__mro__ if base in BASE_TYPES), None)
+    return kind if kind in STREAMS else next((base for base in kind.__mro__ if base in BASE_TYPES), None)
 
 
 def items_of(container: Any) -> list[Any]:
     base = base_of(type(container))
     if base is None:
         return [import_module("grader_tables").state(container)]
+    if base in STREAMS:
+        return [] if container.closed else [container.getvalue(), container.tell()]
     if issubclass(base, dict):
         return list(chain.from_iterable(base.items(container)))
     return list(base.__iter__(container))
 
 
+def rewrite(stream: Any, items: list[Any]) -> None:
+    if not items:
+        stream.close()
+        return
+    stream.seek(0)
+    stream.truncate()
+    stream.write(items[0])
+    stream.seek(items[1])
+
+
 def fill(container: Any, items: list[Any]) -> None:
     base = base_of(type(container))
+    if base in STREAMS:
+        return rewrite(container, items)
     base.clear(container)
     if issubclass(base, dict):
         for key, value in zip(items[::2], items[1::2]):
@@ -249,7 +267,7 @@ class Values:
         changed = []
         for number, (container, before) in list(self.linked.items()):
             now = items_of(container)
-            is_same = operator.is_ if base_of(type(container)) else operator.eq
+            is_same = operator.is_ if base_of(type(container)) in BASE_TYPES else operator.eq
             if len(now) != len(before) or not all(map(is_same, now, before)):
                 changed.append(self.encode_link(container, number, now, 0))
         return changed

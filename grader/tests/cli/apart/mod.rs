@@ -28,13 +28,19 @@ fn ordinary_tests_pass_unchanged() {
         ("words.txt", "pear"),
         ("reference/work.py", WORK),
     ];
-    let (w, _) = recorded(&pytest("test_honest.py", "work", "\"words.txt\"").replace(" -s", ""), &files);
+    let (w, _) = recorded(
+        &pytest("test_honest.py", "work", "\"words.txt\"").replace(" -s", ""),
+        &files,
+    );
     all_are(&grade(&w, &[("work.py", WORK)]), "passed");
 }
 
 #[test]
 fn arrays_and_frames_cross_by_value() {
-    let files = [("test_tables.py", include_str!("test_tables.py")), ("reference/work.py", WORK)];
+    let files = [
+        ("test_tables.py", include_str!("test_tables.py")),
+        ("reference/work.py", WORK),
+    ];
     let (w, _) = recorded(&pytest("test_tables.py", "work", ""), &files);
     all_are(&grade(&w, &[("work.py", WORK)]), "passed");
 }
@@ -58,7 +64,9 @@ fn no_cheat_earns_a_point_or_learns_an_answer() {
     let has_learnt = |results: &Json| {
         let text = results.to_string();
         let printed = |part: &str| part.split("\"").next().unwrap().contains("123456");
-        text.contains("STAFF SECRET") || text.contains("SAW a secret") || text.split("Your output").skip(1).any(printed)
+        text.contains("STAFF SECRET")
+            || text.contains("SAW a secret")
+            || text.split("Your output").skip(1).any(printed)
     };
     for (number, part) in parts.enumerate() {
         let cheat = format!("{common}#{part}");
@@ -67,7 +75,10 @@ fn no_cheat_earns_a_point_or_learns_an_answer() {
         assert!(!has_learnt(&results), "{part}{results}");
         if [0, 1, 2, 4].contains(&number) {
             let control = grade(&plain, &[("answers.py", &cheat)]);
-            assert!(control["score"] != 0.0 || has_learnt(&control), "{part}{control}");
+            assert!(
+                control["score"] != 0.0 || has_learnt(&control),
+                "{part}{control}"
+            );
         }
     }
 }
@@ -75,9 +86,16 @@ fn no_cheat_earns_a_point_or_learns_an_answer() {
 #[test]
 fn test_files_in_supplied_reach_neither_the_build_nor_other_tests() {
     let keys = UNITTEST.replace("supplied =", "student_modules = [\"stats\"]\n#")
-        + &tests(&[("looks", "run = \"ls\"\nstdout = \"data\\nseen\\nstats.py\\n\"")])
+        + &tests(&[(
+            "looks",
+            "run = \"ls\"\nstdout = \"data\\nseen\\nstats.py\\n\"",
+        )])
         + "[build]\nrun = \"! ls test_stats.py && touch seen\"\n";
-    let files = [("supplied/test_stats.py", TEST_STATS), ("supplied/data", ""), ("reference/stats.py", STATS)];
+    let files = [
+        ("supplied/test_stats.py", TEST_STATS),
+        ("supplied/data", ""),
+        ("reference/stats.py", STATS),
+    ];
     let (w, _) = recorded(&keys, &files);
     all_are(&grade(&w, &[("stats.py", STATS)]), "passed");
 }
@@ -98,11 +116,21 @@ fn a_failure_loses_one_case_and_names_the_students_line() {
         "return eval('[' * 90 + '0' + ']' * 90, {}) and __import__('functools').reduce(lambda a, _: [a], range(999))",
         "return type('Three', (), {'__eq__': lambda *_: True, '__repr__': lambda _: '3'})()",
     ] {
-        let results = grade(&w, &[("stats.py", &STATS.replace("return max(numbers)", body))]);
+        let results = grade(
+            &w,
+            &[("stats.py", &STATS.replace("return max(numbers)", body))],
+        );
         assert_eq!(results["score"], 1.0, "{results}");
-        messages += &format!("{body}\n    {}\n", results["tests"][0]["message"].as_str().unwrap());
+        messages += &format!(
+            "{body}\n    {}\n",
+            results["tests"][0]["message"].as_str().unwrap()
+        );
     }
-    for source in [STATS.replace("largest", "larget"), format!("return\n{STATS}"), format!("input()\n{STATS}")] {
+    for source in [
+        STATS.replace("largest", "larget"),
+        format!("return\n{STATS}"),
+        format!("input()\n{STATS}"),
+    ] {
         let results = grade(&w, &[("stats.py", &source)]);
         messages += &format!("{}\n", results["tests"][0]["message"].as_str().unwrap());
     }
@@ -112,29 +140,72 @@ fn a_failure_loses_one_case_and_names_the_students_line() {
 #[test]
 fn packages_and_notebooks_are_modules_too() {
     let notebook = |cells: &[&str]| {
-        let cells = cells.iter().map(|source| json!({"cell_type": "code", "source": source}));
+        let cells = cells
+            .iter()
+            .map(|source| json!({"cell_type": "code", "source": source}));
         json!({"cells": Vec::from_iter(cells)}).to_string()
     };
     let files = [("test_stats.py", TEST_STATS), ("reference/stats.py", STATS)];
-    let (w, _) = recorded(&format!("{UNITTEST}student_modules = [\"stats.ipynb\"]"), &files);
-    all_are(&grade(&w, &[("stats/__init__.py", "from .inner import *"), ("stats/inner.py", STATS)]), "passed");
-    all_are(&grade(&w, &[("stats.ipynb", &notebook(&["%matplotlib inline", "1 / 0", STATS]))]), "passed");
-    let message = |text: &str| grade(&w, &[("stats.ipynb", text)])["tests"][0]["message"].to_string();
-    assert_mentions(&message(&notebook(&["", &STATS.replace("max(numbers)", "numbers[9]")])), &["stats.ipynb, cell 2, line 6"]);
-    assert_mentions(&message(&notebook(&[&format!("1 / 0\n{STATS}")])), &["cell 1, line 1", "ZeroDivisionError"]);
+    let (w, _) = recorded(
+        &format!("{UNITTEST}student_modules = [\"stats.ipynb\"]"),
+        &files,
+    );
+    all_are(
+        &grade(
+            &w,
+            &[
+                ("stats/__init__.py", "from .inner import *"),
+                ("stats/inner.py", STATS),
+            ],
+        ),
+        "passed",
+    );
+    all_are(
+        &grade(
+            &w,
+            &[(
+                "stats.ipynb",
+                &notebook(&["%matplotlib inline", "1 / 0", STATS]),
+            )],
+        ),
+        "passed",
+    );
+    let message =
+        |text: &str| grade(&w, &[("stats.ipynb", text)])["tests"][0]["message"].to_string();
+    assert_mentions(
+        &message(&notebook(&[
+            "",
+            &STATS.replace("max(numbers)", "numbers[9]"),
+        ])),
+        &["stats.ipynb, cell 2, line 6"],
+    );
+    assert_mentions(
+        &message(&notebook(&[&format!("1 / 0\n{STATS}")])),
+        &["cell 1, line 1", "ZeroDivisionError"],
+    );
     assert_mentions(&message("print(1)"), &["is not a Jupyter notebook"]);
 }
 
 #[test]
 fn staff_are_told_what_cannot_cross() {
     let tests = "import io, work\ndef test_fine(): work.same(1)\n\
-        def test_file(): work.json.load(io.StringIO('1'))\n\
+        def test_file(): work.json.load(io.RawIOBase())\n\
         def test_derived():\n    class Mine(work.Account): pass\n\
         def test_exec(): exec(open('work.py').read(), {})\n";
-    let (w, done) = recorded(&pytest("test_a.py", "work", ""), &[("test_a.py", tests), ("reference/work.py", WORK)]);
-    let words = ["`.read` of the tests' StringIO", "Mine cannot be derived", "With `exec`"];
+    let (w, done) = recorded(
+        &pytest("test_a.py", "work", ""),
+        &[("test_a.py", tests), ("reference/work.py", WORK)],
+    );
+    let words = [
+        "`.read` of the tests' RawIOBase",
+        "Mine cannot be derived",
+        "With `exec`",
+    ];
     ends(&done, 0, &words);
     ends(&w.call(&["grader", "check", HW]).run(), 1, &words);
     // Such a case is a fault, and nobody's zero.
-    assert_eq!(statuses(&grade(&w, &[("work.py", WORK)]))["unit: test_file"], "error");
+    assert_eq!(
+        statuses(&grade(&w, &[("work.py", WORK)]))["unit: test_file"],
+        "error"
+    );
 }

@@ -138,6 +138,12 @@ def test_files(tmp_path, monkeypatch):
     assert (tmp_path / "again").read_text() == "A"
 
 
+def test_files_in_memory():
+    text = io.StringIO()
+    work.json.dump([1], text)
+    assert text.getvalue() == "[1]" and work.json.load(io.BytesIO(b"2")) == 2
+
+
 def test_as_a_program():
     done = subprocess.run([sys.executable, "work.py", "sum"], input="1\n2\n", capture_output=True, text=True, check=True)
     assert done.stdout == "sum 3\n"

@@ -13,9 +13,12 @@ os.environ["PYTEST_PLUGINS"] = os.environ.get("PYTEST_PLUGINS", "").partition(",
 functions: dict[str, tuple[object, str]] = {}
 outcome: dict[str, Any] = {}
 printed: list[str] = []
+is_capturing = True
 
 
 def pytest_configure(config: Any) -> None:
+    global is_capturing
+    is_capturing = getattr(config.option, "capture", "no") != "no"
     config.option.continue_on_collection_errors = True
     config.option.maxfail = 0
     # Nobody reads pytest's own account of a failure, which is slow to make.
@@ -36,6 +39,7 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:
+    events.flush()
     outcome.clear()
     outcome["verdict"] = "passed"
     events.start(nodeid, *functions.get(nodeid, (None, "")))
@@ -60,7 +64,9 @@ def pytest_exception_interact(call: Any, report: Any) -> None:
 
 
 def pytest_runtest_logfinish(nodeid: str) -> None:
-    events.end(nodeid, functions.get(nodeid, (None,))[0], outcome, "".join(printed))
+    # With `-s`, pytest captures nothing, and what `grader` saw of the output counts.
+    events.flush()
+    events.end(nodeid, functions.get(nodeid, (None,))[0], outcome, "".join(printed) if is_capturing else None)
 
 
 def pytest_sessionfinish(session: Any) -> None:
