@@ -3,6 +3,7 @@
 The rule is that the student's code must never judge a result, nor see what it is compared with.
 """
 
+# ruff: noqa: SIM905
 from __future__ import annotations
 
 import os
@@ -47,6 +48,11 @@ class Connection(Protocol):
 link: Connection
 
 
+def use(connection: Connection) -> None:
+    global link
+    link = connection
+
+
 def is_handle(value: object) -> bool:
     return isinstance(type(value), StudentClass) or type(value) is StudentClass
 
@@ -86,7 +92,7 @@ def equals(self: object, other: object) -> Any:
 def equals_anything(value: object) -> bool:
     try:
         return link.request("eq", value, os.urandom(8).hex()) is True
-    except Exception:
+    except Exception:  # noqa: BLE001
         return False
 
 

@@ -16,7 +16,7 @@ class Link(Values):
     def __init__(self, sign: int, files: Files, reading: int, writing: int) -> None:
         super().__init__(sign)
         self.files = files
-        self.reading, self.writing = open(reading, "rb"), open(writing, "wb")
+        self.reading, self.writing = open(reading, "rb"), open(writing, "wb")  # noqa: SIM115
         self.turn = threading.RLock()
         self.is_decoding = False
         # How many calls are open, in both directions.
@@ -82,7 +82,7 @@ class Link(Values):
             for number in gone:
                 self.unlink(number)
             return verb, words
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001
             self.give_up(error)
         finally:
             self.is_decoding = False
@@ -93,7 +93,7 @@ class Link(Values):
             try:
                 words[:] = [self.perform(words)]
                 self.send("return", words)
-            except BaseException as error:
+            except BaseException as error:  # noqa: BLE001
                 self.send_error(error)
         finally:
             self.calls -= 1

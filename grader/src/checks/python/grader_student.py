@@ -3,6 +3,7 @@
 Their code can change all of this, so nothing here protects anything.
 """
 
+# ruff: noqa: SIM905
 from __future__ import annotations
 
 import builtins
@@ -102,7 +103,7 @@ class Input(io.TextIOBase):
     def read(self, size: int | None = -1) -> Any:
         return link.request("read", size)
 
-    def readline(self, size: int = -1) -> Any:
+    def readline(self, size: int | None = -1) -> Any:
         return link.request("readline", size)
 
     def __getattr__(self, name: str) -> Any:
@@ -371,7 +372,7 @@ def serve() -> None:
     with open(os.open(f"{HERE}/door", os.O_RDWR), "rb") as door:
         for line in door:
             if line == b"where\n":
-                for pid in list(workers):
+                for pid in workers.copy():
                     os.kill(pid, signal.SIGUSR1)
                 continue
             hello = json.loads(line)

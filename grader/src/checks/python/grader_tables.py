@@ -90,6 +90,14 @@ def objects(shape: tuple[int, ...], items: tuple[Any, ...]) -> Any:
     return flat.reshape(shape)
 
 
+def allows_mask() -> bool:
+    return True
+
+
+def masked(data: Any, mask: Any) -> Any:
+    return numpy.ma.MaskedArray(put_together(data), put_together(mask)) if allows_mask() else put_together(data)
+
+
 def series(index: Any, name: object, column: Any) -> Any:
     values = put_together(column)
     return pandas().Series(values, index=index and put_together(index), name=name, dtype=values.dtype)
@@ -116,7 +124,7 @@ def time(instant: Any, zone: str | None) -> Any:
 MAKERS: dict[str, Any] = {
     "array": array,
     "objects": objects,
-    "masked": lambda data, mask: numpy.ma.MaskedArray(put_together(data), put_together(mask)),
+    "masked": masked,
     "scalar": lambda parts: put_together(parts)[()],
     "dtype": lambda name: numpy.dtype(str(name)),
     "categories": lambda codes, names, ordered: pandas().Categorical.from_codes(

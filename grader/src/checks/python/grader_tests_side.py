@@ -1,5 +1,6 @@
 """The tests' end of the link. Nothing that arrives here is trusted."""
 
+# ruff: noqa: SIM905
 from __future__ import annotations
 
 import builtins
@@ -61,7 +62,8 @@ class Shared:
 
     def connect(self) -> TestsSide:
         if not self.link:
-            self.link = handles.link = TestsSide()
+            self.link = TestsSide()
+            handles.use(self.link)
         return self.link
 
 
@@ -95,6 +97,12 @@ class TestsSide(Link):
             os.write(noted, json.dumps(use).encode() + b"\n")
             os.close(noted)
         return self.uses is None or use in self.uses
+
+    def tables(self) -> Any:
+        # numpy's assertions pass over what is masked, so an array that is all mask equals everything.
+        tables = super().tables()
+        tables.allows_mask = lambda: self.allows("masked arrays")
+        return tables
 
     def note(self, sentence: str) -> None:
         shared.notes[:] = [sentence]
@@ -226,7 +234,7 @@ class TestsSide(Link):
             return self.decode_error(kind, number, parts[2], depth)
         if kind is object:
             kind = handles.make_class("builtins", "object", None, [object], [])
-        if type(kind) is not handles.StudentClass:
+        if not (isinstance(kind, type) and handles.is_handle(kind)):
             raise ValueError("an object has no class of the student's")
         base, known = base_of(kind), self.objects.get(number)
         if tag == "flat":
@@ -244,7 +252,7 @@ class TestsSide(Link):
     def decode_error(self, kind: Any, number: int, content: Any, depth: int) -> BaseException:
         builtin = next(base for base in kind.__mro__ if base.__module__ == "builtins" and not handles.is_handle(base))
         if not issubclass(builtin, BaseException):
-            raise ValueError("an exception is none")
+            raise TypeError("an exception is none")
         # Its attributes may lead back to it, before it is made.
         self.objects[number] = None
         arguments, details, cause = self.decode(content, depth + 1)

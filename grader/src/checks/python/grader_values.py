@@ -32,7 +32,7 @@ FLATTEN: dict[type, Callable[[Any], Any]] = {
     float: float.__float__,
     str: str.__str__,
     bytes: lambda value: bytes(memoryview(value)),
-    complex: lambda value: complex(*complex.__getnewargs__(value)),
+    complex: lambda value: complex.__pos__(value),
     tuple: lambda value: tuple(tuple.__iter__(value)),
     frozenset: lambda value: frozenset(frozenset.__iter__(value)),
 }
@@ -148,6 +148,9 @@ class Values:
     def decode_object(self, tag: str, parts: list[Any], depth: int) -> Any:
         raise NotImplementedError
 
+    def tables(self) -> Any:
+        return import_module("grader_tables")
+
     def new_number(self) -> int:
         self.count += 1
         return self.count * self.sign
@@ -191,7 +194,7 @@ class Values:
         if name in VALUES:
             return self.encode_as(name, value, depth)
         if package in ("numpy", "pandas"):
-            tables = import_module("grader_tables")
+            tables = self.tables()
             if tables.can_change(value):
                 return ["table", *self.encode_new_link(value, depth)]
             parts = tables.take_apart(value)
@@ -222,7 +225,7 @@ class Values:
     def encode_link(self, container: Any, number: int, items: list[Any], depth: int) -> list[Any]:
         self.link(container, number, items)
         if base_of(type(container)) is None:
-            return [number, self.encode(import_module("grader_tables").take_apart(container), depth + 1)]
+            return [number, self.encode(self.tables().take_apart(container), depth + 1)]
         return [number, self.encode_all(items, depth, 2 if isinstance(container, dict) else isinstance(container, set))]
 
     def decode(self, data: Any, depth: int = 0) -> Any:
@@ -237,12 +240,12 @@ class Values:
             return self.linked[parts[0]][0]
         if tag == "container":
             kind, setting = CONTAINERS[parts[0]], self.decode(parts[1], depth + 1)
-            container = kind(maxlen=setting) if kind is collections.deque else kind()
+            container: Any = kind(maxlen=setting) if kind is collections.deque else kind()
             if kind is collections.defaultdict:
                 container.default_factory = setting
             return self.decode_link(container, parts[2], parts[3], depth)
         if tag in ("table", "cell"):
-            table = import_module("grader_tables").put_together(self.decode(parts[-1], depth + 1))
+            table = self.tables().put_together(self.decode(parts[-1], depth + 1))
             if tag == "table":
                 self.link(table, parts[0], items_of(table))
             return table
@@ -257,7 +260,7 @@ class Values:
         if number not in self.linked:
             self.link(container, number, [])
         if base_of(type(container)) is None:
-            import_module("grader_tables").assign(container, self.decode(items, depth + 1))
+            self.tables().assign(container, self.decode(items, depth + 1))
         else:
             fill(container, self.decode_all(items, depth))
         self.link(container, number, items_of(container))

@@ -43,6 +43,11 @@ fn arrays_and_frames_cross_by_value() {
     ];
     let (w, _) = recorded(&pytest("test_tables.py", "work", ""), &files);
     all_are(&grade(&w, &[("work.py", WORK)]), "passed");
+    let masks = format!("{WORK}import numpy\nsame = lambda _: numpy.ma.array([5, 5], mask=True)\n");
+    assert_eq!(
+        statuses(&grade(&w, &[("work.py", &masks)]))["unit: test_values"],
+        "failed"
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ import unittest
 from math import isclose
 
 import pytest
-from answers import *  # noqa: F403
+from answers import *
 from answers import Box, number, text
 
 

@@ -17,14 +17,14 @@ from unittest import mock
 
 import pytest
 import work
-from work import *  # noqa: F403
+from work import *
 from work import Account, Overdrawn, Point, same
 
 VALUES = [
     None, True, -(7**6000), 1.5, math.inf, 2j, "é\udc80\n", b"\0\xff", bytearray(b"a"), (1, [2]), {1}, frozenset({(1,)}),
     {(1, 2): {"a": None}}, range(1, 9, 2), collections.deque([1], 3), collections.Counter("aab"), fractions.Fraction(1, 3),
     collections.OrderedDict(b=1, a=2), collections.defaultdict(list, a=[1]), decimal.Decimal("1.10"), pathlib.Path("a/b"),
-    datetime.datetime(2020, 1, 2, 3, tzinfo=datetime.timezone.utc), datetime.timedelta(1), int, KeyError, len,
+    datetime.datetime(2020, 1, 2, 3, tzinfo=datetime.timezone(datetime.timedelta(hours=2))), datetime.timedelta(1), int, KeyError, len,
 ]  # fmt: skip
 
 
@@ -99,7 +99,7 @@ def test_exceptions():
 
 
 def test_generators_functions_and_threads():
-    assert list(squares(3)) == [0, 1, 4] and inspect.isgenerator(squares(1))  # noqa: F405
+    assert list(squares(3)) == [0, 1, 4] and inspect.isgenerator(squares(1))
     assert work.apply(list, (n for n in "ab")) == ["a", "b"] and work.in_thread(lambda: 4) == 4
     assert asyncio.run(work.later(5)) == 5
     assert list(inspect.signature(work.shout).parameters) == ["source", "target"]

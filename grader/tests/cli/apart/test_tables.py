@@ -21,3 +21,7 @@ def test_frames():
     for value in (frame, frame.set_index(["a", "k"]), frame.set_index("t"), frame.iloc[:0], frame[[]]):
         pandas.testing.assert_frame_equal(copy(value), value)
     pandas.testing.assert_series_equal(copy(frame["k"]), frame["k"])
+
+
+def test_values():
+    numpy.testing.assert_array_equal(work.same(numpy.ones(2)), [1, 1])
