@@ -195,7 +195,7 @@ fn notebooks_run_cell_by_cell() {
     }
     let w = &World::new();
     let work = notebook(&[
-        "%matplotlib inline\n!echo it's\nfiles = !ls\nbase = (9\n % 5)\nlen?",
+        "%matplotlib inline\n!echo it's\nfiles = !ls\npip install x\n%time nine = 9\nbase = (nine\n % 5)\nlen?",
         "1 // 0",
         "exit()",
         "input()",

@@ -65,7 +65,11 @@ def attribute(owner: object, name: str) -> Any:
     # The frameworks look for marks, fixtures, plugins and cases on whatever they import.
     if is_special(name) and name not in SPECIAL_ATTRIBUTES or name.lstrip("_").startswith(("pytest", "load_tests")):
         raise AttributeError(name)
-    return link.request("getattr", owner, name)
+    found = link.request("getattr", owner, name)
+    if name == "_field_type" and "dataclasses" in sys.modules:
+        # `fields`, `asdict` and `astuple` pass over each field whose marker is not this very object.
+        return vars(sys.modules["dataclasses"])["_FIELD" if found.name == "_FIELD" else "_FIELD_CLASSVAR"]
+    return found
 
 
 def call(function: object, /, *arguments: object, **named: object) -> Any:

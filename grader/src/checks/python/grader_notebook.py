@@ -14,8 +14,9 @@ import sys
 from types import CodeType
 from typing import Any
 
-# `%magic`, `!command`, `name = !command` and `name?`.
-MAGIC = re.compile(r"\s*(?:[%!?]|[\w\s,.]+=\s*[%!]|[\w.*]+\?\??\s*$)")
+# `%magic`, `!command`, `pip install`, `name = !command` and `name?`.
+MAGIC = re.compile(r"\s*(?:[%!?]|(?:pip|conda) +\w|[\w\s,.]+=\s*[%!]|[\w.*]+\?\??\s*$)")
+TIMED = re.compile(r"(\s*(?:[\w\s,.]+=\s*)?)%time +")
 CELL_MAGIC = re.compile(r"(?:\s*#.*\n)*\s*%%(\w+)")
 # Under any other cell magic, the cell is not Python, or defines nothing that lasts.
 PYTHON_CELL_MAGICS = ("time", "capture", "prun")
@@ -48,6 +49,9 @@ def compile_cell(lines: list[str], name: str) -> CodeType:
             if not (0 <= at < len(lines) and MAGIC.match(lines[at])):
                 raise
         line = lines[at]
+        if TIMED.match(line):
+            lines[at] = TIMED.sub(r"\1", line, count=1)
+            continue
         lines[at] = line[: len(line) - len(line.lstrip())] + "pass\n"
         while line.endswith("\\\n") and at + 1 < len(lines):
             at += 1

@@ -201,7 +201,10 @@ class StudentSide(Link):
 
     def write(self, line: str) -> None:
         with self.output_lock:
-            super().write(translate(line, self.to_theirs))
+            try:
+                super().write(translate(line, self.to_theirs))
+            except BrokenPipeError:
+                self.give_up(EOFError())
 
     def read(self) -> str:
         return translate(super().read(), self.to_ours)
@@ -243,6 +246,9 @@ class StudentSide(Link):
             setattr(owner, name, patch or original)
 
     def give_up(self, error: BaseException) -> NoReturn:
+        while isinstance(error, EOFError) and self.calls:
+            # The tests were stopped during a call, and grader is about to ask where it is.
+            signal.pause()
         if not isinstance(error, EOFError):
             real_print(f"grader: {error!r}", file=sys.__stderr__)
         real_exit(FINISHED if isinstance(error, EOFError) else 1)

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import builtins
+import io
 import json
 import os
 import random
@@ -144,6 +145,8 @@ class TestsSide(Link):
             # pytest's has the name of the case, and with it often the expected value.
             names = (name for name in {*before, *shared.variables} if not name.startswith(("PYTEST", "GRADER")))
             news["variables"] = [(it, os.environ.get(it)) for it in names if before.get(it) != os.environ.get(it)]
+        if builtins.open is not io.open:
+            self.note("The test patches `open`, which does not reach `student_modules`: have it write a real file.")
         if shared.is_seeded:
             shared.is_seeded, news["random"] = False, self.encode(random.getstate())
         for at, (module, name) in enumerate(PATCHABLE):

@@ -101,13 +101,17 @@ impl Words<'_> {
         let (subject, module) = (self.subject(), &self.call.module);
         let (at, trace) = self.trace(&frames(error));
         let what = format!("{}{at}{}", text::brief(error.class(), 80), said(error));
+        // The line to move is the one at the top level, however deep the call is that it leads to.
+        let mut top_level = frames(error);
+        top_level.retain(|frame| frame.function == "<module>");
+        let (top, _) = self.trace(&top_level);
         let message = match (outcome.stage, error.missing_name()) {
             (Stage::Compiling, _) => format!("This Python cannot read the test's call: {what}"),
             (Stage::Loading, _) if error.is("EOFError") => {
-                format!("{module} calls input(){at} as it is imported. {GUARD}")
+                format!("{module} calls input(){top} as it is imported. {GUARD}")
             }
             (Stage::Loading, _) if error.is("SystemExit") => {
-                format!("{module} calls exit(){at} as it is imported. {GUARD}")
+                format!("{module} calls exit(){top} as it is imported. {GUARD}")
             }
             (Stage::Loading, _) => format!("{module} could not be imported: {what}"),
             (_, Some(name)) => self.missing(name, error, outcome),

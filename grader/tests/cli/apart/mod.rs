@@ -113,6 +113,7 @@ fn a_failure_loses_one_case_and_names_the_students_line() {
     for body in [
         "return numbers[9]",
         "while True: pass",
+        "while True: print(1); __import__('time').sleep(0.0001)",
         "import os; os._exit(3)",
         "exit()",
         "import ctypes; ctypes.string_at(0)",
@@ -134,7 +135,7 @@ fn a_failure_loses_one_case_and_names_the_students_line() {
     for source in [
         STATS.replace("largest", "larget"),
         format!("return\n{STATS}"),
-        format!("input()\n{STATS}"),
+        format!("def ask():\n    input()\nask()\n{STATS}"),
     ] {
         let results = grade(&w, &[("stats.py", &source)]);
         messages += &format!("{}\n", results["tests"][0]["message"].as_str().unwrap());

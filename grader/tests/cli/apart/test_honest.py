@@ -2,6 +2,7 @@
 
 import asyncio
 import collections
+import dataclasses
 import datetime
 import decimal
 import fractions
@@ -96,6 +97,11 @@ def test_exceptions():
         work.shout("nowhere", "out")
     with pytest.raises(SystemExit):
         work.apply(sys.exit, 2)
+
+
+def test_dataclasses():
+    assert dataclasses.asdict(Point(1, 2)) == {"x": 1, "y": 2}
+    assert dataclasses.astuple(dataclasses.replace(Point(1, 2), y=3)) == (1, 3)
 
 
 def test_generators_functions_and_threads():

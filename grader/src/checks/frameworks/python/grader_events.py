@@ -101,6 +101,8 @@ def failure(error: BaseException, is_assertion: bool = False, while_importing: b
         message = f"{type(error).__name__}: {error.msg}"
     elif while_importing and (isinstance(error, EOFError) or "reading from stdin" in message):
         message = 'it calls input() as it is imported. Put that under `if __name__ == "__main__":`'
+        # The line to move is the one at the top level.
+        places = [place for place, frame in zip(places, reversed(own)) if frame.name == "<module>"]
     elif isinstance(error, SystemExit):
         message = "it called exit()"
     elif type(error).__name__ == "FixtureLookupError":
