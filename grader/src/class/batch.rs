@@ -22,6 +22,7 @@ use crate::support::files::write_atomically_with;
 /// One student in one task.
 #[derive(Serialize, Deserialize)]
 pub struct Unit {
+    /// What their results are stored under.
     pub student: String,
     pub key: String,
     pub commit: String,
@@ -31,6 +32,9 @@ pub struct Unit {
     pub is_late: bool,
     /// `files` is a commit, rather than what a student zipped.
     pub is_snapshot: bool,
+    /// `files` came through a platform, which may have changed their names.
+    #[serde(default)]
+    pub is_download: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -104,6 +104,21 @@ pub fn file_name(name: &str) -> String {
     }
 }
 
+/// A file's name in which staff can find a student. Their `key` keeps it apart from a namesake's.
+pub fn readable_name(name: &str, id: &str, key: &str) -> String {
+    let words = |text: &str| {
+        let words = text.split(|c: char| !c.is_alphanumeric());
+        words
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join("-")
+    };
+    match (words(name), words(id)) {
+        (plain, _) if plain == key && id.is_empty() && (1..100).contains(&plain.len()) => plain,
+        (name, id) => words(&format!("{name:.30} {id:.20}")) + "_" + &of(&[key])[..6],
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

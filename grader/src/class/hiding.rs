@@ -26,19 +26,22 @@ pub struct Hidden {
 
 impl Hidden {
     pub fn new<'a>(
-        config: &Config,
-        ours: [&Path; 2],
+        config: &'a Config,
+        ours: Vec<&'a Path>,
         origins: impl Iterator<Item = &'a Origin>,
     ) -> Self {
-        let outputs = [
-            &config.outputs.grades_file,
-            &config.outputs.gradebook_file,
-            &config.outputs.staff_page,
-        ];
         let inputs = config.assignments.iter().flat_map(Assignment::inputs);
-        let named = inputs
-            .chain(ours)
-            .chain(outputs.map(PathBuf::as_path))
+        let returned = config
+            .assignments
+            .iter()
+            .filter_map(|it| it.returned.as_ref());
+        let outputs = config
+            .outputs
+            .paths()
+            .into_iter()
+            .filter(|path| *path != config.outputs.student_page);
+        let named = (inputs.chain(ours).chain(outputs))
+            .chain(returned.flat_map(|returned| returned.paths()))
             .chain([config.path.as_path()]);
         let mut secrets: BTreeSet<PathBuf> = named.map(Into::into).collect();
 

@@ -9,37 +9,48 @@ use std::sync::Mutex;
 
 use self::batch::Batch;
 use self::config::{Assignment, Config, Sbatch, Task};
+use self::fetch::Class;
 use self::hiding::Hidden;
 use self::progress::Progress;
 use self::publish::Report;
 use self::sources::Listing;
+use self::sources::download::Platform;
 use self::state::{Problem, State, Turn};
 pub use self::worker::work;
 use crate::process::{interrupt, launch};
 use crate::support::error::{Context, Error, Result};
 use crate::support::tree;
 
+mod adjustments;
 mod batch;
 mod config;
 mod digest;
+mod enrol;
 mod fetch;
 mod github;
 mod hiding;
+mod late;
 mod local;
 mod progress;
 mod publish;
 mod record;
 mod repository;
+mod similarity;
 mod slurm;
 mod sources;
 mod state;
 mod token;
+mod version;
 mod worker;
 
 pub struct Choices {
     pub local: bool,
     pub regrade: bool,
     pub jobs: Option<NonZeroUsize>,
+    /// The id or name of the only student to grade.
+    pub student: Option<String>,
+    /// An absolute path.
+    pub similarity: Option<PathBuf>,
 }
 
 /// By assignment and student: the tasks that gave no result.
@@ -58,7 +69,8 @@ pub fn run(path: &Path, choices: &Choices) -> Result<ExitCode> {
     let mut config = load(path, choices)?;
     let progress = Progress::new();
     let on_waiting = || progress.say("another run of this class is in progress; waiting for it");
-    let state = match State::take_turn(&config.state_dir, choices.regrade, on_waiting)? {
+    let must_run = choices.regrade || choices.student.is_some() || choices.similarity.is_some();
+    let state = match State::take_turn(&config.state_dir, must_run, on_waiting)? {
         Turn::Now(state) => state,
         Turn::AfterWaiting(state) => {
             config = load(path, choices)?;
@@ -80,8 +92,8 @@ pub fn run(path: &Path, choices: &Choices) -> Result<ExitCode> {
     let outcome = slurm::adopt(&run).and_then(|()| run.fetch_and_grade());
     run.progress.clear();
     match outcome {
-        Ok(report) => {
-            let status = publish::publish(&run, report);
+        Ok((classes, report)) => {
+            let status = publish::publish(&run, &classes, report);
             run.clean_up().and(status)
         }
         Err(cause) if interrupt::requested() => {
@@ -98,6 +110,9 @@ fn load(path: &Path, choices: &Choices) -> Result<Config> {
     let config = config::load(path)?;
     launch::runner_path()?;
     for assignment in &config.assignments {
+        if let Some(root) = &choices.similarity {
+            similarity::folder_for(root, assignment)?;
+        }
         let on_slurm = assignment
             .tasks
             .iter()
@@ -159,10 +174,11 @@ impl<'a> Run<'a> {
                 .is_some_and(|known| !known.students.is_empty());
             match list() {
                 Ok(listing) if listing.students.is_empty() && had_students => {
-                    report.fault(
-                        assignment,
-                        "its source lists no students now, so the earlier results stand",
+                    let why = assignment.source.why_empty();
+                    let cause = format!(
+                        "its source lists no students now, so the earlier results stand; {why}"
                     );
+                    report.fault(assignment, &cause);
                 }
                 Ok(listing) => listings.push((assignment, listing)),
                 Err(Error::Fault(cause)) => report.fault(assignment, &cause),
@@ -173,20 +189,74 @@ impl<'a> Run<'a> {
         Ok(listings)
     }
 
-    fn fetch_and_grade(&self) -> Result<Report> {
+    /// Matches what staff have written to the students who are listed.
+    fn class(&self, assignment: &'a Assignment, listing: Listing) -> Result<Class<'a>> {
+        let invalid = |problem| Error::Invalid(format!("{}: {problem}", assignment.place));
+        if listing.students.is_empty() {
+            let why = assignment.source.why_empty();
+            self.progress.say(format!(
+                "warning: `{}` has no students; {why}",
+                assignment.name
+            ));
+        } else if assignment.due.is_some()
+            && listing
+                .download
+                .as_ref()
+                .is_none_or(|it| it.platform != Platform::Gradescope)
+        {
+            return Err(invalid("`due` goes with Gradescope's export, since no other source says when work was handed in; remove it".into()));
+        }
+        let adjustments = assignment
+            .adjustments
+            .as_ref()
+            .map(|path| adjustments::read(path, &listing));
+        let chosen = self
+            .choices
+            .student
+            .as_ref()
+            .map(|id| listing.finder().find(id));
+        Ok(Class {
+            assignment,
+            adjustments: adjustments.transpose()?.unwrap_or_default(),
+            chosen: chosen.transpose().map_err(invalid)?.flatten(),
+            listing,
+        })
+    }
+
+    fn fetch_and_grade(&self) -> Result<(Vec<Class<'a>>, Report)> {
         let mut report = Report::default();
         let mut listings = self.list(&mut report)?;
         let origins = listings
             .iter()
             .flat_map(|(_, listing)| &listing.students)
             .map(|student| &student.origin);
-        let hidden = Hidden::new(
-            self.config,
-            [self.state.folder(), &self.work_folder()],
-            origins,
-        );
+        let work = self.work_folder();
+        let mut ours = vec![self.state.folder(), &work];
+        let exports = self.choices.similarity.iter().flat_map(|root| {
+            let folder = |assignment: &Assignment| root.join(digest::file_name(&assignment.name));
+            self.config.assignments.iter().map(folder)
+        });
+        let exports: Vec<_> = exports.collect();
+        ours.extend(exports.iter().map(PathBuf::as_path));
+        let hidden = Hidden::new(self.config, ours, origins);
         listings.retain(|(assignment, _)| !assignment.is_skipped());
-        for (assignment, _) in &listings {
+        let classes = listings
+            .into_iter()
+            .map(|(assignment, listing)| self.class(assignment, listing));
+        let mut classes: Vec<_> = classes.collect::<Result<_>>()?;
+        if let Some(id) = &self.choices.student {
+            if let Some(first) = classes
+                .first()
+                .filter(|_| classes.iter().all(|it| it.chosen.is_none()))
+            {
+                return Err(Error::Invalid(format!(
+                    "--student: {}",
+                    first.listing.finder().nobody(id)
+                )));
+            }
+            classes.retain(|class| class.chosen.is_some());
+        }
+        for Class { assignment, .. } in &classes {
             for task in &assignment.tasks {
                 hidden.check(assignment, task)?;
                 task.warnings
@@ -196,18 +266,16 @@ impl<'a> Run<'a> {
         }
 
         self.clean_up()?;
-        self.progress.begin(
-            "fetching",
-            listings
-                .iter()
-                .map(|(_, listing)| listing.students.len())
-                .sum(),
-        );
         let (mut registers, mut batches) = (Vec::new(), Vec::new());
-        for (assignment, listing) in listings {
-            let fetched = fetch::fetch(self, assignment, listing)?;
+        for class in &classes {
+            let (assignment, fetched) = (class.assignment, fetch::fetch(self, class)?);
             self.state.save(&fetched.register)?;
             report.fetched(assignment, &fetched);
+            if let Some(root) = &self.choices.similarity {
+                let folder = similarity::folder_for(root, assignment)?;
+                similarity::write(&folder, assignment, &fetched)?;
+                report.wrote_similarity(assignment, &folder);
+            }
             for (task, units) in fetched.work.iter().filter(|(_, units)| !units.is_empty()) {
                 batches.push((
                     *task,
@@ -228,18 +296,17 @@ impl<'a> Run<'a> {
             .expect("no other thread is running")
             .clear();
         let graded = self.grade(&batches);
-        let mut problems = self.problems.lock().expect("no other thread is running");
+        let problems = self.problems.lock().expect("no other thread is running");
         for register in registers.iter_mut().filter(|_| !batches.is_empty()) {
             for student in &mut register.students {
-                student.problems.extend(
-                    problems
-                        .remove(&(register.name.clone(), student.name.clone()))
-                        .unwrap_or_default(),
-                );
+                let key = (register.name.clone(), student.results_key().into());
+                student
+                    .problems
+                    .extend(problems.get(&key).into_iter().flatten().cloned());
             }
             self.state.save(register)?;
         }
-        graded.map(|()| report)
+        graded.map(|()| (classes, report))
     }
 
     /// Tasks start in order. Only one that is `blocking` holds back those after it.

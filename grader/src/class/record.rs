@@ -1,7 +1,9 @@
 //! The result of one student in one task, as it is stored.
 //!
-//! The file has two lines of JSON, so that a class can be ranked without reading anyone's output.
+//! The file has a line of JSON for the summary, one for the details and, for an assignment, one for the whole results. So a class
+//! can be ranked without reading anyone's output.
 
+use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
@@ -10,7 +12,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::feedback::{Feedback, Section};
 use crate::model::last_line::LastLine;
+use crate::model::results::Results;
 use crate::support::error::{Context, Result};
 use crate::support::files::write_atomically_with;
 
@@ -41,6 +45,14 @@ pub struct Details {
 pub struct Record {
     pub summary: Summary,
     pub details: Details,
+    pub whole: Option<Whole>,
+}
+
+/// An assignment's results. Their own JSON keeps only the text of each test's output, so its layout is beside them.
+#[derive(Serialize, Deserialize)]
+pub struct Whole {
+    results: Results,
+    outputs: Vec<Vec<Section>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,6 +60,9 @@ pub struct Mark {
     pub name: String,
     pub passed: bool,
     pub visible: bool,
+    /// How it failed, in words that are the same for everyone who failed in this way.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub failure: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -114,6 +129,10 @@ impl Record {
             serde_json::to_writer(&mut *out, &self.summary)?;
             out.write_all(b"\n")?;
             serde_json::to_writer(&mut *out, &self.details)?;
+            if let Some(whole) = &self.whole {
+                out.write_all(b"\n")?;
+                serde_json::to_writer(&mut *out, whole)?;
+            }
             out.write_all(b"\n")
         })
     }
@@ -145,10 +164,45 @@ fn ends_a_line(file: &File) -> io::Result<bool> {
     Ok(last == *b"\n")
 }
 
+fn read_line<T: DeserializeOwned>(path: &Path, index: usize) -> io::Result<Option<T>> {
+    let (mut reader, mut line) = (BufReader::new(File::open(path)?), Vec::new());
+    (0..index).try_for_each(|_| reader.skip_until(b'\n').map(drop))?;
+    reader.read_until(b'\n', &mut line)?;
+    Ok((!line.is_empty())
+        .then(|| serde_json::from_slice(&line))
+        .transpose()?)
+}
+
 impl Details {
     pub fn read(path: &Path) -> io::Result<Self> {
-        let mut reader = BufReader::new(File::open(path)?);
-        reader.skip_until(b'\n')?;
-        Ok(serde_json::from_reader(reader)?)
+        read_line(path, 1).map(Option::unwrap_or_default)
+    }
+}
+
+impl Whole {
+    pub fn new(mut results: Results) -> Self {
+        let outputs = results
+            .tests
+            .iter_mut()
+            .map(|test| std::mem::take(&mut test.output.0));
+        Self {
+            outputs: outputs.collect(),
+            results,
+        }
+    }
+
+    /// `None` for a test script, and for a result that was stored without them.
+    pub fn read(path: &Path) -> io::Result<Option<Results>> {
+        Ok(read_line(path, 2)?.map(
+            |Self {
+                 mut results,
+                 outputs,
+             }| {
+                for (test, output) in results.tests.iter_mut().zip(outputs) {
+                    test.output = Feedback(output);
+                }
+                results
+            },
+        ))
     }
 }

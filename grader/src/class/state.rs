@@ -18,8 +18,10 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::adjustments::Adjustment;
 use super::digest::file_name;
 use super::record::Summary;
+use super::version::Version;
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::write_atomically_with;
 
@@ -50,6 +52,12 @@ pub struct Register {
     /// Each task, and how often `--regrade` has asked for it. A regrade that is cut short is finished by the next run.
     pub tasks: Vec<(String, u32)>,
     pub students: Vec<Enrolled>,
+    /// By task.
+    #[serde(default)]
+    pub versions: BTreeMap<String, Version>,
+    /// The students came from a platform's download.
+    #[serde(default)]
+    pub is_download: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -61,6 +69,28 @@ pub struct Enrolled {
     pub problems: BTreeMap<String, Problem>,
     /// The score as it was last published.
     pub published: Option<String>,
+    /// What stands for them in the state, where their name alone could be another's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// The key of the teammate under which their group's results are stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub teammate: Option<String>,
+    /// By task: the late penalty, in percent.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub penalties: BTreeMap<String, f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adjustment: Option<Adjustment>,
+}
+
+impl Enrolled {
+    pub fn key(&self) -> &str {
+        self.key.as_deref().unwrap_or(&self.name)
+    }
+
+    /// The key under which their results are stored.
+    pub fn results_key(&self) -> &str {
+        self.teammate.as_deref().unwrap_or(self.key())
+    }
 }
 
 /// The commit to grade.
@@ -80,12 +110,16 @@ pub struct Pin {
 pub enum Problem {
     NotFetched(String),
     Fault(String),
+    /// They handed in nothing.
+    Absent,
 }
 
 impl Problem {
     pub fn message(&self) -> &str {
-        let (Self::NotFetched(message) | Self::Fault(message)) = self;
-        message
+        match self {
+            Self::NotFetched(message) | Self::Fault(message) => message,
+            Self::Absent => "Nothing was handed in.",
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::class::{self, Choices};
-use crate::support::error::Result;
+use crate::support::error::{Context, Result};
 
 /// Grade a whole class, on this machine or SLURM, and write its leaderboard and gradebook
 #[derive(clap::Args)]
@@ -19,6 +19,12 @@ pub struct Args {
     /// Grade again what has not changed
     #[arg(long)]
     regrade: bool,
+    /// Grade only the student with this id or name, and print their results
+    #[arg(long, value_name = "ID")]
+    student: Option<String>,
+    /// Also write each student's own files into DIR, in the layout that JPlag and Dolos read
+    #[arg(long, value_name = "DIR", conflicts_with = "student")]
+    similarity: Option<PathBuf>,
     /// How many students this machine grades at once [default: its cores]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -36,6 +42,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 local: args.local,
                 regrade: args.regrade,
                 jobs: args.jobs,
+                student: args.student,
+                similarity: (args.similarity.map(std::path::absolute).transpose())
+                    .or_invalid("--similarity")?,
             },
         ),
     }

@@ -11,14 +11,14 @@ use crate::support::text;
 #[serde(from = "String", into = "String")]
 pub struct Feedback(pub Vec<Section>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Section {
     /// May be empty.
     pub title: String,
     pub body: Body,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Body {
     /// Sentences.
     Prose(String),
@@ -28,7 +28,7 @@ pub enum Body {
 }
 
 /// One line of a diff.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub side: Side,
     /// A line number, or an offset.
@@ -39,7 +39,7 @@ pub struct Row {
     pub after: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Side {
     Both,
     Expected,

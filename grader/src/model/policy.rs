@@ -20,14 +20,14 @@ pub struct Policy {
     pub submission_limit: Option<SubmissionLimit>,
 }
 
-/// A penalty for submitting after Gradescope's due date.
+/// A penalty for late work, on Gradescope or in a class from Canvas's or Gradescope's download.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Late {
     /// The share of its score that a late submission loses, from 0 to 100.
     #[schemars(with = "f64")]
     percent: Percent,
-    /// Take `percent` for each such period that has begun, such as "1d". Without it, `percent` is taken once.
+    /// Take `percent` for each such period that has begun, such as "1d", which is 24 hours. Without it, `percent` is taken once.
     per: Option<Period>,
     /// Time added to the due date, such as "10m".
     grace: Option<Period>,
@@ -49,7 +49,16 @@ impl Late {
                 .unsigned_abs()
                 .div_ceil(per.0.as_secs().unsigned_abs())
         });
+        self.for_periods(periods)
+    }
+
+    pub fn for_periods(&self, periods: u64) -> f64 {
         rounded(self.percent.0 * periods as f64).min(self.max_percent.map_or(100.0, |most| most.0))
+    }
+
+    /// Whether it matters how late the work is.
+    pub fn needs_a_time(&self) -> bool {
+        self.per.is_some() || self.grace.is_some()
     }
 }
 

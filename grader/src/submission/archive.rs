@@ -297,7 +297,7 @@ pub struct Metered<R> {
 
 impl<R> Metered<R> {
     /// Also returns the allowance, which can be changed after a library has taken the reader.
-    fn new(reader: R, bytes: u64) -> (Self, Arc<AtomicU64>) {
+    pub fn new(reader: R, bytes: u64) -> (Self, Arc<AtomicU64>) {
         let allowance = Arc::new(AtomicU64::new(bytes));
         let shared = allowance.clone();
         (Self { reader, allowance }, shared)

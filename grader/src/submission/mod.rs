@@ -4,6 +4,7 @@
 //! and `products` name what must have no effect, and `copy` writes the rest.
 
 mod archive;
+pub mod bundle;
 mod copy;
 mod entry;
 mod java;
@@ -27,7 +28,7 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-pub use archive::tar_stem;
+pub use archive::{has_archive_name, tar_stem};
 use entry::{Entry, Origin};
 use listing::Listing;
 pub use verbatim::unpack_verbatim;
@@ -145,7 +146,8 @@ impl Submission {
     }
 
     /// Copies everything into the directory `to`, for staff's test `script`. An error is never the student's fault.
-    pub fn copy_to(&self, to: &Path, script: &str) -> Result<Intake> {
+    /// With `fixes_names`, a file gets the name that the script has for it, since a platform may have changed that.
+    pub fn copy_to(&self, to: &Path, script: &str, fixes_names: bool) -> Result<Intake> {
         let rules = Rules::default();
         let wanted = Wanted::of_rules(&rules);
         // A script cannot list the files that it needs, so its words count only where the work must be in an archive.
@@ -155,7 +157,7 @@ impl Submission {
                 .flat_map(|it| &it.entries)
                 .any(|it| kind(&it.name))
         };
-        if has(archive::has_archive_name) && !has(names::is_work) {
+        if fixes_names || has(archive::has_archive_name) && !has(names::is_work) {
             return self.copy(to, &wanted.with_commands(script));
         }
         self.copy(to, &wanted)
@@ -193,6 +195,22 @@ pub fn fill(dir: &Path, part: &Part, submission: &mut Submission) -> Result<Inta
         &replaced,
     ));
     Ok(intake)
+}
+
+/// Puts into `dir` what `part` takes of the student's files, less the copies of staff's. Returns their names.
+pub fn own_files(dir: &Path, part: &Part, submission: &Submission) -> Result<Vec<String>> {
+    let wanted = Wanted::of_part(part)?;
+    let mut files = submission.copy(dir, &wanted)?.files;
+    let is_staffs = |name: &mut String| {
+        wanted.supplied.get(name).is_some_and(|staffs| {
+            !part.submission.replaces_supplied
+                || staffs.has_same_content(&Entry::of_file(name.clone(), dir.join(&name)))
+        })
+    };
+    for name in files.extract_if(.., is_staffs) {
+        tree::remove(&dir.join(&name)).or_fault(format_args!("cannot remove {name}"))?;
+    }
+    Ok(files)
 }
 
 /// The source files of a part's reference, if it has one: each name, and where the file is.

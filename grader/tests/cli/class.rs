@@ -110,3 +110,10 @@ fn the_word_runner_as_an_argument_leaves_a_script_in_the_sandbox() {
     w.sh("make runner").cwd("course/students/bo").ok();
     assert!(w.exists("course/escaped"));
 }
+
+#[test]
+fn real_names_on_the_students_page_are_mentioned_once() {
+    let w = &class();
+    ends(&grade_class(w, &[]), 0, &["shows real names"]);
+    assert!(!grade_class(w, &[]).stdout.contains("real names"));
+}

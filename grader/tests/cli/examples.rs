@@ -128,3 +128,18 @@ fn the_class_example() {
         "{grades}"
     );
 }
+
+#[test]
+fn the_canvas_example() {
+    let w = &World::new();
+    w.copy(format!("{REPO}/examples/canvas"), "course");
+    ends(
+        &w.call(&["grader", "class"]).cwd("course").run(),
+        0,
+        &["3 grades"],
+    );
+    assert_mentions(
+        &w.read("course/back/grades.csv"),
+        &["a,Section 1,10\n", "b,Section 1,7.5\n", "c,Section 1,8\n"],
+    );
+}

@@ -11,6 +11,7 @@ mod compiled_frameworks;
 mod control;
 mod crashes;
 mod dialogues;
+mod downloads;
 mod examples;
 mod feedback;
 mod folders;

@@ -1,4 +1,5 @@
-//! `grader class` against a serial shell loop with no sandbox, for classes with a C build and 20 tests each.
+//! `grader class` against a serial shell loop with no sandbox, for classes with a C build and 20 tests each, and the largest
+//! of those classes from Canvas's download against the same from folders.
 //!
 //! Arguments, if any, are the sizes of the classes.
 
@@ -41,7 +42,7 @@ done"#
     )
 }
 
-fn lay_out(w: &World, students: usize) {
+fn write_assignment(w: &World) {
     let mut assignment = format!("name = 'sort'\n[build]\nrun = '{BUILD}'\n");
     for test in 0..TESTS {
         let mut numbers: Vec<usize> = (0..50)
@@ -64,6 +65,10 @@ fn lay_out(w: &World, students: usize) {
         .unwrap();
     }
     w.write("hw/assignment.toml", assignment);
+}
+
+fn lay_out(w: &World, students: usize) {
+    write_assignment(w);
     let mut roster = String::from("name,repository\n");
     for student in 0..students {
         w.write(
@@ -179,6 +184,47 @@ fn measure(w: &World, students: usize) {
     );
 }
 
+fn measure_download(w: &World, students: usize) {
+    write_assignment(w);
+    let mut gradebook =
+        String::from("Student,ID,SIS Login ID,Section,Sort (1)\nPoints Possible,,,,10\n");
+    for id in 1000..1000 + students {
+        let source = format!("// {id}\n{PROGRAM}");
+        w.write(format!("folders/s{id}/sort.c"), &source);
+        w.write(format!("submissions/s_{id}_{id}0_sort.c"), &source);
+        writeln!(gradebook, "S,{id},s{id},A,").unwrap();
+    }
+    w.write("grades.csv", gradebook);
+    w.sh("cd submissions && python3 -m zipfile -c ../canvas.zip *")
+        .ok();
+    for (name, source) in [
+        ("folders", "folders"),
+        (
+            "canvas",
+            "canvas.zip, gradebook: {file: grades.csv}, return_dir: back",
+        ),
+    ] {
+        let config = format!(
+            "assignments: [{{name: hw, submissions_dir: {source}, tasks: [{{name: tests, assignment: hw}}]}}]"
+        );
+        w.write(format!("{name}.yaml"), config);
+    }
+    w.become_caller();
+    let [(folders, _), (canvas, peak)] = ["folders.yaml", "canvas.yaml"].map(|config| {
+        let (run, peak) = with_peak_megabytes(w, || timed(w.call(&["grader", "class", config])));
+        assert!(
+            run.stdout
+                .contains(&format!("{students} passing every test"))
+        );
+        (run.wall, peak)
+    });
+    println!(
+        "| {} | {students} | {canvas:.0} | {:.2} | {peak:.0} |",
+        w.host,
+        canvas / folders
+    );
+}
+
 fn main() {
     let mut sizes: Vec<usize> = env::args()
         .skip(1)
@@ -198,4 +244,12 @@ fn main() {
                 .visit(host, |w| measure(w, students));
         }
     }
+    println!(
+        "\n| Host | Students | Seconds from Canvas's zip | Time / from folders | Peak MB, all processes |"
+    );
+    println!("|---|--:|--:|--:|--:|");
+    let students = sizes.into_iter().max().expect("there is a size");
+    Setup::new()
+        .deadline(Duration::from_secs(3600))
+        .visit(Host::Laptop, |w| measure_download(w, students));
 }

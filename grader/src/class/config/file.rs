@@ -30,7 +30,7 @@ pub struct Grader {
     pub gradebook_file: Option<Spanned<PathBuf>>,
     pub staff_page: Option<Spanned<PathBuf>>,
     pub student_page: Option<Spanned<PathBuf>>,
-    pub pseudonyms: bool,
+    pub pseudonyms: Option<bool>,
     pub jobs: Option<NonZeroUsize>,
     pub github_pat: Option<String>,
     pub github_api_url: Option<Spanned<String>>,
@@ -59,6 +59,12 @@ pub struct Assignment {
     pub classroom_export: Option<Spanned<PathBuf>>,
     pub submissions_dir: Option<Spanned<PathBuf>>,
     pub deadline: Option<Spanned<String>>,
+    pub due: Option<Spanned<String>>,
+    pub gradebook: Option<Gradebook>,
+    pub adjustments: Option<Spanned<PathBuf>>,
+    pub return_dir: Option<Spanned<PathBuf>>,
+    #[serde(default)]
+    pub release: bool,
     #[serde(default)]
     pub preserve_repo_files: bool,
     #[serde(default)]
@@ -71,6 +77,13 @@ pub struct Assignment {
 pub struct Github {
     pub org: String,
     pub prefix: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gradebook {
+    pub file: Spanned<PathBuf>,
+    pub column: Option<String>,
 }
 
 with_limits! {

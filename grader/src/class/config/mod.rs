@@ -11,6 +11,7 @@ use jiff::tz::TimeZone;
 use serde_saphyr::Spanned;
 
 pub use self::file::GradesFormat;
+pub use self::outputs::{Outputs, Returned};
 pub use self::sbatch::Sbatch;
 pub use self::task::{Confinement, Task, Tests};
 use super::github::Address;
@@ -20,6 +21,7 @@ use crate::support::error::{Context, Error, Result};
 
 mod deadline;
 mod file;
+mod outputs;
 mod sbatch;
 mod script;
 mod task;
@@ -38,13 +40,17 @@ pub struct Config {
     pub assignments: Vec<Assignment>,
 }
 
-pub struct Outputs {
-    pub grades_file: PathBuf,
-    pub grades_format: GradesFormat,
-    pub gradebook_file: PathBuf,
-    pub staff_page: PathBuf,
-    pub student_page: PathBuf,
-    pub pseudonyms: bool,
+impl Config {
+    /// What the class itself reads and writes, apart from its tests.
+    pub fn own_paths(&self) -> impl Iterator<Item = &Path> {
+        let of_assignments = self.assignments.iter().flat_map(|assignment| {
+            let returned = assignment.returned.iter().flat_map(Returned::own_paths);
+            assignment.class_files().chain(returned)
+        });
+        (self.outputs.paths().into_iter())
+            .chain([&*self.path])
+            .chain(of_assignments)
+    }
 }
 
 pub struct Assignment {
@@ -53,6 +59,14 @@ pub struct Assignment {
     pub place: String,
     pub source: Source,
     pub deadline: Option<Timestamp>,
+    /// When work from Gradescope became late.
+    pub due: Option<Timestamp>,
+    /// The platform's export, and the assignment's column in it.
+    pub gradebook: Option<(PathBuf, Option<String>)>,
+    pub adjustments: Option<PathBuf>,
+    pub returned: Option<Returned>,
+    /// Students get the results of hidden tests too.
+    pub release: bool,
     pub preserve_repo_files: bool,
     pub tasks: Vec<Task>,
 }
@@ -67,7 +81,14 @@ impl Assignment {
         self.tasks
             .iter()
             .flat_map(Task::inputs)
-            .chain(self.source.path())
+            .chain(self.class_files())
+    }
+
+    fn class_files(&self) -> impl Iterator<Item = &Path> {
+        let gradebook = self.gradebook.as_ref().map(|(file, _)| &**file);
+        [self.source.path(), gradebook, self.adjustments.as_deref()]
+            .into_iter()
+            .flatten()
     }
 }
 
@@ -190,15 +211,9 @@ pub fn load(path: &Path) -> Result<Config> {
         None => Address::public(),
     };
     let path = place.resolve(&absolute);
-    let inputs = assignments
-        .iter()
-        .flat_map(Assignment::inputs)
-        .chain([path.as_path()])
-        .map(Into::into)
-        .collect();
     Ok(Config {
         working_dir: working_dir.transpose()?,
-        outputs: outputs(&grader, inputs, &place)?,
+        outputs: outputs::check(&grader, &assignments, &path, &place)?,
         jobs: grader.jobs,
         token: Token::find(grader.github_pat),
         folder: place.folder,
@@ -209,83 +224,55 @@ pub fn load(path: &Path) -> Result<Config> {
     })
 }
 
-/// `taken` starts as the inputs, none of which an output may replace.
-fn outputs(grader: &file::Grader, mut taken: Vec<PathBuf>, place: &Place) -> Result<Outputs> {
-    let mut output = |key: &str, written: &Option<Spanned<PathBuf>>, default: String| {
-        let path = place.resolve(
-            written
-                .as_ref()
-                .map_or(Path::new(&default), |written| &written.value),
-        );
-        let problem = if taken.contains(&path) {
-            "is already used for something else"
-        } else if path.is_dir() {
-            "is a folder"
-        } else if !path.parent().is_some_and(Path::is_dir) {
-            "is in a folder that does not exist"
-        } else {
-            taken.push(path.clone());
-            return Ok(path);
-        };
-        let at = written
-            .as_ref()
-            .map_or(format!("{}:1", place.path.display()), |written| {
-                place.of(written)
-            });
-        Err(Error::Invalid(format!(
-            "{at}: {} {problem}; choose another {key}",
-            path.display()
-        )))
-    };
-    let grades_file = output(
-        "grades_file",
-        &grader.grades_file,
-        "leaderboard.json".into(),
-    )?;
-    // The others do not follow grades_file to its folder, which a web server may be serving.
-    let stem = grades_file
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
-    Ok(Outputs {
-        gradebook_file: output(
-            "gradebook_file",
-            &grader.gradebook_file,
-            format!("{stem}-gradebook.csv"),
-        )?,
-        staff_page: output(
-            "staff_page",
-            &grader.staff_page,
-            format!("{stem}-staff.html"),
-        )?,
-        student_page: output(
-            "student_page",
-            &grader.student_page,
-            format!("{stem}-students.html"),
-        )?,
-        grades_file,
-        grades_format: grader.grades_format,
-        pseudonyms: grader.pseudonyms,
-    })
-}
-
 fn assignment(written: file::Assignment, place: &Place) -> Result<Assignment> {
     if written.tasks.is_empty() {
         return Err(place.error(&written.name, "this assignment needs at least one task"));
     }
     place.unique("task", written.tasks.iter().map(|task| &task.name))?;
     let source = source(&written, place)?;
+    let instant = |text: &Spanned<String>| {
+        deadline::parse(&text.value, &TimeZone::system())
+            .map_err(|problem| place.error(text, problem))
+    };
     let deadline = written.deadline.as_ref().map(|text| match source {
         Source::Folder(_) => Err(place.error(
             text,
-            "a deadline picks a commit, and submissions_dir has none; remove it",
+            "a deadline picks a commit, and submissions_dir has none; remove it, or write `due` for Gradescope's export",
         )),
-        _ => deadline::parse(&text.value, &TimeZone::system())
-            .map_err(|problem| place.error(text, problem)),
+        _ => instant(text),
     });
+    let is_folder = matches!(source, Source::Folder(_));
+    let due = written.due.as_ref().map(|text| match is_folder {
+        true => instant(text),
+        false => Err(place.error(
+            text,
+            "`due` goes with Gradescope's export; for repositories, write `deadline`",
+        )),
+    });
+    let gradebook = written.gradebook.as_ref().map(|gradebook| match is_folder {
+        true => Ok((
+            input(&written, &gradebook.file, place)?,
+            gradebook.column.clone(),
+        )),
+        false => Err(place.error(
+            &gradebook.file,
+            "`gradebook` goes with a download from Canvas or Moodle in `submissions_dir`",
+        )),
+    });
+    let adjustments = written
+        .adjustments
+        .as_ref()
+        .map(|path| input(&written, path, place));
     Ok(Assignment {
         deadline: deadline.transpose()?,
+        due: due.transpose()?,
+        gradebook: gradebook.transpose()?,
+        adjustments: adjustments.transpose()?,
+        returned: written
+            .return_dir
+            .as_ref()
+            .map(|folder| Returned::new(folder, place)),
+        release: written.release,
         place: place.of(&written.name),
         name: written.name.value,
         preserve_repo_files: written.preserve_repo_files,
@@ -298,15 +285,17 @@ fn assignment(written: file::Assignment, place: &Place) -> Result<Assignment> {
     })
 }
 
+/// A skipped assignment's files need not be there any more.
+fn input(written: &file::Assignment, path: &Spanned<PathBuf>, place: &Place) -> Result<PathBuf> {
+    if written.skip || written.tasks.iter().all(|task| task.skip) {
+        Ok(place.resolve(&path.value))
+    } else {
+        place.existing(path)
+    }
+}
+
 fn source(written: &file::Assignment, place: &Place) -> Result<Source> {
-    let skipped = written.skip || written.tasks.iter().all(|task| task.skip);
-    let path = |path: &Spanned<PathBuf>| {
-        if skipped {
-            Ok(place.resolve(&path.value))
-        } else {
-            place.existing(path)
-        }
-    };
+    let path = |path: &Spanned<PathBuf>| input(written, path, place);
     let given = |text: &Option<String>| {
         text.as_deref()
             .map(str::trim)

@@ -11,6 +11,7 @@ use serde_saphyr::Spanned;
 use super::sbatch::Sbatch;
 use super::{Place, file, script};
 use crate::class::token::TOKEN_VARIABLE;
+use crate::model::assignment::Assignment;
 use crate::model::options::RunOptions;
 use crate::process::surroundings;
 use crate::support::error::Result;
@@ -34,14 +35,17 @@ pub struct Task {
 impl Task {
     /// The files and folders that hold its tests.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let outside = if let Some(Tests::Assignment { outside }) = &self.tests {
-            &outside[..]
-        } else {
-            &[]
-        };
+        let parts = self.assignment().into_iter().flat_map(|it| &it.parts);
         std::iter::once(&self.path)
-            .chain(outside)
+            .chain(parts.flat_map(|part| &part.outside))
             .map(PathBuf::as_path)
+    }
+
+    pub fn assignment(&self) -> Option<&Assignment> {
+        match &self.tests {
+            Some(Tests::Assignment(assignment)) => Some(assignment),
+            _ => None,
+        }
     }
 }
 
@@ -50,8 +54,7 @@ pub enum Tests {
         content: Vec<u8>,
         confinement: Confinement,
     },
-    /// With the files that it uses from outside its folder.
-    Assignment { outside: Vec<PathBuf> },
+    Assignment(Box<Assignment>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,12 +132,7 @@ fn assignment(
     let loaded = crate::grade::load(&place.existing(folder)?)
         .map_err(|problem| place.error(folder, problem))?;
     let warnings = surroundings::warnings(loaded.options().chain([options]));
-    let outside = loaded
-        .parts
-        .into_iter()
-        .flat_map(|part| part.outside)
-        .collect();
-    Ok((Tests::Assignment { outside }, warnings))
+    Ok((Tests::Assignment(loaded.into()), warnings))
 }
 
 fn test_script(

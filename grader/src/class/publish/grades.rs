@@ -42,6 +42,9 @@ impl Serialize for Entries<'_> {
             if !warning.is_empty() {
                 fields["warning"] = warning.into();
             }
+            if entry.has_namesake {
+                fields["id"] = entry.id.as_str().into();
+            }
             list.serialize_element(&fields)?;
         }
         list.end()

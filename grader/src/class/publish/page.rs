@@ -5,17 +5,19 @@ use std::io::{self, Write};
 
 use askama::Template;
 
+use super::failures::{self, Group};
 use super::pseudonyms::Pseudonyms;
 use super::standing::{Entry, Standing, compare};
 use crate::class::record::Tally;
 use crate::support::text;
 
 const BANDS: usize = 10;
+const MOST_GROUPS: usize = 100;
 
 #[derive(Clone, Copy)]
 pub enum Reader<'a> {
     Staff,
-    Students(Option<&'a Pseudonyms<'a>>),
+    Students(&'a Pseudonyms<'a>),
 }
 
 #[derive(Template)]
@@ -33,6 +35,9 @@ struct Board {
     rows: Vec<Row>,
     bands: Vec<Bar>,
     tests: Vec<Bar>,
+    failures: Vec<Group>,
+    /// How many rarer ways to fail are not listed.
+    more_failures: usize,
 }
 
 struct Row {
@@ -69,9 +74,19 @@ pub fn write(out: &mut dyn Write, standings: &[Standing], reader: Reader) -> io:
 fn board(standing: &Standing, reader: Reader) -> Board {
     let for_staff = matches!(reader, Reader::Staff);
     let shown = |entry: &Entry| match reader {
-        Reader::Staff => (entry.tally(), text::one_line(&entry.name)),
-        Reader::Students(None) => (entry.visible_tally(), text::one_line(&entry.name)),
-        Reader::Students(Some(pseudonyms)) => (entry.visible_tally(), pseudonyms.of(&entry.name)),
+        Reader::Staff => {
+            let mut tally = entry.tally();
+            tally.score = entry.score().unwrap_or(tally.score);
+            tally.max_score = entry.max_score().unwrap_or(tally.max_score);
+            (tally, text::one_line(entry.label()))
+        }
+        Reader::Students(pseudonyms) => {
+            let name = pseudonyms.of(standing, entry);
+            (
+                entry.visible_tally(),
+                name.unwrap_or_else(|| text::one_line(&entry.name)),
+            )
+        }
     };
     let mut ranked: Vec<_> = standing
         .entries
@@ -103,12 +118,15 @@ fn board(standing: &Standing, reader: Reader) -> Board {
                 String::new()
             },
             passed: if_any(format!("{} / {}", tally.passed, tally.total)),
-            score: if_any(text::score(tally.score, tally.max_score).join(" / ")),
+            score: match tally.total > 0 || for_staff && entry.has_set_score() {
+                true => text::score(tally.score, tally.max_score).join(" / "),
+                false => String::new(),
+            },
             time: tally
                 .runtime()
                 .map(|time| format!("{time:.2}"))
                 .unwrap_or_default(),
-            status: status(entry),
+            status: status(entry, for_staff),
             details: if for_staff {
                 details(entry)
             } else {
@@ -133,7 +151,12 @@ fn board(standing: &Standing, reader: Reader) -> Board {
     let median = shares
         .get(shares.len() / 2)
         .map(|upper| (upper + shares[(shares.len() - 1) / 2]) / 2.0);
+    let mut failures =
+        failures::groups(ranked.iter().map(|(entry, _)| *entry).filter(|_| for_staff));
+    let more_failures = failures.drain(MOST_GROUPS.min(failures.len())..).count();
     Board {
+        failures,
+        more_failures,
         name: text::one_line(&standing.name),
         graded: shares.len(),
         median: median
@@ -145,24 +168,28 @@ fn board(standing: &Standing, reader: Reader) -> Board {
     }
 }
 
-fn status(entry: &Entry) -> &'static str {
+fn status(entry: &Entry, for_staff: bool) -> &'static str {
     match entry.score() {
-        None => "not graded",
-        Some(_) if entry.has_error() => "error",
-        Some(_) if entry.parts.iter().any(|part| part.problem.is_some()) => "earlier result",
-        Some(_) => "",
+        Some(_) if entry.has_set_score() && for_staff => "set by staff",
+        _ if entry.parts.iter().any(|part| part.result.is_none()) => "not graded",
+        _ if entry.has_error() => "error",
+        _ if entry.parts.iter().any(|part| part.problem.is_some()) => "earlier result",
+        _ => "",
     }
 }
 
 fn details(entry: &Entry) -> String {
-    entry.joined(|part| {
+    let mut lines = entry.remarks();
+    let results = entry.joined(|part| {
         let excerpt = part.result.as_ref().map(|result| result.excerpt.clone());
         let texts = [part.warning(), part.error().map(Into::into), excerpt]
             .into_iter()
             .flatten();
         Some(text::visible(texts.collect::<Vec<_>>().join("\n").trim()))
             .filter(|text| !text.is_empty())
-    })
+    });
+    lines.extend(Some(results).filter(|text| !text.is_empty()));
+    lines.join("\n")
 }
 
 fn bands(shares: &[f64]) -> Vec<Bar> {

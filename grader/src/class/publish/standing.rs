@@ -1,10 +1,13 @@
 //! A class's results, summed over its tasks and ranked.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
+use crate::class::adjustments::Adjustment;
 use crate::class::record::{Summary, Tally};
 use crate::class::state::{Problem, Register, State};
+use crate::model::policy::late_score;
 use crate::support::error::Result;
 use crate::support::text;
 
@@ -13,13 +16,20 @@ pub struct Standing {
     pub name: String,
     pub tasks: Vec<String>,
     pub entries: Vec<Entry>,
+    pub is_download: bool,
 }
 
 pub struct Entry {
     pub name: String,
     pub id: String,
+    /// No other student has the same.
+    pub key: String,
+    pub has_namesake: bool,
     pub commit: String,
     pub parts: Vec<Part>,
+    pub adjustment: Option<Adjustment>,
+    /// What the assignment is worth for most of the class.
+    usual_max_score: Option<f64>,
 }
 
 /// One task. With both a result and a problem, the result is an earlier run's, and stands.
@@ -28,6 +38,8 @@ pub struct Part {
     pub path: PathBuf,
     pub result: Option<Summary>,
     pub problem: Option<Problem>,
+    /// For lateness.
+    pub percent_off: f64,
 }
 
 impl Part {
@@ -72,12 +84,62 @@ impl Entry {
         self.parts.iter().any(|part| part.error().is_some())
     }
 
-    /// `None` while a task has no result, so that a fault is never written down as a low score.
+    /// The name, with the id where that could be another's.
+    pub fn label(&self) -> String {
+        match self.has_namesake {
+            true => format!("{} ({})", self.name, self.id),
+            false => self.name.clone(),
+        }
+    }
+
+    /// Staff have replaced what the tests gave.
+    pub fn has_set_score(&self) -> bool {
+        self.adjustment
+            .as_ref()
+            .is_some_and(|it| it.score.is_some())
+    }
+
+    /// After the late penalty and the adjustment. `None` while a task has no result, so that a fault is never written down
+    /// as a low score.
     pub fn score(&self) -> Option<f64> {
-        self.parts
-            .iter()
-            .all(|part| part.result.is_some())
-            .then(|| self.tally().score)
+        let earned = |part: &Part| {
+            let score = part.result.as_ref()?.all.score;
+            Some(if part.percent_off > 0.0 {
+                late_score(score, part.percent_off, 0.0)
+            } else {
+                score
+            })
+        };
+        let earned = self.parts.iter().map(earned).sum();
+        self.adjustment
+            .as_ref()
+            .map_or(earned, |it| it.apply(earned))
+    }
+
+    /// `None` also if it is an earlier result, shown in place of one that could not be had.
+    pub fn current_score(&self) -> Option<f64> {
+        let is_current = self.parts.iter().all(|part| part.problem.is_none());
+        self.score().filter(|_| is_current || self.has_set_score())
+    }
+
+    /// Why the score is not what the tests gave, for the student and for staff.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = self.late_remarks();
+        remarks.extend(self.adjustment.iter().flat_map(Adjustment::sentences));
+        remarks
+    }
+
+    pub fn late_remarks(&self) -> Vec<String> {
+        let late = self.joined(|part| {
+            let is_penalised = part.percent_off > 0.0 && part.result.is_some();
+            is_penalised.then(|| {
+                format!(
+                    "The work was late, which costs {}% of its score.",
+                    part.percent_off
+                )
+            })
+        });
+        late.lines().map(text::one_line).collect()
     }
 
     /// `None` also where a task failed for the whole class, so that nothing says what it was worth.
@@ -87,12 +149,13 @@ impl Entry {
             .iter()
             .all(|part| part.result.as_ref().is_some_and(is_known))
             .then(|| self.tally().max_score)
+            .or(self.usual_max_score.filter(|_| self.has_set_score()))
     }
 
     /// As the list of changes shows it.
     pub fn score_text(&self) -> Option<String> {
-        let [score, of] = text::score(self.score()?, self.tally().max_score);
-        Some(if self.has_error() {
+        let [score, of] = text::score(self.score()?, self.max_score().unwrap_or_default());
+        Some(if self.has_error() && !self.has_set_score() {
             format!("{score} (error)")
         } else {
             format!("{score}/{of}")
@@ -154,11 +217,15 @@ impl Standing {
             .iter()
             .map(|(name, _)| name.clone())
             .collect();
-        let mut entries = Vec::new();
+        let (mut entries, mut names) = (Vec::new(), HashMap::<_, usize>::new());
+        register
+            .students
+            .iter()
+            .for_each(|it| *names.entry(&it.name).or_default() += 1);
         for student in &register.students {
             let mut parts = Vec::new();
             for task in &tasks {
-                let path = state.result(&register.name, task, &student.name);
+                let path = state.result(&register.name, task, student.results_key());
                 let (result, problem) =
                     (Summary::read(&path)?, student.problems.get(task).cloned());
                 if result.is_some() || problem.is_some() {
@@ -167,6 +234,7 @@ impl Standing {
                         path,
                         result,
                         problem,
+                        percent_off: student.penalties.get(task).copied().unwrap_or_default(),
                     });
                 }
             }
@@ -182,14 +250,23 @@ impl Standing {
                 entries.push(Entry {
                     name: student.name.clone(),
                     id: student.id.clone(),
+                    key: student.key().into(),
+                    has_namesake: names[&student.name] > 1,
                     commit,
                     parts,
+                    adjustment: student.adjustment.clone(),
+                    usual_max_score: None,
                 });
             }
         }
         tasks
             .iter()
             .for_each(|task| fill_in_max_score(&mut entries, task));
+        let mut known: Vec<f64> = entries.iter().filter_map(Entry::max_score).collect();
+        known.sort_by(f64::total_cmp);
+        for entry in &mut entries {
+            entry.usual_max_score = known.get(known.len() / 2).copied();
+        }
         let merit = |entry: &Entry| (entry.has_error(), entry.tally());
         entries.sort_by(|one, other| {
             compare(merit(one), merit(other)).then_with(|| one.name.cmp(&other.name))
@@ -198,6 +275,7 @@ impl Standing {
             name: register.name.clone(),
             tasks,
             entries,
+            is_download: register.is_download,
         })
     }
 }

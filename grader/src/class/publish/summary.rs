@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::path::Path;
 
-use super::standing::Standing;
+use super::handback::Instructions;
+use super::standing::Entry;
 use crate::class::config::Assignment;
 use crate::class::fetch::Fetched;
 use crate::class::state::Problem;
@@ -21,6 +23,7 @@ struct Events {
     notes: Vec<String>,
     faults: Vec<String>,
     changes: Vec<String>,
+    instructions: Instructions,
 }
 
 impl Report {
@@ -48,6 +51,18 @@ impl Report {
         }
     }
 
+    pub fn wrote_similarity(&mut self, assignment: &Assignment, folder: &Path) {
+        let folder = folder.display();
+        let note = format!(
+            "The students' own files are in {folder}: give JPlag that folder, or Dolos {folder}/info.csv"
+        );
+        self.of(&assignment.name).notes.push(note);
+    }
+
+    pub fn handed_back(&mut self, assignment: &str, instructions: Instructions) {
+        self.of(assignment).instructions = instructions;
+    }
+
     pub fn changed(&mut self, assignment: &str, student: &str, from: &str, to: &str) {
         self.of(assignment)
             .changes
@@ -55,11 +70,15 @@ impl Report {
     }
 
     /// The text for one assignment, and whether any of it was our fault.
-    pub fn summarise(&mut self, name: &str, standing: Option<&Standing>) -> (String, bool) {
+    pub fn summarise(&mut self, name: &str, entries: &[&Entry]) -> (String, bool) {
         let mut events = std::mem::take(self.of(name));
-        let entries = standing.map_or(&[][..], |standing| &standing.entries);
+        let mut absent = Vec::new();
         let (mut failures, mut not_fetched, mut ungraded) = (Vec::new(), Vec::new(), 0);
         for entry in entries {
+            if entry.adjustment.is_some() && entry.score().is_none() {
+                let unused = "has no score to adjust; to give them one, use the column `score`";
+                events.notes.push(format!("{} {unused}", entry.label()));
+            }
             for part in entry
                 .parts
                 .iter()
@@ -71,25 +90,33 @@ impl Report {
                     ""
                 };
                 match &part.problem {
+                    Some(Problem::Absent) => absent.push(format!("{}{kept}", entry.label())),
                     Some(Problem::NotFetched(cause)) => {
-                        not_fetched.push(format!("{}{kept}: {cause}", entry.name))
+                        not_fetched.push(format!("{}{kept}: {cause}", entry.label()))
                     }
                     Some(Problem::Fault(cause)) => {
-                        events
-                            .faults
-                            .push(format!("{} / {}{kept}: {cause}", part.task, entry.name));
+                        events.faults.push(format!(
+                            "{} / {}{kept}: {cause}",
+                            part.task,
+                            entry.label()
+                        ));
                         ungraded += 1;
                     }
                     None => failures.extend(
                         part.error()
-                            .map(|cause| format!("{} / {}: {cause}", part.task, entry.name)),
+                            .map(|cause| format!("{} / {}: {cause}", part.task, entry.label())),
                     ),
                 }
             }
         }
         not_fetched.dedup();
+        absent.dedup();
+        let steps = (1..).zip(&events.instructions.steps);
+        let steps = steps
+            .map(|(number, step)| format!("{number}. {step}"))
+            .collect();
 
-        let is_perfect = |entry: &&super::standing::Entry| {
+        let is_perfect = |entry: &&&Entry| {
             !entry.has_error() && entry.tally().passed == entry.tally().total.max(1)
         };
         let mut out = format!(
@@ -114,12 +141,18 @@ impl Report {
         for (heading, lines) in [
             ("Students' failures", &failures),
             ("Not fetched", &not_fetched),
+            ("Handed in nothing", &absent),
             (
                 "Faults of the grader or the machine; run again once they are fixed",
                 &events.faults,
             ),
             ("Scores that changed", &events.changes),
             ("Notes", &events.notes),
+            (
+                "Left out of the upload, or to check after it",
+                &events.instructions.exceptions,
+            ),
+            ("To hand it back, in this order", &steps),
         ] {
             if !lines.is_empty() {
                 let _ = writeln!(out, "  {heading} ({}):", lines.len());

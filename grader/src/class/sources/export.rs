@@ -149,6 +149,6 @@ fn from_grades(path: &Path, folder: &Path) -> Result<Listing> {
     };
     Ok(Listing {
         students: groups.into_iter().map(student).collect(),
-        notes: Vec::new(),
+        ..Listing::default()
     })
 }

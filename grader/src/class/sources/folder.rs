@@ -76,7 +76,11 @@ pub fn read(folder: &Path) -> Result<Listing> {
             origin,
         })
         .collect();
-    Ok(Listing { students, notes })
+    Ok(Listing {
+        students,
+        notes,
+        download: None,
+    })
 }
 
 fn twice(name: &str) -> Origin {

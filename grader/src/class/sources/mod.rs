@@ -1,19 +1,23 @@
 //! Who is in the class, and where each submission is.
 
+use crate::submission::bundle::Packed;
 use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use self::download::Download;
 use super::config::Assignment;
 use super::github::Api;
 use crate::support::error::{Error, Result};
 
 mod classroom;
+pub mod download;
 mod export;
+mod finder;
 mod folder;
 mod organisation;
 mod roster;
-mod table;
+pub mod table;
 
 pub enum Source {
     Roster(PathBuf),
@@ -34,6 +38,23 @@ impl Source {
         match self {
             Self::Roster(path) | Self::Folder(path) | Self::Export { path, .. } => Some(path),
             Self::Organisation { .. } | Self::Classroom(_) => None,
+        }
+    }
+
+    /// The likely cause, when it lists nobody.
+    pub fn why_empty(&self) -> String {
+        match self {
+            Self::Roster(path) => format!("{} has no rows below its headings", path.display()),
+            Self::Folder(path) => format!(
+                "{} should be a platform's download, or hold one folder or archive for each student",
+                path.display()
+            ),
+            Self::Organisation { org, prefix } => format!(
+                "check that {org} has repositories named {prefix}-NAME, and that the token may see them"
+            ),
+            Self::Classroom(_) | Self::Export { .. } => {
+                "nobody has accepted the assignment yet, or this is the wrong one".into()
+            }
         }
     }
 }
@@ -67,6 +88,12 @@ pub enum Origin {
     Repository(String),
     /// A folder or a zip.
     Files(PathBuf),
+    /// Files in a platform's download.
+    Packed(Vec<Packed>),
+    /// The work of their group, which is graded once, for the member with this id.
+    Teammate(String),
+    /// The gradebook lists them, and the download has nothing of theirs.
+    Absent,
     /// Nothing to grade, and why.
     Missing(String),
 }
@@ -78,24 +105,26 @@ impl Origin {
             Self::Repository(url) => Some(Path::new(url.strip_prefix("file://").unwrap_or(url)))
                 .filter(|path| path.is_absolute()),
             Self::Files(path) => Some(path),
-            Self::Missing(_) => None,
+            Self::Packed(_) | Self::Teammate(_) | Self::Absent | Self::Missing(_) => None,
         }
     }
 }
 
-/// Its students have distinct names.
+/// No two of its students have both the same name and the same id.
 #[derive(Default)]
 pub struct Listing {
     pub students: Vec<Student>,
     /// What was left out or looks wrong, for staff.
     pub notes: Vec<String>,
+    pub download: Option<Download>,
 }
 
 /// `folder` is where relative paths start.
 pub fn list(assignment: &Assignment, folder: &Path, api: &Api) -> Result<Listing> {
     let listed = match &assignment.source {
         Source::Roster(path) => roster::read(path, folder),
-        Source::Folder(path) => folder::read(path),
+        Source::Folder(path) => download::read(path, assignment)
+            .and_then(|listing| listing.map_or_else(|| folder::read(path), Ok)),
         Source::Organisation { org, prefix } => organisation::list(api, org, prefix),
         Source::Classroom(selector) => classroom::list(api, selector),
         Source::Export { path, selector } => {
@@ -110,7 +139,7 @@ pub fn list(assignment: &Assignment, folder: &Path, api: &Api) -> Result<Listing
     let mut seen = HashSet::new();
     listing
         .students
-        .retain(|student| seen.insert(student.name.clone()));
+        .retain(|student| seen.insert((student.name.clone(), student.id.clone())));
     Ok(listing)
 }
 

@@ -13,7 +13,7 @@ const ID: Column = &["id", "student_id", "sid"];
 
 pub fn read(path: &Path, folder: &Path) -> Result<Listing> {
     let mut listing = Listing::default();
-    let (mut seen, mut owners) = (HashMap::new(), HashMap::new());
+    let (mut seen, mut has_id, mut owners) = (HashMap::new(), HashMap::new(), HashMap::new());
     for Row {
         line,
         cells: [name, url, id],
@@ -32,11 +32,22 @@ pub fn read(path: &Path, folder: &Path) -> Result<Listing> {
         } else if name.is_empty() {
             return invalid("this row has a repository and no name".into());
         }
-        match seen.insert(name.clone(), (line, url.clone())) {
+        let namesake = has_id.insert(name.clone(), (!id.is_empty(), url.clone()));
+        match namesake.filter(|(has_id, _)| *has_id == id.is_empty()) {
+            Some((_, earlier)) if earlier == url => continue,
+            Some(_) => {
+                return invalid(format!(
+                    "`{name}` is listed twice; remove one, or give each an id"
+                ));
+            }
+            None => {}
+        }
+        // Namesakes are two people if their ids say so.
+        match seen.insert((name.clone(), id.clone()), (line, url.clone())) {
             Some((_, earlier)) if earlier == url => {}
             Some((earlier, _)) => {
                 return invalid(format!(
-                    "`{name}` has another repository on line {earlier}; rename or remove one"
+                    "`{name}` has another repository on line {earlier}; remove one, or give each an id"
                 ));
             }
             None => {

@@ -1,12 +1,16 @@
 //! A task whose tests are an assignment folder.
 
+use crate::model::feedback::{Body, Side};
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::class::batch::Batch;
-use crate::class::record::{Details, Mark, Record, Summary, Tally};
+use crate::class::record::{Details, Mark, Record, Summary, Tally, Whole};
 use crate::grade;
 use crate::model::disclosure::FOR_STAFF;
-use crate::model::results::{Results, Status, Visibility};
+use crate::model::results::{Results, Status, TestResult, Visibility};
 use crate::process::sandbox::Settings;
 use crate::render::{Format, Style, render};
 use crate::support::error::{Context, Error, Result};
@@ -74,6 +78,7 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
         name: test.name.clone(),
         passed: test.status == Status::Passed,
         visible: test.visibility == Visibility::Visible,
+        failure: failure(test),
     });
     let mut failures = results.clone();
     failures.tests.retain(|test| test.status != Status::Passed);
@@ -84,7 +89,7 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
         excerpt: if failures.tests.is_empty() {
             String::new()
         } else {
-            text::excerpt(as_text(&failures, false), 60)
+            text::excerpt(as_text(&failures, false), 200)
         },
         ..Summary::default()
     };
@@ -95,7 +100,34 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
             stdout: as_text(&results, true),
             data,
         },
+        whole: Some(Whole::new(results)),
     })
+}
+
+/// The message, and the first wrong line of output or the compiler's first error, less the places in the student's own code.
+fn failure(test: &TestResult) -> String {
+    static PLACE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(\.[A-Za-z+]+)(?::[0-9]+)+").expect("the pattern is valid"));
+    if test.status != Status::Failed {
+        return String::new();
+    }
+    let detail = test
+        .output
+        .0
+        .iter()
+        .find_map(|section| match &section.body {
+            Body::Diff(rows) => (rows.iter().find(|row| row.side == Side::Actual))
+                .map(|row| format!("{}{}{}", row.before, row.changed, row.after))
+                .map(|line| match test.message.contains(&line) {
+                    true => String::new(),
+                    false => format!(" Their line: {line}"),
+                }),
+            Body::Code(text) => (text.lines().find(|line| line.contains(": error")))
+                .map(|line| format!(" {}", line.trim())),
+            Body::Prose(_) => None,
+        });
+    let words = test.message.clone() + &detail.unwrap_or_default();
+    text::brief(&*PLACE.replace_all(&words, "$1"), 300)
 }
 
 fn tally(results: &Results) -> Tally {

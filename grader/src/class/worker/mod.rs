@@ -50,7 +50,7 @@ fn grade(batch: &Batch, unit: &Unit, files: &Path) -> Result<Record> {
         Method::Assignment(folder) => {
             assignment::grade(batch, folder, files, &scratch).and_then(|record| {
                 if batch.preserve_files {
-                    unpack(files, &work, "", |_| false)?;
+                    unpack(files, &work, "", false, |_| false)?;
                 }
                 Ok(record)
             })
@@ -71,14 +71,15 @@ fn unpack(
     files: &Path,
     to: &Path,
     script: &str,
+    fixes_names: bool,
     is_wrapper: impl Fn(&str) -> bool,
 ) -> Result<Intake> {
     let mut submission = Submission::open(files, &[])?;
     let entered = submission.enter_lone_folder();
     if entered.as_ref().is_some_and(|folder| !is_wrapper(folder)) {
-        return Submission::open(files, &[])?.copy_to(to, script);
+        return Submission::open(files, &[])?.copy_to(to, script, fixes_names);
     }
-    let mut intake = submission.copy_to(to, script)?;
+    let mut intake = submission.copy_to(to, script, fixes_names)?;
     intake
         .notes
         .extend(entered.map(|folder| format!("The files were taken from the folder {folder}.")));

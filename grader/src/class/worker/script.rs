@@ -58,9 +58,13 @@ fn attempt(
 ) -> Result<(Record, Signs)> {
     let mut script = batch.script(name);
     let content = fs::read(&script).or_fault(format_args!("cannot read {}", script.display()))?;
-    let intake = unpack(files, work, &String::from_utf8_lossy(&content), |folder| {
-        !unit.is_snapshot && !mentions(&content, folder)
-    })?;
+    let intake = unpack(
+        files,
+        work,
+        &String::from_utf8_lossy(&content),
+        unit.is_download,
+        |folder| !unit.is_snapshot && !mentions(&content, folder),
+    )?;
     if let Some(refusal) = intake.refusal {
         return Ok((Record::failed(refusal), Signs::default()));
     }
