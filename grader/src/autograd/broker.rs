@@ -24,6 +24,8 @@ const BROKEN: &str = "the connection broke";
 pub struct Delivery {
     tag: u64,
     pub data: Vec<u8>,
+    /// Some worker has been given it before.
+    pub is_repeat: bool,
 }
 
 /// After any error it is only good for closing.
@@ -59,6 +61,7 @@ impl Broker {
             }) => Ok(Delivery {
                 tag: deliver.delivery_tag(),
                 data,
+                is_repeat: deliver.redelivered(),
             }),
             _ => Err(self.notices.failure("the broker stopped sending jobs")),
         }
@@ -90,7 +93,7 @@ impl Broker {
                 // amqprs never flushes, so the end of a long message can stay in TLS's buffer until the next
                 // frame. This one changes nothing and gets no reply.
                 Err(_) => {
-                    let again = durable(queue).no_wait(true).finish();
+                    let again = existing(queue).no_wait(true).finish();
                     sent = self.channel.queue_declare(again).await.map(drop);
                     continue;
                 }
@@ -140,7 +143,11 @@ async fn subscribe(
         .confirm_select(ConfirmSelectArguments::new(false))
         .await?;
     for queue in [&amqp.grading_queue, &amqp.started_queue, &amqp.result_queue] {
-        channel.queue_declare(durable(queue)).await?;
+        // Declaring a queue that exists fails unless every argument, such as its type, is the same.
+        if !exists(connection, queue).await? {
+            let durable = QueueDeclareArguments::new(queue).durable(true).finish();
+            channel.queue_declare(durable).await?;
+        }
     }
     let consumer = BasicConsumeArguments::new(&amqp.grading_queue, "autograd-consumer")
         .manual_ack(true)
@@ -149,8 +156,16 @@ async fn subscribe(
     Ok((channel, jobs))
 }
 
-fn durable(queue: &str) -> QueueDeclareArguments {
-    QueueDeclareArguments::new(queue).durable(true).finish()
+/// Asks on a channel of its own, since the broker says no by closing it.
+async fn exists(connection: &Connection, queue: &str) -> Result<bool, Error> {
+    let channel = connection.open_channel(None).await?;
+    let found = channel.queue_declare(existing(queue)).await.is_ok();
+    channel.close().await?;
+    Ok(found)
+}
+
+fn existing(queue: &str) -> QueueDeclareArguments {
+    QueueDeclareArguments::new(queue).passive(true).finish()
 }
 
 /// What the broker says unasked. For a message that no queue took, `Refused` comes before `Stored`.

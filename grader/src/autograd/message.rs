@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::error::{Context, Error, Result};
 
-/// RabbitMQ 3's own default limit.
+/// RabbitMQ 3's own default limit. RabbitMQ 4's is 16 MiB, and can be raised.
 pub const MAX_JOB_BYTES: usize = 128 << 20;
 
 pub struct Job<'a> {

@@ -17,6 +17,8 @@ mod config;
 mod dial;
 mod grade;
 pub mod job;
+#[cfg(feature = "amqp")]
+mod kept;
 mod message;
 #[cfg(feature = "amqp")]
 mod repository;

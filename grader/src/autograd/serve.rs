@@ -7,6 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::broker::{Broker, Delivery};
 use super::config::{Argv, Grader};
+use super::kept::{Fingerprint, Kept};
 use super::message::Job;
 use super::stage::Place;
 use super::worker_config::{Amqp, Worker};
@@ -19,6 +20,10 @@ use crate::support::files::in_memory;
 const RECONNECT_DELAY: Duration = Duration::from_secs(1);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+/// A job that the broker has taken back comes again at once, unless another worker has it.
+const REPEAT_WAIT: Duration = Duration::from_secs(1);
+/// RabbitMQ's default.
+const CONSUMER_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const STOP_CHECK: Duration = Duration::from_millis(200);
 
 pub fn run(root: &Root) -> Result<()> {
@@ -43,6 +48,15 @@ pub fn run(root: &Root) -> Result<()> {
 fn prepare(place: Place) -> Result<()> {
     let config = Grader::read(&place.root.grader_config())?;
     job::check_undecided_sandbox(&place, &config)?;
+    if config
+        .timeout()
+        .0
+        .is_none_or(|time| time >= CONSUMER_TIMEOUT)
+    {
+        log(
+            "warning: grade_timeout is 30 minutes or more; raise RabbitMQ's consumer_timeout above it, or several workers may grade one job",
+        );
+    }
     for argv in &config.init_commands {
         match place.run("init_commands", argv) {
             // autograd's manual advises a chmod of the whole root, which fails on a read-only mount of the key.
@@ -68,7 +82,8 @@ fn prepare(place: Place) -> Result<()> {
 fn consume_until_stopped(amqp: &Amqp) {
     let address = amqp.url.address();
     let mut last_failure = String::new();
-    while let Err(error) = in_new_runtime(consume(amqp, || {
+    let mut kept = Kept::default();
+    while let Err(error) = in_new_runtime(consume(amqp, &mut kept, || {
         let queue = &amqp.grading_queue;
         log(format_args!("waiting for jobs in {queue} at {address}"));
         last_failure.clear();
@@ -98,25 +113,60 @@ fn in_new_runtime(work: impl Future<Output = io::Result<()>>) -> io::Result<()> 
 }
 
 /// Answers jobs over one connection, until that fails or the worker is stopped.
-async fn consume(amqp: &Amqp, on_connect: impl FnOnce()) -> io::Result<()> {
+async fn consume(amqp: &Amqp, kept: &mut Kept, on_connect: impl FnOnce()) -> io::Result<()> {
     let Some(connected) = unless_stopped(timeout(CONNECT_TIMEOUT, Broker::connect(amqp))).await
     else {
         return Ok(());
     };
     let mut broker = connected??;
     on_connect();
-    let ended = async {
-        while let Some(delivery) = unless_stopped(broker.next_job()).await {
-            answer(&mut broker, amqp, &delivery?).await?;
-        }
-        Ok(())
-    }
-    .await;
+    let ended = answer_all(&mut broker, amqp, kept).await;
     let _ = timeout(CLOSE_TIMEOUT, broker.close()).await;
     ended
 }
 
-async fn answer(broker: &mut Broker, amqp: &Amqp, delivery: &Delivery) -> io::Result<()> {
+async fn answer_all(broker: &mut Broker, amqp: &Amqp, kept: &mut Kept) -> io::Result<()> {
+    let mut previous = None;
+    loop {
+        let next = if kept.unsent().is_some() {
+            timeout(REPEAT_WAIT, broker.next_job()).await.ok()
+        } else {
+            unless_stopped(broker.next_job()).await
+        };
+        let Some(delivery) = next.transpose()? else {
+            send_unsent(broker, amqp, kept).await?;
+            if interrupt::requested() {
+                return Ok(());
+            }
+            continue;
+        };
+        let fingerprint = Fingerprint::of(&delivery.data);
+        // The broker sends one job at a time, so it has taken the acknowledgement of the one before.
+        if let Some(settled) = previous.replace(fingerprint) {
+            kept.take(settled);
+        }
+        answer(broker, amqp, &delivery, fingerprint, kept).await?;
+    }
+}
+
+/// Another worker may be grading the same job, but the student need not wait for that.
+async fn send_unsent(broker: &mut Broker, amqp: &Amqp, kept: &mut Kept) -> io::Result<()> {
+    while let Some(answer) = kept.unsent() {
+        broker
+            .publish(&amqp.result_queue, answer.result.trim_ascii_end())
+            .await?;
+        answer.is_sent = true;
+    }
+    Ok(())
+}
+
+async fn answer(
+    broker: &mut Broker,
+    amqp: &Amqp,
+    delivery: &Delivery,
+    fingerprint: Fingerprint,
+    kept: &mut Kept,
+) -> io::Result<()> {
     let job = match Job::parse(&delivery.data) {
         Ok(job) => job,
         Err(error) => {
@@ -127,12 +177,41 @@ async fn answer(broker: &mut Broker, amqp: &Amqp, delivery: &Delivery) -> io::Re
             return broker.reject(delivery).await;
         }
     };
-    log(format_args!("job {:?} started", job.gid));
-    broker
-        .publish(&amqp.started_queue, job.started().as_bytes())
-        .await?;
-    // Blocking is fine: the connection and its heartbeat run on the runtime's own thread.
-    let result = match grade_in_child(&job) {
+    // A job that was sent anew is meant to be graded anew.
+    let result = match kept.take(fingerprint).filter(|_| delivery.is_repeat) {
+        Some(result) => {
+            log(format_args!(
+                "job {:?} came back, and gets the result that it had",
+                job.gid
+            ));
+            result
+        }
+        None => {
+            send_unsent(broker, amqp, kept).await?;
+            if interrupt::requested() {
+                return Ok(());
+            }
+            log(format_args!("job {:?} started", job.gid));
+            broker
+                .publish(&amqp.started_queue, job.started().as_bytes())
+                .await?;
+            // Blocking is fine: the connection and its heartbeat run on the runtime's own thread.
+            let Some(result) = result_of(&job) else {
+                return Ok(());
+            };
+            result
+        }
+    };
+    kept.keep(fingerprint, result);
+    send_unsent(broker, amqp, kept).await?;
+    broker.acknowledge(delivery).await?;
+    log(format_args!("job {:?} answered", job.gid));
+    Ok(())
+}
+
+/// `None` if the worker was stopped in the middle.
+fn result_of(job: &Job) -> Option<Vec<u8>> {
+    Some(match grade_in_child(job) {
         Ok((_, result)) if result.ends_with(b"\n") => result,
         // A service manager may signal the job along with the worker. That says nothing about the submission.
         _ if interrupt::requested() => {
@@ -140,18 +219,12 @@ async fn answer(broker: &mut Broker, amqp: &Amqp, delivery: &Delivery) -> io::Re
                 "job {:?} was interrupted, and goes back to the queue",
                 job.gid
             ));
-            return Ok(());
+            return None;
         }
-        Ok((Ending::Finished(status), _)) => failure(&job, status),
-        Ok(_) => failure(&job, "it was ended"),
-        Err(error) => failure(&job, error),
-    };
-    broker
-        .publish(&amqp.result_queue, result.trim_ascii_end())
-        .await?;
-    broker.acknowledge(delivery).await?;
-    log(format_args!("job {:?} answered", job.gid));
-    Ok(())
+        Ok((Ending::Finished(status), _)) => failure(job, status),
+        Ok(_) => failure(job, "it was ended"),
+        Err(error) => failure(job, error),
+    })
 }
 
 /// How the job's process ended, and what it printed.

@@ -1,6 +1,6 @@
 //! A client for GitHub's REST API, which follows its rules for paging, rate limits and retries.
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use ureq::config::{Config, RedirectAuthHeaders};
 use ureq::http::{HeaderMap, Uri};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
@@ -74,7 +75,8 @@ impl Address {
 }
 
 pub struct Api<'a> {
-    agent: ureq::Agent,
+    /// Made on first use, since that reads the system's certificates.
+    agent: LazyCell<ureq::Agent>,
     address: &'a Address,
     token: &'a Token,
     progress: &'a Progress,
@@ -90,18 +92,8 @@ struct Answer {
 
 impl<'a> Api<'a> {
     pub fn new(address: &'a Address, token: &'a Token, progress: &'a Progress) -> Self {
-        // ring has no post-quantum key exchange, but it builds far faster than aws-lc. A second call changes nothing.
-        #[allow(deprecated)]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .timeout_global(Some(TIMEOUT))
-            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
-            .user_agent(concat!("grader/", env!("CARGO_PKG_VERSION")));
-        let agent =
-            ureq::Agent::with_parts(config.build(), DefaultConnector::new(), SystemResolver);
         Self {
-            agent,
+            agent: LazyCell::new(agent),
             address,
             token,
             progress,
@@ -170,6 +162,13 @@ impl<'a> Api<'a> {
                     return Ok(answer);
                 }
                 Ok(answer) => (explain(path, &answer), retry_delay(&answer, attempt)),
+                Err(cause) if cause.to_string().contains("invalid peer certificate") => (
+                    format!(
+                        "cannot trust {}: {cause}; if it has an authority of its own, add that to the system's or name its file in SSL_CERT_FILE",
+                        self.address.origin
+                    ),
+                    None,
+                ),
                 Err(cause) => (
                     format!("cannot reach {}: {cause}", self.address.origin),
                     Some(backoff(1, attempt)),
@@ -212,6 +211,31 @@ impl<'a> Api<'a> {
             body: body.read_to_string()?,
         })
     }
+}
+
+fn agent() -> ureq::Agent {
+    // ring has no post-quantum key exchange, but it builds far faster than aws-lc. A second call changes nothing.
+    #[allow(deprecated)]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let config = ureq::Agent::config_builder()
+        .http_status_as_error(false)
+        .timeout_global(Some(TIMEOUT))
+        .redirect_auth_headers(RedirectAuthHeaders::SameHost)
+        .tls_config(TlsConfig::builder().root_certs(authorities()).build())
+        .user_agent(concat!("grader/", env!("CARGO_PKG_VERSION")));
+    ureq::Agent::with_parts(config.build(), DefaultConnector::new(), SystemResolver)
+}
+
+/// The public ones, and those that the system or git is told to trust, such as a campus's own.
+fn authorities() -> RootCerts {
+    let of_git = std::env::var_os("GIT_SSL_CAINFO").map(std::path::PathBuf::from);
+    rustls_native_certs::load_native_certs()
+        .certs
+        .iter()
+        .chain(&rustls_native_certs::load_certs_from_paths(of_git.as_deref(), None).certs)
+        .chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS)
+        .map(|certificate| Certificate::from_der(certificate).to_owned())
+        .into()
 }
 
 #[derive(Debug)]
@@ -297,7 +321,7 @@ fn explain(path: &str, answer: &Answer) -> String {
             "; check the organisation's name and the token's access to it".into()
         }
         404 | 410 => {
-            "; if GitHub Classroom no longer serves it, use github, roster or classroom_export"
+            "; check that the token is an administrator's of the classroom. If GitHub Classroom no longer serves it, use github, roster or classroom_export"
                 .into()
         }
         _ => String::new(),

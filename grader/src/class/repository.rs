@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use super::config::Config;
 use super::digest;
 use super::state::Pin;
+use super::token::TOKEN_VARIABLE;
 use crate::process::git::Git;
 use crate::process::interrupt;
 use crate::support::error::{Context, Error, Result};
@@ -20,9 +21,15 @@ const RETRIES: u32 = 2;
 /// A commit's own `.gitattributes` could otherwise call staff's filters, or leave files out.
 const PLAIN_FILES: &str =
     "* -export-ignore -export-subst -filter -ident -text -working-tree-encoding\n";
-/// How git says that the repository is at fault, rather than the network or our credentials.
-const REPOSITORY_FAULTS: [&str; 6] = [
+/// GitHub says "not found" both of a missing repository and of a private one that the token may not see.
+const ACCESS_FAULTS: [&str; 4] = [
     "not found",
+    "could not read Username",
+    "Authentication failed",
+    "returned error: 403",
+];
+/// How git says that the repository is at fault, rather than the network or our credentials.
+const REPOSITORY_FAULTS: [&str; 5] = [
     "does not exist",
     "does not appear to be a git repository",
     "not allowed",
@@ -64,6 +71,10 @@ impl From<Error> for Failure {
             Self::Submission("The repository, or its files, are larger than 1 GB.".into())
         } else if !said.starts_with("git ") || says(&MACHINE_FAULTS) {
             Self::Ours(message)
+        } else if says(&ACCESS_FAULTS) {
+            Self::Unreachable(format!(
+                "{message}\nEither it does not exist, or your token ({TOKEN_VARIABLE}) or SSH key gives no access to it."
+            ))
         } else if says(&REPOSITORY_FAULTS) {
             Self::Submission(message)
         } else {

@@ -169,6 +169,77 @@ fn a_long_job_keeps_its_connection(w: &World, broker: &Broker) {
     assert_eq!(worker.stop().matches("started").count(), 1);
 }
 
+#[test]
+fn a_worker_fits_a_broker_that_a_site_has_set_up() {
+    on(&[Host::Docker], |w| {
+        let queue = |name: &str, arguments: Value| json!({"name": name, "vhost": "/", "durable": true, "auto_delete": false, "arguments": arguments});
+        let definitions = json!({
+            "users": [{"name": "guest", "password": "guest", "tags": ""}],
+            "vhosts": [{"name": "/"}],
+            "permissions": [{"user": "guest", "vhost": "/", "configure": ".*", "read": ".*", "write": ".*"}],
+            "queues": [
+                queue("grade", json!({"x-queue-type": "quorum"})),
+                queue("result", json!({"x-expires": 3_600_000, "x-dead-letter-exchange": "lost"})),
+            ],
+        });
+        let path = w.write("definitions.json", definitions.to_string());
+        let settings = [
+            &format!("load_definitions = {path}"),
+            "consumer_timeout = 2000",
+        ];
+        let broker = Broker::start_bare(w, &settings);
+        publish_course(w);
+        let mut worker = Worker::start(w, ROOT);
+        worker.wait_for("waiting for jobs");
+
+        a_job_that_is_taken_back_is_graded_once(w, &broker, &mut worker);
+        a_result_is_sent_while_another_has_the_job(w, &broker);
+        only_the_broker_limits_a_jobs_size(w, &broker);
+        worker.stop();
+    });
+}
+
+fn hold_until_taken_back(w: &World, broker: &Broker, number: usize) {
+    let timeouts = || {
+        w.read("/srv/broker/log")
+            .matches("waiting for delivery ack")
+            .count()
+    };
+    let before = timeouts();
+    hold(w, broker, number);
+    wait_until("the broker takes the job back", || timeouts() > before);
+}
+
+fn a_job_that_is_taken_back_is_graded_once(w: &World, broker: &Broker, worker: &mut Worker) {
+    hold_until_taken_back(w, broker, 1);
+    release(w);
+    worker.wait_for("job \"1\" answered");
+    assert_eq!(worker.log().matches("job \"1\" started").count(), 1);
+    assert_eq!(checked(&broker.next("result")), 1);
+    assert!(broker.get("result").is_none());
+
+    broker.send(&job(1, "held"));
+    assert_eq!(checked(&broker.next("result")), 1);
+    assert_eq!(worker.log().matches("job \"1\" started").count(), 2);
+}
+
+fn a_result_is_sent_while_another_has_the_job(w: &World, broker: &Broker) {
+    hold_until_taken_back(w, broker, 2);
+    assert_eq!(broker.next("grade")["gid"], "2");
+    release(w);
+    assert_eq!(checked(&broker.next("result")), 2);
+}
+
+fn only_the_broker_limits_a_jobs_size(w: &World, broker: &Broker) {
+    let refused = w
+        .call_as_root(&["amqp-publish", "--routing-key", "grade"])
+        .input(job(3, &"x".repeat(16 << 20)))
+        .run();
+    assert_says(&refused.stderr, "larger than configured max size");
+    broker.send(&job(4, &"x".repeat(15 << 20)));
+    assert_eq!(checked(&broker.next("result")), 4);
+}
+
 /// Kilobytes of memory that are the process's own, and its open files.
 fn footprint(w: &World, worker: &Worker) -> (usize, usize) {
     let pid = worker.process.pid();

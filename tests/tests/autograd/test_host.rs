@@ -33,6 +33,16 @@ pub struct Broker<'a> {
 impl<'a> Broker<'a> {
     /// A second start finds the first one's queues.
     pub fn start(w: &'a World, settings: &[&str]) -> Self {
+        let broker = Self::start_bare(w, settings);
+        for queue in ["grade", "started", "result"] {
+            w.call_as_root(&["amqp-declare-queue", "--durable", "--queue", queue])
+                .ok();
+        }
+        broker
+    }
+
+    /// It has only the queues that `settings` load.
+    pub fn start_bare(w: &'a World, settings: &[&str]) -> Self {
         let script = format!("{REPO}/scripts/hosts/rabbitmq");
         let mut process = w
             .call_as_root(&[&[&script, "serve", "/srv/broker"], settings].concat())
@@ -41,10 +51,6 @@ impl<'a> Broker<'a> {
             w.exists("/srv/broker/ready") || !process.is_alive()
         });
         assert!(process.is_alive(), "{}", process.wait());
-        for queue in ["grade", "started", "result"] {
-            w.call_as_root(&["amqp-declare-queue", "--durable", "--queue", queue])
-                .ok();
-        }
         Self { w, process }
     }
 

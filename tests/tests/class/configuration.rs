@@ -131,3 +131,14 @@ fn a_folder_with_other_files_is_not_taken_for_the_state() {
         assert!(class(w).run().code == 2 && w.exists(precious));
     });
 }
+
+#[test]
+fn a_jobs_time_limit_is_its_students_however_it_is_written() {
+    on(ONE, |w| {
+        enrol(w, &[("ann", &format!("sleep 20; {}", verdict(2, "")))]);
+        let task = "{name: cpu, test_script_path: test.sh, slurm_backend: {config: {timeout_min: 5, slurm_time: '0:00:01'}}}";
+        configure(w, "", ROSTER, &[task]);
+        w.call(&["grader", "class", "--local"]).ok();
+        entry(w, "ann").says("error", "time");
+    });
+}

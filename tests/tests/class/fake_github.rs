@@ -10,6 +10,8 @@ use base64::Engine;
 use e2e::Value;
 
 pub const TOKEN: &str = "github_pat_of_the_tests";
+/// Valid, but not for the course. To it, GitHub does not admit that anything private exists.
+pub const TOKEN_WITHOUT_ACCESS: &str = "github_pat_of_an_outsider";
 
 #[derive(Clone)]
 pub struct Request {
@@ -69,6 +71,13 @@ impl Server {
                     git(&request, &body)
                 } else if request.header("authorization") == format!("Bearer {TOKEN}") {
                     api(&request, &url)
+                } else if request.header("authorization")
+                    == format!("Bearer {TOKEN_WITHOUT_ACCESS}")
+                {
+                    match request.path().starts_with("/orgs/") {
+                        true => Answer::json(200, "", e2e::json!([])),
+                        false => Answer::json(404, "", e2e::json!({"message": "Not Found"})),
+                    }
                 } else {
                     Answer::json(
                         401,
@@ -120,9 +129,21 @@ fn read(stream: &TcpStream) -> (Request, Vec<u8>) {
 }
 
 fn git(request: &Request, body: &[u8]) -> Answer {
-    let expected =
-        base64::engine::general_purpose::STANDARD.encode(format!("x-access-token:{TOKEN}"));
-    if request.header("authorization") != format!("Basic {expected}") {
+    let has = |token: &str| {
+        let login =
+            base64::engine::general_purpose::STANDARD.encode(format!("x-access-token:{token}"));
+        request.header("authorization") == format!("Basic {login}")
+    };
+    let not_found = || {
+        Answer(
+            404,
+            "Content-Type: text/plain\r\n".into(),
+            "Repository not found.".into(),
+        )
+    };
+    if has(TOKEN_WITHOUT_ACCESS) {
+        return not_found();
+    } else if !has(TOKEN) {
         return Answer(
             401,
             "WWW-Authenticate: Basic realm=\"GitHub\"\r\n".into(),
@@ -160,13 +181,8 @@ fn git(request: &Request, body: &[u8]) -> Answer {
         .position(|window| window == b"\r\n\r\n")
         .unwrap();
     let headers = String::from_utf8_lossy(&output[..end + 2]).into_owned();
-    Answer(
-        if headers.contains("Status: 404") {
-            404
-        } else {
-            200
-        },
-        headers,
-        output[end + 4..].into(),
-    )
+    if headers.contains("Status: 404") {
+        return not_found();
+    }
+    Answer(200, headers, output[end + 4..].into())
 }

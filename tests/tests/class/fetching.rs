@@ -59,8 +59,8 @@ pub fn accepted(logins: &[&str], url: &str, commits: u32) -> Value {
 fn export(w: &World) {
     let list = json!([
         accepted(&["ann"], "/srv/repos/ann", 3),
-        accepted(&["bo", "cy"], "/srv/repos/bo", 1),
-        accepted(&["idle"], "/srv/repos/idle", 0)
+        // They began after the export was made.
+        accepted(&["bo", "cy"], "/srv/repos/bo", 0)
     ]);
     for (id, slug, list) in [(7, "hw", list), (8, "other", json!([]))] {
         let folder = format!("export/classroom-1/assignment-{id}");

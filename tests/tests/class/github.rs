@@ -2,9 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use e2e::{Value, World, json, on};
+use e2e::{Value, World, json, on, wait_until};
 
-use crate::fake_github::{Answer, Request, Server, TOKEN};
+use crate::fake_github::{Answer, Request, Server, TOKEN, TOKEN_WITHOUT_ACCESS};
 use crate::fetching::accepted;
 use crate::support::*;
 
@@ -95,8 +95,9 @@ fn classroom(request: &Request, url: &str) -> Answer {
         ],
         "/assignments/30/accepted_assignments" => {
             vec![
-                accepted(&["idle"], &clone("hw-idle"), 0),
-                accepted(&["ann"], &clone("hw-ann"), 2),
+                accepted(&["gone"], &clone("hw-gone"), 3),
+                // Classroom's count cannot be relied on.
+                accepted(&["ann"], &clone("hw-ann"), 0),
                 accepted(&["bo", "cy"], &clone("hw-bo"), 1),
             ]
         }
@@ -134,10 +135,14 @@ fn a_classroom_assignment_is_found_by_link_slug_or_id() {
         ] {
             let done = run(source);
             assert!(
-                done.code == 0 && done.stdout.contains("idle has made no commit"),
+                done.code == 0
+                    && done
+                        .stdout
+                        .contains("ann: Classroom's count of commits is 0"),
                 "{done}"
             );
-            assert_eq!(names(w), ["ann", "bo, cy"], "{source}");
+            assert_eq!(names(w), ["ann", "bo, cy", "gone"], "{source}");
+            entry(w, "ann").has(json!({"data": {"passed": 2}}));
         }
         assert_eq!(
             server.requests("/git/hw-ann/git-upload-pack").len(),
@@ -153,7 +158,7 @@ fn a_classroom_assignment_is_found_by_link_slug_or_id() {
                 && done.stdout.contains("classroom_export"),
             "{done}"
         );
-        assert_eq!(names(w), ["ann", "bo, cy"]);
+        assert_eq!(names(w), ["ann", "bo, cy", "gone"]);
     });
 }
 
@@ -286,5 +291,73 @@ fn a_link_to_another_server_is_not_followed_and_a_refused_token_is_our_fault() {
             done.code == 1 && done.stdout.contains("no repository could be reached"),
             "{done}"
         );
+    });
+}
+
+#[test]
+fn a_token_that_may_see_no_repository_is_our_fault() {
+    on(ONE, |w| {
+        let server = Server::start(classroom);
+        set_up(w, &server, ROSTER);
+        let rows = ["ann", "gone"].map(|name| format!("{name},{}/git/hw-{name}\n", server.url));
+        w.write("roster.csv", format!("name,repository\n{}", rows.concat()));
+        let done = class(w).env("GH_PAT", TOKEN).ok();
+        says(&done.stdout, "Not fetched (1)");
+
+        for token in [TOKEN_WITHOUT_ACCESS, ""] {
+            let done = class(w).env("GH_PAT", token).run();
+            assert!(done.code == 1 && done.stdout.contains("GH_PAT"), "{done}");
+            entry(w, "ann").has(json!({"data": {"passed": 2}}));
+        }
+        for source in ["id: 30", ORGANISATION] {
+            configure(
+                w,
+                &format!("github_api_url: '{}'", server.url),
+                source,
+                &[SCRIPT],
+            );
+            let done = class(w).env("GH_PAT", TOKEN_WITHOUT_ACCESS).run();
+            says(&done.stdout, "the token");
+        }
+    });
+}
+
+#[test]
+fn a_server_may_be_signed_by_an_authority_that_the_machine_trusts() {
+    on(ONE, |w| {
+        let server = Server::start(|_, _| {
+            Answer::json(
+                200,
+                "",
+                json!([{"name": "hw-ann", "clone_url": "/srv/repos/hw-ann"}]),
+            )
+        });
+        set_up(w, &server, ORGANISATION);
+        w.sh("new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -config /dev/null'
+              $new -keyout campus.key -out campus.pem -subj /CN=Campus -addext basicConstraints=CA:TRUE &&
+              $new -keyout key -out cert -subj /CN=GitHub -addext subjectAltName=IP:127.0.0.1 -CA campus.pem -CAkey campus.key")
+            .ok();
+        let port = server.url.rsplit(':').next().unwrap();
+        let _front = w
+            .call(&["python3", "-c", include_str!("tls_front.py"), port])
+            .spawn();
+        wait_until("it listens", || w.exists("port"));
+        let address = format!("github_api_url: 'https://127.0.0.1:{}'", w.read("port"));
+        configure(w, &address, ORGANISATION, &[SCRIPT]);
+
+        let done = class(w).env("GH_PAT", TOKEN).run();
+        assert!(
+            done.code == 1
+                && done.stdout.contains("SSL_CERT_FILE")
+                && server.requests("/").is_empty(),
+            "{done}"
+        );
+        for variable in ["SSL_CERT_FILE", "GIT_SSL_CAINFO"] {
+            class(w)
+                .env("GH_PAT", TOKEN)
+                .env(variable, "/srv/work/campus.pem")
+                .ok();
+            assert_eq!(names(w), ["ann"]);
+        }
     });
 }

@@ -81,6 +81,25 @@ impl Class {
         self.sh("exec grader class").env("GH_PAT", TOKEN)
     }
 
+    /// At a site with a limit on queued jobs. Other tests' jobs do not count, and are not seen.
+    fn grade_within(&self, most_jobs: u32, reason: &str) -> Call {
+        self.write("bin/sbatch", include_str!("sbatch"));
+        self.write(
+            "bin/squeue",
+            &format!(
+                "#!/bin/bash\nexec /usr/bin/squeue -n {} \"$@\"\n",
+                self.name
+            ),
+        );
+        self.sh("chmod +x bin/*; PATH=$PWD/bin:$PATH exec grader class 2> >(tee log >&2)")
+            .env("MOST_JOBS", most_jobs.to_string())
+            .env("REASON", reason)
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path.join(name)).unwrap_or_default()
+    }
+
     fn grades(&self) -> Json {
         Json::parse(&fs::read_to_string(self.path.join("leaderboard.json")).unwrap())
     }
@@ -226,6 +245,7 @@ fn a_job_that_is_cancelled_in_the_queue_is_noticed() {
 #[test]
 fn a_job_at_its_time_limit_is_its_students_error() {
     let class = Class::new(&[("a", QUICK), ("b", WAITS)]);
+    class.configure(&[("cpu", "slurm_teardown: ['true']")]);
     let running = class.start_stuck();
     // SLURM's shortest limit is a minute, so this one is moved up. It looks every 30 s.
     class
@@ -275,22 +295,64 @@ fn the_jobs_of_a_killed_run_are_adopted() {
 }
 
 #[test]
-fn a_limit_on_queued_jobs_is_worked_around() {
+fn tasks_take_turns_under_a_limit_on_queued_jobs() {
     let class = Class::new(&[("a", QUICK), ("b", QUICK)]);
-    // The limit itself needs an accounting database, so its refusal is staged in front of the real sbatch.
-    let refusal = "echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1";
-    class.write(
-        "bin/sbatch",
-        &format!("#!/bin/bash\n[[ $* = *--array=0-0* ]] || {{ {refusal}; }}\nexec /usr/bin/sbatch \"$@\"\n"),
-    );
-    let done = class
-        .sh("chmod +x bin/sbatch; PATH=$PWD/bin:$PATH exec grader class")
-        .ok();
+    class.configure(&[("one", ""), ("two", "")]);
+    let done = class.grade_within(1, "QOSGrpSubmitJobsLimit").ok();
     assert_eq!(
         done.stderr.matches("for 1 of 2 students").count(),
-        2,
+        4,
         "{done}"
     );
+    let both = json!({"data": {"passed": 2}});
+    class.grades().has(json!({"hw": [both, both]}));
+}
+
+#[test]
+fn other_work_that_fills_the_limit_on_queued_jobs_is_waited_for() {
+    let class = Class::new(&[("a", QUICK)]);
+    let other = class
+        .sh(&format!(
+            "sbatch --parsable --hold -J {} --wrap true",
+            class.name
+        ))
+        .ok();
+    let running = class.grade_within(1, "AssocMaxSubmitJobLimit").spawn();
+    wait_until("it waits", || {
+        class.read("log").contains("waiting for room")
+    });
+    class.sh(&format!("scancel {}", other.stdout)).ok();
+    assert_eq!(running.wait().code, 0);
+    class.grades().has(json!({"hw": [{"status": "graded"}]}));
+}
+
+#[test]
+fn a_limit_on_queued_jobs_that_nothing_fills_is_a_fault() {
+    let class = Class::new(&[("a", QUICK)]);
+    let done = class.grade_within(0, "AssocGrpSubmitJobsLimit").run();
+    assert!(
+        done.code == 1 && done.stdout.contains("AssocGrpSubmitJobsLimit"),
+        "{done}"
+    );
+}
+
+#[test]
+fn teardown_commands_follow_the_grading_and_cost_no_result() {
+    let class = Class::new(&[("a", r#"touch "$GATE/graded"; echo right; echo 1"#)]);
+    class.configure(&[
+        (
+            "failing",
+            "slurm_setup: [WORD=kept], slurm_teardown: ['ls gate >seen', 'echo $WORD >>seen', 'false', 'exit 3']",
+        ),
+        ("cancelled", "slurm_teardown: ['scancel $SLURM_JOB_ID', sleep 60]"),
+    ]);
+    let done = class.grade().ok();
+    assert!(
+        done.stderr.contains("a teardown command failed: false"),
+        "{done}"
+    );
+    assert_eq!(class.read("seen"), "graded\nkept\n");
+    class.grades().has(json!({"hw": [{"data": {"passed": 2}}]}));
 }
 
 #[test]

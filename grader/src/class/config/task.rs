@@ -70,8 +70,7 @@ pub fn check(task: file::Task, skipped: bool, place: &Place) -> Result<Task> {
     if let Some(backend) = &task.slurm_backend {
         let sbatch = slurm.insert(Sbatch::default());
         let mut entries: Vec<_> = backend.config.iter().flatten().collect();
-        // These override the named parameters, as in submitit.
-        entries.sort_by_key(|(key, _)| key.ends_with("additional_parameters"));
+        entries.sort_by_key(|(key, _)| Sbatch::precedence(key));
         for (key, value) in entries {
             sbatch
                 .set(key, &value.value)
@@ -238,7 +237,7 @@ fn options(
             return Err(place.error(env, "write each variable as NAME or NAME=VALUE"));
         }
     }
-    let time_limit = slurm.and_then(|sbatch| sbatch.time_limit);
+    let time_limit = slurm.and_then(|sbatch| sbatch.time_allowed);
     Ok(RunOptions {
         typed: false,
         keeps_callers_locale: false,

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::Path;
 
+use nix::unistd::Uid;
 use serde::{Deserialize, Serialize};
 
 use crate::class::token::Token;
@@ -76,6 +77,29 @@ impl Cluster<'_> {
                 .call("scontrol", ["show", "config"])
                 .unwrap_or_default(),
         )
+    }
+
+    /// Whether the queue holds a job, of this user's or of anyone's, other than the one that we run in.
+    pub fn has_jobs(&self, user: Option<Uid>, clusters: Option<&str>) -> Result<bool> {
+        let arguments = ["--noheader", "--all", "--format=%A"]
+            .map(String::from)
+            .into_iter()
+            .chain(user.map(|user| format!("--user={user}")))
+            .chain(clusters.map(|names| format!("--clusters={names}")));
+        let own = std::env::var("SLURM_JOB_ID").unwrap_or_default();
+        Ok(self
+            .call("squeue", arguments)?
+            .lines()
+            .map(str::trim)
+            .any(|id| id.starts_with(|c: char| c.is_ascii_digit()) && id != own))
+    }
+
+    /// Whether `squeue` leaves out other users' jobs.
+    pub fn hides_jobs(&self) -> Result<bool> {
+        Ok(self
+            .call("scontrol", ["show", "config"])?
+            .lines()
+            .any(|line| line.starts_with("PrivateData") && line.contains("jobs")))
     }
 
     pub fn submit(

@@ -6,24 +6,24 @@ use std::time::{Duration, Instant};
 
 pub use self::cluster::is_installed;
 use self::cluster::{Array, Cluster, Status};
+use self::limit::Limit;
 use super::batch::{Batch, Ending, last_words, write_program};
 use super::config::Sbatch;
 use super::record::Summary;
-use super::token::TOKEN_VARIABLE;
 use super::{Run, state};
 use crate::process::interrupt;
-use crate::process::launch::shell_words;
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
 mod cluster;
+mod limit;
+mod script;
 
 const QUICKEST_POLL: Duration = Duration::from_millis(250);
 const SLOWEST_POLL: Duration = Duration::from_secs(30);
 /// NFS may show a node's new file this much later.
 const FILE_DELAY: Duration = Duration::from_secs(65);
 const LONGEST_OUTAGE: Duration = Duration::from_secs(30 * 60);
-const SETUP_FAILED: &str = "a setup command failed: ";
 
 struct Jobs<'a> {
     run: &'a Run<'a>,
@@ -104,38 +104,36 @@ impl<'a> Jobs<'a> {
     }
 
     fn submit_all(&mut self, sbatch: &Sbatch) -> Result<()> {
-        let mut largest = self.cluster.largest_array();
-        let mut first = 0;
+        let largest = self.cluster.largest_array();
+        let (mut first, mut size) = (0, largest);
+        // Since when there has been no room for one job, and no job of the user's to wait for.
+        let mut stuck_since = None;
         while first < self.batch.size {
             // Each array has its own allowance, so a limit on all of them means one array at a time.
             if sbatch.parallelism.is_some() {
                 self.wait()?;
             }
             interrupt::check()?;
-            let size = largest.clamp(1, self.batch.size - first);
-            match self.submit(sbatch, first, size, largest > 0) {
+            size = size.min(largest).clamp(1, self.batch.size - first);
+            let refusal = match self.submit(sbatch, first, size, largest > 0) {
                 Ok(array) => {
-                    self.say(format!(
-                        "submitted SLURM job {} for {size} of {} students",
-                        array.id, self.batch.size
-                    ));
-                    self.open
-                        .extend((first..first + size).map(|index| (index, None)));
-                    self.arrays.push(array);
-                    state::store(&self.batch.folder.join("jobs.json"), &self.arrays)?;
-                    first += size;
+                    self.follow(array)?;
+                    // There may be more room by now.
+                    (first, size, stuck_since) = (first + size, 2 * size, None);
+                    continue;
                 }
-                // The site limits how many jobs a user may queue.
-                Err(error) if error.to_string().contains("MaxSubmit") && !self.open.is_empty() => {
-                    self.wait()?
+                Err(refusal) => refusal,
+            };
+            match Limit::named_in(&refusal) {
+                Some(_) if size > 1 => size /= 2,
+                Some(limit) if self.may_get_room(limit, sbatch, &mut stuck_since) => {
+                    self.say_once("waiting for room under SLURM's limit on queued jobs".into());
+                    self.pause_and_poll()?;
                 }
-                Err(error) if error.to_string().contains("MaxSubmit") && size > 1 => {
-                    largest = size / 2
-                }
-                Err(error) => {
+                _ => {
                     let fail = |index| {
                         self.batch
-                            .conclude(self.run, index, Ending::Fault(error.to_string()))
+                            .conclude(self.run, index, Ending::Fault(refusal.to_string()))
                     };
                     return (first..self.batch.size).try_for_each(fail);
                 }
@@ -144,24 +142,38 @@ impl<'a> Jobs<'a> {
         Ok(())
     }
 
+    fn may_get_room(
+        &self,
+        limit: Limit,
+        sbatch: &Sbatch,
+        stuck_since: &mut Option<Instant>,
+    ) -> bool {
+        if self.open.is_empty()
+            && let Some(patience) = limit.patience(&self.cluster, sbatch.clusters())
+        {
+            return stuck_since.get_or_insert_with(Instant::now).elapsed() < patience;
+        }
+        *stuck_since = None;
+        true
+    }
+
+    fn follow(&mut self, array: Array) -> Result<()> {
+        self.say(format!(
+            "submitted SLURM job {} for {} of {} students",
+            array.id, array.size, self.batch.size
+        ));
+        // The controller has just answered, however long the wait for room was.
+        self.last_answer = Instant::now();
+        self.open
+            .extend((array.first..array.first + array.size).map(|index| (index, None)));
+        self.arrays.push(array);
+        state::store(&self.batch.folder.join("jobs.json"), &self.arrays)
+    }
+
     fn submit(&self, sbatch: &Sbatch, first: usize, size: usize, as_array: bool) -> Result<Array> {
-        let script = [
-            b"#!/bin/bash\ncd ".as_slice(),
-            &shell_words(&[self.run.config.folder.clone().into()])?,
-            format!(
-                "\ntrap 'echo \"{SETUP_FAILED}$BASH_COMMAND\"' ERR\n{}\n",
-                sbatch.setup.join("\n")
-            )
-            .as_bytes(),
-            format!("unset {TOKEN_VARIABLE}\nexec ").as_bytes(),
-            &shell_words(&self.batch.worker_command()?)?,
-            format!(
-                " $(({first} + {})) </dev/null\n",
-                if as_array { "SLURM_ARRAY_TASK_ID" } else { "0" }
-            )
-            .as_bytes(),
-        ]
-        .concat();
+        let task = if as_array { "SLURM_ARRAY_TASK_ID" } else { "0" };
+        let index = format!("$(({first} + {task}))");
+        let script = script::text(sbatch, self.batch, &self.run.config.folder, &index)?;
         let path = self.batch.file(first, "sbatch");
         write_program(&path, &script)?;
 
@@ -185,10 +197,17 @@ impl<'a> Jobs<'a> {
 
     fn wait(&mut self) -> Result<()> {
         while !self.open.is_empty() {
-            interrupt::sleep((self.began.elapsed() / 20).clamp(QUICKEST_POLL, SLOWEST_POLL))?;
-            self.poll()?;
+            self.pause_and_poll()?;
         }
         Ok(())
+    }
+
+    fn pause_and_poll(&mut self) -> Result<()> {
+        interrupt::sleep((self.began.elapsed() / 20).clamp(QUICKEST_POLL, SLOWEST_POLL))?;
+        if self.open.is_empty() {
+            return Ok(());
+        }
+        self.poll()
     }
 
     fn live_arrays(&self) -> Vec<Array> {
@@ -271,6 +290,14 @@ impl<'a> Jobs<'a> {
             Some("OUT_OF_MEMORY") => {
                 Ending::Exhausted("SLURM ended the job at its memory limit (OUT_OF_MEMORY).".into())
             }
+            // What becomes of staff's teardown commands says nothing about the student.
+            Some("TIMEOUT" | "FAILED" | "CANCELLED" | "DEADLINE" | "NODE_FAIL" | "PREEMPTED")
+                if self.batch.file(index, script::TEARING_DOWN).exists()
+                    && self.batch.has_result(index) =>
+            {
+                self.say_once("warning: a job's teardown commands did not finish".into());
+                Ending::Finished
+            }
             Some("TIMEOUT") => {
                 Ending::Exhausted("SLURM ended the job at its time limit (TIMEOUT).".into())
             }
@@ -304,10 +331,7 @@ impl<'a> Jobs<'a> {
     fn end(&mut self, index: usize, ending: Ending) -> Result<()> {
         self.open.remove(&index);
         let log = std::fs::read(self.log(index)).unwrap_or_default();
-        if let Some(line) = String::from_utf8_lossy(&log)
-            .lines()
-            .find(|line| line.starts_with(SETUP_FAILED))
-        {
+        for line in script::warnings(&String::from_utf8_lossy(&log)) {
             self.say_once(format!("warning: {}", text::brief(line, 200)));
         }
         self.batch.conclude(self.run, index, ending)?;

@@ -126,11 +126,11 @@ pub fn listing(accepted: Vec<Accepted>, ids: &HashMap<String, String>, folder: &
         } else {
             logins.join(", ")
         };
+        // The count has been 0 for students with commits, and an export's is that of its day.
         if entry.commit_count == Some(0) {
-            listing
-                .notes
-                .push(format!("{name} has made no commit, and is left out"));
-            continue;
+            listing.notes.push(format!(
+                "{name}: Classroom's count of commits is 0, so the repository may hold only the starter code"
+            ));
         }
         if *urls.entry(name.clone()).or_insert(stored.url().to_owned()) != stored.url() {
             name = format!("{name} ({})", stored.name());

@@ -16,6 +16,7 @@ pub struct Repository {
     html_url: String,
     clone_url: Option<String>,
     is_template: bool,
+    private: bool,
 }
 
 impl Repository {
@@ -33,7 +34,8 @@ impl Repository {
 
 pub fn list(api: &Api, org: &str, prefix: &str) -> Result<Listing> {
     let mut listing = Listing::default();
-    for repository in api.list::<Repository>(&format!("/orgs/{org}/repos"))? {
+    let repositories: Vec<Repository> = api.list(&format!("/orgs/{org}/repos"))?;
+    for repository in &repositories {
         if let Some(name) =
             student_name(repository.name(), prefix).filter(|_| !repository.is_template)
         {
@@ -53,6 +55,11 @@ pub fn list(api: &Api, org: &str, prefix: &str) -> Result<Listing> {
             )));
         }
         listing.notes.push(limit.into());
+    } else if listing.students.is_empty() && !repositories.iter().any(|one| one.private) {
+        // GitHub leaves out, without a word, what the token may not see.
+        listing.notes.push(format!(
+            "GitHub shows the token no private repository of {org}; check the token's access to them"
+        ));
     }
     Ok(listing)
 }

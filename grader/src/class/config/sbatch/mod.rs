@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use crate::support::yaml::likely_key;
 
+mod slurm_time;
+
 /// These become the option of the same name.
 const DIRECT: [&str; 23] = [
     "account",
@@ -34,7 +36,7 @@ const DIRECT: [&str; 23] = [
     "qos",
     "wckey",
 ];
-const TRANSLATED: [&str; 9] = [
+const TRANSLATED: [&str; 10] = [
     "additional_parameters",
     "array_parallelism",
     "mem_gb",
@@ -42,7 +44,18 @@ const TRANSLATED: [&str; 9] = [
     "num_gpus",
     "setup",
     "tasks_per_node",
+    "teardown",
     "time",
+    "timeout_min",
+];
+/// submitit's names for any kind of cluster. The others are SLURM's own.
+const GENERAL: [&str; 7] = [
+    "cpus_per_task",
+    "gpus_per_node",
+    "mem_gb",
+    "name",
+    "nodes",
+    "tasks_per_node",
     "timeout_min",
 ];
 /// These steer submitit's own Python process, which does not exist here.
@@ -76,18 +89,39 @@ const OURS: [&str; 8] = [
 const LONGEST_MINUTES: f64 = 365.0 * 24.0 * 60.0;
 
 /// What one task asks of SLURM. Each task builds its own from nothing.
+///
+/// Its JSON is hashed into the keys of stored results, so a change to that regrades every class.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Sbatch {
     /// By option name; `None` is an option without a value.
     options: BTreeMap<String, Option<String>>,
     /// Shell lines that run in the job, before grading.
     pub setup: Vec<String>,
+    /// Those that run after it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub teardown: Vec<String>,
     /// How many jobs may run at once.
     pub parallelism: Option<u64>,
-    pub time_limit: Option<Duration>,
+    /// The last limit that was given as a number of minutes. Only the keys need it.
+    time_limit: Option<Duration>,
+    /// The job's time limit, however it was given.
+    #[serde(skip)]
+    pub time_allowed: Option<Duration>,
 }
 
 impl Sbatch {
+    /// Of two keys that set one option, the higher wins, and so must be [`set`](Self::set) later.
+    pub fn precedence(key: &str) -> (u8, bool) {
+        let name = key.strip_prefix("slurm_").unwrap_or(key);
+        let rank = match name {
+            _ if GENERAL.contains(&name) => 0,
+            "num_gpus" => 2,
+            "additional_parameters" => 3,
+            _ => 1,
+        };
+        (rank, name != key)
+    }
+
     /// Takes one entry of `slurm_backend.config`.
     pub fn set(&mut self, key: &str, value: &Value) -> Result<(), String> {
         let name = key.strip_prefix("slurm_").unwrap_or(key);
@@ -112,7 +146,9 @@ impl Sbatch {
             {
                 let minutes = positive.unwrap_or_default();
                 self.time_limit = Some(Duration::from_secs_f64(minutes * 60.0));
-                self.put("time", &(minutes.ceil() as u64).into())
+                self.put("time", &(minutes.ceil() as u64).into())?;
+                self.time_allowed = self.time_limit;
+                Ok(())
             }
             "timeout_min" => Err(format!("{key} must be a number of minutes above zero")),
             "mem_gb" => match number(value).filter(|size| *size >= 0.0) {
@@ -123,7 +159,10 @@ impl Sbatch {
                 )),
             },
             // A cluster without GPUs rejects the option even when it asks for none.
-            "gpus_per_node" | "gpus_per_task" | "num_gpus" if number(value) == Some(0.0) => Ok(()),
+            "gpus_per_node" | "num_gpus" if number(value) == Some(0.0) => {
+                self.put("gpus_per_node", &Value::Null)
+            }
+            "gpus_per_task" if number(value) == Some(0.0) => self.put(name, &Value::Null),
             "num_gpus" => self.put("gpus_per_node", value),
             "tasks_per_node" => self.put("ntasks_per_node", value),
             "name" => self.put("job_name", value),
@@ -131,16 +170,8 @@ impl Sbatch {
                 self.parallelism = positive.map(|count| count as u64);
                 Ok(())
             }
-            "setup" => {
-                let lines = if value.is_string() {
-                    Value::Array(vec![value.clone()])
-                } else {
-                    value.clone()
-                };
-                self.setup = serde_json::from_value(lines)
-                    .map_err(|_| format!("{key} must list shell commands"))?;
-                Ok(())
-            }
+            "setup" => shell_lines(key, value).map(|lines| self.setup = lines),
+            "teardown" => shell_lines(key, value).map(|lines| self.teardown = lines),
             "additional_parameters" => {
                 let options = value
                     .as_object()
@@ -160,14 +191,31 @@ impl Sbatch {
                 "grader decides sbatch's --{name} itself; remove it"
             ));
         }
-        match value {
-            Value::Null | Value::Bool(false) => self.options.remove(&name),
-            Value::Bool(true) => self.options.insert(name, None),
-            Value::String(text) => self.options.insert(name, Some(text.clone())),
-            Value::Number(number) => self.options.insert(name, Some(number.to_string())),
+        let given = match value {
+            Value::Null | Value::Bool(false) => None,
+            Value::Bool(true) => Some(None),
+            Value::String(text) => Some(Some(text.clone())),
+            Value::Number(number) => Some(Some(number.to_string())),
             _ => return Err(format!("{name} takes one value")),
         };
+        if name == "time" {
+            self.time_allowed = match &given {
+                Some(text) => slurm_time::parse(text.as_deref().unwrap_or_default())?,
+                None => None,
+            };
+        }
+        match given {
+            Some(value) => self.options.insert(name, value),
+            None => self.options.remove(&name),
+        };
         Ok(())
+    }
+
+    /// Where the jobs go, if not to this machine's cluster.
+    pub fn clusters(&self) -> Option<&str> {
+        ["clusters", "cluster"]
+            .iter()
+            .find_map(|name| self.options.get(*name)?.as_deref())
     }
 
     /// Without a time limit of its own, a job gets a little more than the student's `timeout`.
@@ -190,6 +238,14 @@ impl Sbatch {
     }
 }
 
+fn shell_lines(key: &str, value: &Value) -> Result<Vec<String>, String> {
+    match value {
+        Value::String(line) => Ok(vec![line.clone()]),
+        _ => serde_json::from_value(value.clone())
+            .map_err(|_| format!("{key} must list shell commands")),
+    }
+}
+
 fn number(value: &Value) -> Option<f64> {
     value
         .as_f64()
@@ -203,16 +259,75 @@ mod tests {
 
     use super::*;
 
-    fn arguments(config: Value) -> Result<String, String> {
+    fn sbatch(config: Value) -> Result<Sbatch, String> {
         let mut sbatch = Sbatch::default();
-        config
-            .as_object()
-            .unwrap()
-            .iter()
+        let mut entries: Vec<_> = config.as_object().unwrap().iter().collect();
+        entries.sort_by_key(|(key, _)| Sbatch::precedence(key));
+        entries
+            .into_iter()
             .try_for_each(|(key, value)| sbatch.set(key, value))?;
-        Ok(sbatch
+        Ok(sbatch)
+    }
+
+    fn arguments(config: Value) -> Result<String, String> {
+        Ok(sbatch(config)?
             .arguments("cpu", Some(Duration::from_secs(600)))
             .join(" "))
+    }
+
+    #[test]
+    fn the_more_specific_name_wins_in_any_order() {
+        for (loser, winner) in [
+            ("timeout_min", "slurm_time"),
+            ("timeout_min", "slurm_timeout_min"),
+            ("timeout_min", "time"),
+            ("slurm_timeout_min", "slurm_time"),
+            ("tasks_per_node", "slurm_ntasks_per_node"),
+            ("tasks_per_node", "slurm_tasks_per_node"),
+            ("slurm_tasks_per_node", "slurm_ntasks_per_node"),
+            ("slurm_mem_gb", "slurm_mem"),
+            ("slurm_name", "slurm_job_name"),
+            ("slurm_gpus_per_node", "num_gpus"),
+            ("wckey", "slurm_wckey"),
+        ] {
+            let alone = arguments(json!({winner: 7}));
+            assert_eq!(arguments(json!({loser: 3, winner: 7})), alone, "{winner}");
+            assert_eq!(arguments(json!({winner: 7, loser: 3})), alone, "{winner}");
+        }
+        assert_eq!(
+            arguments(json!({"gpus_per_node": 1, "slurm_gpus_per_node": 0})),
+            arguments(json!({}))
+        );
+    }
+
+    #[test]
+    fn the_time_allowed_is_the_one_that_slurm_gets() {
+        for (config, seconds) in [
+            (json!({"timeout_min": 0.5}), Some(30)),
+            (json!({"slurm_time": "02:00:00"}), Some(7200)),
+            (json!({"slurm_time": "1-0", "timeout_min": 5}), Some(86400)),
+            (json!({"slurm_time": "UNLIMITED", "timeout_min": 5}), None),
+            (
+                json!({"slurm_additional_parameters": {"--time": 90}, "slurm_time": 5}),
+                Some(5400),
+            ),
+        ] {
+            let allowed = sbatch(config.clone()).unwrap().time_allowed;
+            assert_eq!(allowed, seconds.map(Duration::from_secs), "{config}");
+        }
+    }
+
+    #[test]
+    fn the_keys_of_stored_results_stay_as_they_are() {
+        let stored = |config| serde_json::to_string(&sbatch(config).unwrap()).unwrap();
+        assert_eq!(
+            stored(json!({"timeout_min": 2, "setup": "a"})),
+            r#"{"options":{"time":"2"},"setup":["a"],"parallelism":null,"time_limit":{"secs":120,"nanos":0}}"#
+        );
+        assert_eq!(
+            stored(json!({"slurm_time": "2:00:00"})),
+            r#"{"options":{"time":"2:00:00"},"setup":[],"parallelism":null,"time_limit":null}"#
+        );
     }
 
     #[test]
@@ -245,6 +360,8 @@ mod tests {
             ),
             (json!({"timeout_min": "soon"}), "minutes"),
             (json!({"timeout_min": 1e300}), "minutes"),
+            (json!({"slurm_time": "2h"}), "HOURS:MINUTES:SECONDS"),
+            (json!({"slurm_teardown": 3}), "shell commands"),
             (json!({"mem_gb": "4G"}), "gigabytes"),
             (json!({"nodes": 0}), "above zero"),
             (
