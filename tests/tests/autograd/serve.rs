@@ -185,7 +185,7 @@ fn a_worker_fits_a_broker_that_a_site_has_set_up() {
         let path = w.write("definitions.json", definitions.to_string());
         let settings = [
             &format!("load_definitions = {path}"),
-            "consumer_timeout = 2000",
+            "consumer_timeout = 3000",
         ];
         let broker = Broker::start_bare(w, &settings);
         publish_course(w);
@@ -194,7 +194,7 @@ fn a_worker_fits_a_broker_that_a_site_has_set_up() {
 
         a_job_that_is_taken_back_is_graded_once(w, &broker, &mut worker);
         a_result_is_sent_while_another_has_the_job(w, &broker);
-        only_the_broker_limits_a_jobs_size(w, &broker);
+        the_broker_limits_a_jobs_size(w, &broker);
         worker.stop();
     });
 }
@@ -230,13 +230,14 @@ fn a_result_is_sent_while_another_has_the_job(w: &World, broker: &Broker) {
     assert_eq!(checked(&broker.next("result")), 2);
 }
 
-fn only_the_broker_limits_a_jobs_size(w: &World, broker: &Broker) {
-    let refused = w
-        .call_as_root(&["amqp-publish", "--routing-key", "grade"])
-        .input(job(3, &"x".repeat(16 << 20)))
-        .run();
-    assert_says(&refused.stderr, "larger than configured max size");
-    broker.send(&job(4, &"x".repeat(15 << 20)));
+fn the_broker_limits_a_jobs_size(w: &World, broker: &Broker) {
+    // `Broker::send` would split so long a line.
+    let send = |number, mebibytes: usize| {
+        w.call_as_root(&["amqp-publish", "--routing-key", "grade"])
+            .input(job(number, &"x".repeat(mebibytes << 20)))
+    };
+    assert_says(&send(3, 16).run().stderr, "larger than configured max size");
+    send(4, 15).ok();
     assert_eq!(checked(&broker.next("result")), 4);
 }
 

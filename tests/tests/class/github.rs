@@ -317,7 +317,10 @@ fn a_token_that_may_see_no_repository_is_our_fault() {
                 &[SCRIPT],
             );
             let done = class(w).env("GH_PAT", TOKEN_WITHOUT_ACCESS).run();
-            says(&done.stdout, "the token");
+            assert!(
+                done.code == 1 && done.stdout.contains("the token"),
+                "{done}"
+            );
         }
     });
 }

@@ -16,7 +16,7 @@ pub struct Repository {
     html_url: String,
     clone_url: Option<String>,
     is_template: bool,
-    private: bool,
+    private: Option<bool>,
 }
 
 impl Repository {
@@ -55,11 +55,13 @@ pub fn list(api: &Api, org: &str, prefix: &str) -> Result<Listing> {
             )));
         }
         listing.notes.push(limit.into());
-    } else if listing.students.is_empty() && !repositories.iter().any(|one| one.private) {
+    } else if listing.students.is_empty()
+        && repositories.iter().all(|one| one.private == Some(false))
+    {
         // GitHub leaves out, without a word, what the token may not see.
-        listing.notes.push(format!(
-            "GitHub shows the token no private repository of {org}; check the token's access to them"
-        ));
+        return Err(Error::Fault(format!(
+            "no repository of {org} starts with `{prefix}`, and GitHub shows the token no private one; check the token's access to them"
+        )));
     }
     Ok(listing)
 }
