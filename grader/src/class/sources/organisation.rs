@@ -16,6 +16,7 @@ pub struct Repository {
     html_url: String,
     clone_url: Option<String>,
     is_template: bool,
+    private: Option<bool>,
 }
 
 impl Repository {
@@ -33,7 +34,8 @@ impl Repository {
 
 pub fn list(api: &Api, org: &str, prefix: &str) -> Result<Listing> {
     let mut listing = Listing::default();
-    for repository in api.list::<Repository>(&format!("/orgs/{org}/repos"))? {
+    let repositories: Vec<Repository> = api.list(&format!("/orgs/{org}/repos"))?;
+    for repository in &repositories {
         if let Some(name) =
             student_name(repository.name(), prefix).filter(|_| !repository.is_template)
         {
@@ -53,6 +55,13 @@ pub fn list(api: &Api, org: &str, prefix: &str) -> Result<Listing> {
             )));
         }
         listing.notes.push(limit.into());
+    } else if listing.students.is_empty()
+        && repositories.iter().all(|one| one.private == Some(false))
+    {
+        // GitHub leaves out, without a word, what the token may not see.
+        return Err(Error::Fault(format!(
+            "no repository of {org} starts with `{prefix}`, and GitHub shows the token no private one; check the token's access to them"
+        )));
     }
     Ok(listing)
 }
