@@ -5,7 +5,7 @@ ARG BASE=gradescope/autograder-base
 FROM ${BASE}
 
 ARG PACKAGES=""
-COPY images/install-packages /usr/local/sbin/
+COPY images/install-packages images/install-python-packages /usr/local/sbin/
 RUN sh /usr/local/sbin/install-packages ${PACKAGES}
 
 COPY dist/runner dist/grader /usr/local/bin/

@@ -5,7 +5,7 @@ ARG BASE=ubuntu:24.04
 FROM ${BASE}
 
 ARG PACKAGES="gcc g++ make python3 valgrind"
-COPY images/install-packages /usr/local/sbin/
+COPY images/install-packages images/install-python-packages /usr/local/sbin/
 RUN sh /usr/local/sbin/install-packages ${PACKAGES}
 
 COPY dist/runner dist/grader /usr/local/bin/

@@ -22,7 +22,7 @@ use crate::support::{text, tree};
 const MOST_DEPTH: usize = 4;
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "source", "."];
 /// Any other module may be the student's.
-const PYTHON_TOOLS: [&str; 7] = [
+pub const PYTHON_TOOLS: [&str; 7] = [
     "pytest",
     "coverage",
     "flake8",

@@ -7,6 +7,7 @@ use crate::support::error::Result;
 mod autograd;
 mod check;
 mod class;
+mod classroom50;
 mod completions;
 mod gradescope;
 mod import;
@@ -33,6 +34,7 @@ pub enum Command {
     Package(package::Args),
     Gradescope(gradescope::Args),
     Prairielearn(prairielearn::Args),
+    Classroom50(classroom50::Args),
     Class(class::Args),
     Autograd(autograd::Args),
     Completions(completions::Args),
@@ -54,6 +56,7 @@ impl Command {
             Self::Package(args) => package::run(args),
             Self::Gradescope(args) => gradescope::run(args),
             Self::Prairielearn(args) => prairielearn::run(args),
+            Self::Classroom50(args) => classroom50::run(args),
             Self::Class(args) => class::run(args),
             Self::Autograd(args) => autograd::run(args),
             Self::Completions(args) => completions::run(args),

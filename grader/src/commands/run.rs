@@ -27,7 +27,7 @@ pub struct Args {
     /// Write the results here, atomically, and not to stdout
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Add the tests of another tool's Gradescope results
+    /// Add the tests and the score of another tool's Gradescope results
     #[arg(long, value_name = "FILE")]
     merge: Option<PathBuf>,
     /// Show only the name and score of tests that are not visible

@@ -10,11 +10,17 @@ use crate::support::error::{Context, Result};
 use crate::support::files::read_staff_text;
 use crate::support::text;
 
+/// A smaller difference between a total and its tests comes from rounding.
+const LEAST_DIFFERENCE: f64 = 2e-6;
+
 /// Another tool's results file.
 #[derive(Deserialize)]
 pub struct Foreign {
     score: Option<f64>,
     output: Option<String>,
+    output_format: Option<Value>,
+    #[serde(default)]
+    extra_data: Value,
     visibility: Option<Visibility>,
     test_output_format: Option<Value>,
     tests: Option<Vec<ForeignTest>>,
@@ -50,51 +56,75 @@ impl Foreign {
             .or_invalid(what)
     }
 
-    pub fn add_to(self, results: &mut Results) {
-        let whole = || {
-            vec![ForeignTest {
-                score: self.score,
-                output: self.output,
-                ..ForeignTest::default()
-            }]
-        };
-        for mut test in self
-            .tests
-            .filter(|tests| !tests.is_empty() || self.score.is_none())
-            .unwrap_or_else(whole)
-        {
-            let score = test.score.unwrap_or(0.0);
-            let max_score = test.max_score.unwrap_or(score.max(0.0));
-            if let Some(format) = &self.test_output_format {
-                test.more.entry("output_format").or_insert(format.clone());
-            }
-            let visibility = test.visibility.or(self.visibility).unwrap_or_default();
-            let status = test.status.unwrap_or(if score >= max_score {
-                Status::Passed
-            } else {
-                Status::Failed
-            });
-            let mut output = test.output.unwrap_or_default();
-            if test
-                .more
-                .get("output_format")
-                .is_some_and(|format| format == "ansi")
-            {
-                output = String::from_utf8_lossy(&text::without_colour(output.as_bytes())).into();
-            }
-            let blank = TestResult::new(
-                test.name.as_deref().unwrap_or("other tests"),
+    /// The tool's own total stands, as it does on Gradescope: its difference from the tests becomes one more result.
+    pub fn add_to(mut self, results: &mut Results) {
+        let visibility = self.visibility.unwrap_or_default();
+        let given = self.tests.take().unwrap_or_default();
+        let has_points = given.iter().any(|it| it.score.or(it.max_score).is_some());
+        let mut tests: Vec<_> = given
+            .into_iter()
+            .map(|test| test.into_result(visibility, &self.test_output_format))
+            .collect();
+        // The file as a whole, as one test.
+        let whole = |name: &str, score, max_score, output| {
+            let test = ForeignTest {
+                name: Some(name.into()),
+                score: Some(score),
                 max_score,
-                visibility,
-            );
-            results.tests.push(TestResult {
-                status,
-                score,
-                output: output.into(),
-                merged: test.more,
-                ..blank
-            });
+                output,
+                ..ForeignTest::default()
+            };
+            test.into_result(visibility, &self.output_format)
+        };
+
+        if self.extra_data["grader"]["fault"] == true {
+            let fault = whole("other tests: fault", 0.0, None, self.output.take());
+            tests.push(fault.with(
+                Status::Error,
+                "The merged results come from a run that met a fault.",
+            ));
         }
+        let difference = self
+            .score
+            .map(|score| score - tests.iter().map(|it| it.score).sum::<f64>());
+        match difference {
+            Some(score) if tests.is_empty() => {
+                tests.push(whole("other tests", score, None, self.output.take()))
+            }
+            Some(difference) if difference.abs() >= LEAST_DIFFERENCE => {
+                let max_score = has_points.then_some(0.0);
+                let change = whole(
+                    "other tests: change to their total",
+                    difference,
+                    max_score,
+                    None,
+                );
+                tests.push(TestResult {
+                    message: "The total of these tests is not the sum of their scores. This is the difference.".into(),
+                    // It could tell what a test that is not visible earned.
+                    visibility: tests.iter().map(|it| it.visibility).fold(visibility, Ord::max),
+                    counted: Some((0, 0)),
+                    ..change
+                });
+            }
+            _ => {}
+        }
+        if let Some(output) = self.output.filter(|it| !it.trim().is_empty()) {
+            let message = whole("other tests: message", 0.0, None, Some(output));
+            let is_marked_up = self
+                .output_format
+                .as_ref()
+                .is_some_and(|it| it == "html" || it == "md");
+            // Notes are plain text, and everyone sees them.
+            match visibility == Visibility::Visible && !is_marked_up {
+                true => results.notes.push(message.output.to_string().trim().into()),
+                false => tests.push(TestResult {
+                    counted: Some((0, 0)),
+                    ..message
+                }),
+            }
+        }
+        results.tests.extend(tests);
         results
             .leaderboard
             .extend(self.leaderboard.into_iter().map(|it| Ranking {
@@ -102,5 +132,41 @@ impl Foreign {
                 ..it
             }));
         results.add_up();
+    }
+}
+
+impl ForeignTest {
+    /// `visibility` and `format` are the file's defaults.
+    fn into_result(mut self, visibility: Visibility, format: &Option<Value>) -> TestResult {
+        let score = self.score.unwrap_or(0.0);
+        let max_score = self.max_score.unwrap_or(score.max(0.0));
+        if let Some(format) = format {
+            self.more.entry("output_format").or_insert(format.clone());
+        }
+        let status = self.status.unwrap_or(if score >= max_score {
+            Status::Passed
+        } else {
+            Status::Failed
+        });
+        let mut output = self.output.unwrap_or_default();
+        if self
+            .more
+            .get("output_format")
+            .is_some_and(|format| format == "ansi")
+        {
+            output = String::from_utf8_lossy(&text::without_colour(output.as_bytes())).into();
+        }
+        let blank = TestResult::new(
+            self.name.as_deref().unwrap_or("other tests"),
+            max_score,
+            self.visibility.unwrap_or(visibility),
+        );
+        TestResult {
+            status,
+            score,
+            output: output.into(),
+            merged: self.more,
+            ..blank
+        }
     }
 }

@@ -30,7 +30,7 @@ pub struct File {
     pub message: Option<String>,
     /// Sub-folders, each with its own assignment.toml, that make one result.
     pub parts: Vec<PathBuf>,
-    /// Time for the whole submission. Default: 9m on Gradescope, 25s on PrairieLearn, and otherwise none.
+    /// Time for the whole submission. Default: 9m on Gradescope, 25s on PrairieLearn, 10m on Classroom 50, and otherwise none.
     pub time_budget: Option<Time>,
     /// How many tests run at a time. Default: one for each core.
     pub jobs: Option<NonZeroUsize>,

@@ -172,11 +172,17 @@ impl Package {
         self.apt.is_empty() && self.pip.is_empty() && self.setup.is_none()
     }
 
+    /// The package's name at the start of a requirement.
+    pub fn name_in(requirement: &str) -> &str {
+        let mut words =
+            requirement.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c));
+        words.next().unwrap_or_default()
+    }
+
     /// Whether `text` is a name with, at most, extras, versions, a URL or markers after it (PEP 508).
     pub fn is_requirement(text: &str) -> bool {
-        let rest =
-            text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._-".contains(c));
-        let name = &text[..text.len() - rest.len()];
+        let name = Self::name_in(text);
+        let rest = &text[name.len()..];
         let next = rest.trim_start().chars().next();
         name.starts_with(|first: char| first.is_ascii_alphanumeric())
             && ![".txt", ".whl", ".zip", ".gz"]

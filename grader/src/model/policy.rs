@@ -13,6 +13,8 @@ use serde::Deserialize;
 pub const GRADESCOPE_BUDGET: Duration = Duration::from_secs(9 * 60);
 /// At thirty seconds, by default, PrairieLearn discards the results.
 pub const PRAIRIELEARN_BUDGET: Duration = Duration::from_secs(25);
+/// At fifteen minutes, with the checkout and installs, Classroom 50 stops the job and publishes nothing.
+pub const CLASSROOM50_BUDGET: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {

@@ -1,5 +1,6 @@
-//! The platforms that run `grader` in a container of theirs. Whatever happens, each gets a valid results file.
+//! The platforms that run `grader` on a machine of theirs. Whatever happens, each learns of it in its own way.
 
+pub mod classroom50;
 pub mod gradescope;
 pub mod policy;
 pub mod prairielearn;

@@ -1,6 +1,6 @@
 //! Results in each format. These are pure functions, and each keeps students' text as text.
 
-mod classroom50;
+pub mod classroom50;
 pub mod gradescope;
 mod html;
 mod junit;

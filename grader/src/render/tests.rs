@@ -49,6 +49,17 @@ fn size_limits_count_after_escaping_and_cost_no_points() {
 }
 
 #[test]
+fn a_release_body_fits_github_and_keeps_every_reason() {
+    let test = TestResult {
+        output: "x\n".repeat(60_000).into(),
+        ..TestResult::new("t", 1.0, Visibility::Visible).with(Status::Failed, "The reason.")
+    };
+    let body = classroom50::release_body(&results(vec![test; 5]));
+    assert!(body.len() < 125_000, "{}", body.len());
+    assert_eq!(body.matches("The reason.").count(), 5);
+}
+
+#[test]
 fn the_smallest_miss_keeps_the_total_below_full_marks() {
     let nearly = TestResult {
         score: 1.0 - 1e-9,

@@ -1,13 +1,16 @@
 //! Names and patterns of files.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobMatcher};
+use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::support::tree::inner_path;
 
 const WILD: [char; 6] = ['*', '?', '[', ']', '{', '}'];
+const MOST_ALTERNATIVES: usize = 256;
 
 /// One form for names that differ only in letter case, or in how their accents are stored.
 pub fn folded(name: &str) -> String {
@@ -53,6 +56,37 @@ impl Pattern {
             None
         };
         Ok(Self { text, globs })
+    }
+
+    /// Whether it is a name, of a file or a folder.
+    pub fn is_plain(&self) -> bool {
+        self.globs.is_none()
+    }
+
+    /// The patterns without braces that it stands for, unless they are too many.
+    pub fn alternatives(&self) -> Option<Vec<String>> {
+        if self.is_plain() {
+            return Some(vec![self.text.clone()]);
+        }
+        let (mut found, mut waiting) = (Vec::new(), vec![pieces(&self.text)]);
+        while let Some(pattern) = waiting.pop() {
+            let is = |at: usize, sign| pattern[at] == Piece::Sign(sign);
+            // The last brace that opens has none inside it.
+            let open = (0..pattern.len()).rfind(|at| is(*at, '{'));
+            match open.and_then(|open| Some((open, (open..pattern.len()).find(|at| is(*at, '}'))?)))
+            {
+                Some((open, close)) => {
+                    let choices = pattern[open + 1..close].rsplit(|it| *it == Piece::Sign(','));
+                    let spell = |choice| [&pattern[..open], choice, &pattern[close + 1..]].concat();
+                    waiting.extend(choices.map(spell));
+                }
+                None => found.push(pattern.iter().map(Piece::written).collect()),
+            }
+            if found.len() + waiting.len() > MOST_ALTERNATIVES {
+                return None;
+            }
+        }
+        Some(found)
     }
 
     /// The deepest folder that holds all that can match.
@@ -105,6 +139,55 @@ impl Pattern {
     }
 }
 
+/// One element of a pattern.
+#[derive(Clone, PartialEq)]
+pub enum Piece<'a> {
+    /// A character that stands for itself.
+    Letter(char),
+    /// A wildcard, a brace or a comma.
+    Sign(char),
+    /// With its brackets.
+    Class(&'a str),
+}
+
+impl Piece<'_> {
+    /// The character that it stands for outside braces, if it is only one.
+    pub fn letter(&self) -> Option<char> {
+        match self {
+            Self::Letter(letter) | Self::Sign(letter @ ',') => Some(*letter),
+            _ => None,
+        }
+    }
+
+    fn written(&self) -> String {
+        match self {
+            Self::Letter(letter) if WILD.contains(letter) || *letter == '\\' => {
+                format!("\\{letter}")
+            }
+            Self::Letter(letter) | Self::Sign(letter) => letter.to_string(),
+            Self::Class(class) => (*class).into(),
+        }
+    }
+}
+
+/// A pattern as globset reads it.
+pub fn pieces(pattern: &str) -> Vec<Piece<'_>> {
+    static PIECE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)\[[!^]?.[^\]]*\]|\\?.").expect("the pattern is valid"));
+    let piece = |text| {
+        let mut letters = str::chars(text);
+        match (letters.next().unwrap_or_default(), letters.next()) {
+            ('[', Some(_)) => Piece::Class(text),
+            (sign @ ('*' | '?' | '{' | '}' | ','), None) => Piece::Sign(sign),
+            (_, Some(letter)) | (letter, None) => Piece::Letter(letter),
+        }
+    };
+    PIECE
+        .find_iter(pattern)
+        .map(|it| piece(it.as_str()))
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -120,6 +203,22 @@ mod tests {
         assert_eq!(matches("**.c"), [true; 4]);
         assert_eq!(matches("./src/"), [false, true, true, false]);
         assert_eq!(matches("src/**"), [false, true, true, false]);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn alternatives_match_what_the_braces_do(
+            text in r"x(a|\?|\\\{|\[\^a\]|\[,\{\]|\{a,b\}|\{b\?,\{a,\\,\}\}){1,3}",
+            name in "x[ab,{]{1,3}",
+        ) {
+            let pattern = Pattern::new(&text).unwrap();
+            let alternatives = pattern.alternatives().unwrap();
+            let matches = |text: &String| Pattern::new(text).unwrap().matches(&name);
+            assert_eq!(alternatives.iter().any(matches), pattern.matches(&name));
+            assert!(!alternatives.iter().any(|it| pieces(it).contains(&Piece::Sign('{'))));
+        }
     }
 
     #[test]

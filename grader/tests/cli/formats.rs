@@ -91,10 +91,10 @@ fn each_platform_gets_its_own_fields() {
 }
 
 #[test]
-fn merging_adds_tests_and_never_a_forged_total() {
+fn merging_adds_tests_and_keeps_hidden_ones_hidden() {
     let w = &World::new();
     assignment(w, &tests(&[("t", "run = 'true'")]), &[]);
-    let theirs = r#"{"score": 100, "visibility": "hidden", "tests": [{"name": "style", "score": 2, "max_score": 3, "number": "7", "output": "SECRET"}]}"#;
+    let theirs = r#"{"score": 2, "output": "SECRET", "visibility": "hidden", "tests": [{"name": "style", "score": 2, "max_score": 3, "number": "7", "output": "SECRET"}]}"#;
     w.write("results.json", theirs);
     assert!(
         !run(w, &["--merge", "results.json", "--format", "html"])
@@ -114,10 +114,57 @@ fn merging_adds_tests_and_never_a_forged_total() {
         ],
     )
     .ok();
-    let merged = json!({"score": 3.0, "tests": [{"name": "t"}, {"name": "style", "number": "7", "visibility": "hidden"}]});
+    let merged = json!({"score": 3.0, "tests": [{"name": "t"}, {"name": "style", "number": "7", "visibility": "hidden"}, {"output": "SECRET", "visibility": "hidden"}]});
     Json::parse(&w.read("results.json")).has(merged);
     w.write("junk.json", "{}");
     ends(&run(w, &["--merge", "junk.json"]).run(), 2, &["junk.json"]);
+}
+
+#[test]
+fn a_merged_total_overrides_its_tests_as_on_gradescope() {
+    let w = &World::new();
+    assignment(w, &tests(&[("t", "run = 'true'")]), &[]);
+    let merge = |theirs: Value, format| {
+        w.write("theirs.json", theirs.to_string());
+        run(w, &["--merge", "theirs.json", "--format", format])
+    };
+    let scored = json!([{"score": 6, "max_score": 10}]);
+    for (theirs, score, max_score) in [
+        (json!({"score": 3, "tests": scored}), 4.0, 11.0),
+        (json!({"score": 0, "tests": scored}), 1.0, 11.0),
+        (json!({"score": 8, "tests": scored}), 9.0, 11.0),
+        (json!({"tests": scored}), 7.0, 11.0),
+        (
+            json!({"score": 5, "tests": [{"status": "passed"}]}),
+            6.0,
+            6.0,
+        ),
+        (json!({"score": 5, "tests": [{"max_score": 8}]}), 6.0, 9.0),
+        (json!({"score": 5, "tests": []}), 6.0, 6.0),
+    ] {
+        let results = merge(theirs, "json").json();
+        results.has(json!({"score": score, "max_score": max_score}));
+    }
+
+    let late = json!({"score": 3, "output": "Late: 50% off", "tests": scored});
+    merge(late.clone(), "gradescope").json().has(json!({
+        "score": 4.0, "output": "Late: 50% off", "tests": [{}, {"score": 6.0}, {"score": -3.0, "max_score": 0.0}],
+    }));
+    merge(late.clone(), "last_line")
+        .json()
+        .has(json!({"total": 2}));
+    merge(late.clone(), "classroom50")
+        .json()
+        .has(json!({"score": 4}));
+
+    let fault = json!({"score": 0, "tests": [], "extra_data": {"grader": {"fault": true}}});
+    ends(&merge(fault, "text").run(), 1, &["No score"]);
+    assignment(w, &tests(&[("t", "run = 'true'\nchecker = 'false'")]), &[]);
+    ends(
+        &merge(late, "text").run(),
+        1,
+        &["No score", "Late: 50% off"],
+    );
 }
 
 #[test]

@@ -25,6 +25,7 @@ mod judges;
 mod leaderboards;
 mod memory;
 mod outcome;
+mod packages;
 mod python_setups;
 mod records;
 mod repairs;

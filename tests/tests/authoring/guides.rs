@@ -70,6 +70,7 @@ fn classroom50() {
     on(&[Host::Ubuntu], |w| {
         follow(w, "classroom50");
         Json::parse(&w.read("checkout/result.json")).has(json!({"score": 10, "max-score": 10}));
+        assert_mentions(&w.read("checkout/release-body.md"), &["Score: 10/10"]);
         assert_eq!(
             w.list("classroom50/cs1/autograders/hw1"),
             ["assignment.toml", "autograder.py", "grader-bin"]

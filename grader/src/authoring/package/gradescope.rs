@@ -67,7 +67,7 @@ pub fn write(bundle: &mut Bundle, output: &Path) -> Result<()> {
 
 fn add_setup_script(bundle: &mut Bundle) -> Result<()> {
     let mut steps = String::new();
-    for call in bundle.add_installers()? {
+    for call in bundle.add_installers(&bundle.assignment.package)? {
         steps += &format!("sh {OURS}/{call}\n");
     }
     // The course's own script stays where it is, beside the files that it reads, unless it has the name of ours.

@@ -3,6 +3,7 @@
 mod binaries;
 mod classroom50;
 mod gradescope;
+mod needs;
 mod prairielearn;
 
 use std::path::{Path, PathBuf};
@@ -176,9 +177,9 @@ impl Bundle<'_> {
         tests.any(|test| matches!(test.kind, Kind::Memory(_)))
     }
 
-    /// Adds the scripts that install what `[package]` names, and returns the shell words that call each.
-    fn add_installers(&mut self) -> Result<Vec<String>> {
-        let Package { apt, pip, .. } = &self.assignment.package;
+    /// Adds the scripts that install what `package` names, and returns the shell words that call each.
+    fn add_installers(&mut self, package: &Package) -> Result<Vec<String>> {
+        let Package { apt, pip, .. } = package;
         let is_name = |name: &str| {
             name.starts_with(|first: char| first.is_ascii_alphanumeric())
                 && name
@@ -201,14 +202,15 @@ impl Bundle<'_> {
             calls.push(format!("install-packages {}", apt.join(" ")));
         }
         if !pip.is_empty() {
+            let words: Vec<_> = pip.iter().map(quoted).collect();
+            calls.push(format!("install-python-packages {}", words.join(" ")));
+        }
+        // Each may call the other.
+        if !calls.is_empty() {
             self.tree.script(
                 format!("{OURS}/install-python-packages"),
                 include_str!("../../../../images/install-python-packages"),
             );
-            let words: Vec<_> = pip.iter().map(quoted).collect();
-            calls.push(format!("install-python-packages {}", words.join(" ")));
-        }
-        if !calls.is_empty() {
             self.tree.script(
                 format!("{OURS}/install-packages"),
                 include_str!("../../../../images/install-packages"),
