@@ -11,6 +11,8 @@ start = bundle / "grader-bin" / "start"
 # The results quote the student's output, which GitHub Actions would otherwise search for commands.
 token = secrets.token_hex(16)
 print(f"::stop-commands::{token}", flush=True)
-status = subprocess.call(["sh", str(start), "classroom50", str(bundle)], stderr=subprocess.STDOUT)
+status = subprocess.call(
+    ["sh", str(start), "classroom50", str(bundle)], stderr=subprocess.STDOUT
+)
 print(f"\n::{token}::")
 sys.exit(status)
