@@ -13,12 +13,10 @@ jobs:
         with:
           persist-credentials: false
 
-      # The release archive is committed as tools/grader.tar.gz, so that the course picks the moment to upgrade.
+      # The wheel is committed in tools/, so that the course picks the moment to upgrade.
       - name: Install runner and grader
         run: |
-          mkdir "$RUNNER_TEMP/grader"
-          tar -xzf tools/grader.tar.gz -C "$RUNNER_TEMP/grader" --strip-components=1
-          echo "$RUNNER_TEMP/grader" >> "$GITHUB_PATH"
+          pipx install tools/runner_grader-*.whl
 
       # Add a step here for any tool that your tests need and GitHub's machines lack, such as valgrind.
 

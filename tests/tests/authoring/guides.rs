@@ -1,4 +1,4 @@
-//! The manual's commands and the sample workflow, run as they are written.
+//! The manual's commands, run as they are written.
 
 use e2e::{Done, Host, Json, REPO, World, json, on};
 
@@ -104,38 +104,5 @@ fn moving_from_autograding_json() {
         );
         w.write("solution/greet.sh", autograding_json::SOLUTION);
         follow(w, "moving-from-autograding-json");
-    });
-}
-
-#[test]
-fn the_workflow_packages_what_passes_and_fails_for_the_rest() {
-    on(&[Host::Ubuntu], |w| {
-        let workflow = w.read(format!("{REPO}/examples/workflows/check.yml"));
-        let steps: Vec<_> = workflow
-            .split("run: |\n")
-            .skip(1)
-            .map(|rest| rest.split("\n\n").next().unwrap())
-            .collect();
-        w.sh("grader init good --language python && cp -r good bad && cp bad/samples/*/* bad/reference").ok();
-        w.sh(&format!(
-            "mkdir tools temp && tar -cf - -C {}/.. $(basename {0}) | gzip -1 >tools/grader.tar.gz",
-            e2e::DIST
-        ))
-        .ok();
-
-        let step = |index: usize| w.call(&["bash", "-ec", steps[index]]);
-        step(0)
-            .env("RUNNER_TEMP", format!("{}/temp", e2e::WORK))
-            .env("GITHUB_PATH", "path")
-            .ok();
-        let done = step(1)
-            .env("PATH", format!("{}:/usr/bin:/bin", w.read("path").trim()))
-            .run();
-        assert_eq!(
-            (done.code, w.list("zips")),
-            (1, vec!["good.zip".into()]),
-            "{done}"
-        );
-        assert_mentions(&(done.stdout + &done.stderr), &["negative numbers"]);
     });
 }

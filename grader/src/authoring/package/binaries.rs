@@ -17,8 +17,8 @@ pub fn add(folder: &Path, tree: &mut Tree) -> Result<()> {
         let file = fs::read(&path).or_fault(format_args!("cannot read {}", path.display()))?;
         if let Err(problem) = check(&file) {
             return Err(Error::Fault(format!(
-                "{} {problem}, so it would not start on the platform. Build static binaries with scripts/build on \
-                 x86-64 Linux, or unpack that release archive, and name their folder with --binaries",
+                "{} {problem}, so it would not start on the platform. Install grader from the x86-64 wheel, or give \
+                 --binaries the dist folder of the x86-64 release archive, or of scripts/build on x86-64 Linux",
                 path.display()
             )));
         }
