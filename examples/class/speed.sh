@@ -1,4 +1,7 @@
 #!/bin/bash
+# A student can cheat on the ranking here: the three inputs never change, and a failure names them, so a program could
+# print answers that it has stored. For a real contest, change the inputs before the final run.
+#
 # This script calls runner, so it is staff code: it runs outside the sandbox, and students cannot forge its last line.
 # Everything of theirs, the build too, goes through runner.
 runner --passthrough -- cc -O2 -o primes primes.c || exit

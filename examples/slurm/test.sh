@@ -1,4 +1,7 @@
 #!/usr/bin/env bash
+# A student can cheat here: only the printed sum is checked, so a program could use a formula and share no work between
+# its ranks. For a real assignment, choose a problem that has no such shortcut. The verdict itself cannot be forged.
+#
 # Tests sum.c in the current directory: an MPI program that prints 1 + 2 + ... + N from rank 0.
 # The last line is {"passed","total","times"}. A fault of the cluster gives no such line, and exit status 1.
 set -euo pipefail

@@ -14,6 +14,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 use super::schema::{self, TestKeys};
 use crate::support::error::{Error, Result};
 use crate::support::files::read_staff_text;
+use crate::support::jargon::in_plain_words;
 
 type Node<'a> = Spanned<DeValue<'a>>;
 
@@ -268,14 +269,7 @@ impl<'a> Place<'a> {
         T::deserialize(ValueDeserializer::from(node)).map_err(|error| {
             let span = error.span().unwrap_or(self.top().span());
             let span = culprit(self.top(), &span, error.message()).unwrap_or(span);
-            self.file.error(
-                span,
-                error
-                    .message()
-                    .replace("f64", "a number")
-                    .replace("a sequence", "a [list]"),
-                "",
-            )
+            self.file.error(span, in_plain_words(error.message()), "")
         })
     }
 }

@@ -1,4 +1,4 @@
-//! `assignment.toml`, as it is written. The comments here are what editors show.
+//! `assignment.toml`, as it is written. The comments here are what editors show, and the manual's tables of keys.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -22,32 +22,44 @@ use crate::model::test::{Framework, Mode};
 #[serde(default)]
 #[schemars(title = "assignment.toml", deny_unknown_fields)]
 pub struct File {
-    /// The version of this format: 1.
+    /// The version of this file's format. Default: 1.
     pub version: Option<u32>,
     /// The title of the results. Default: the folder's name.
     pub name: Option<String>,
-    /// Shown above the results.
+    /// A text that students see above their results.
     pub message: Option<String>,
-    /// Sub-folders, each with its own assignment.toml, that make one result.
+    /// A list of sub-folders, each with an `assignment.toml` of its own. They all grade the same submission, into one
+    /// result.
     pub parts: Vec<PathBuf>,
-    /// Time for the whole submission. Default: 9m on Gradescope, 25s on PrairieLearn, 10m on Classroom 50, and otherwise none.
+    /// The time allowed for the whole submission. When it runs out, finished tests keep their scores and the rest are
+    /// skipped. Default: `9m` on Gradescope, `25s` on PrairieLearn, `10m` on Classroom 50, and otherwise no limit.
     pub time_budget: Option<Time>,
-    /// How many tests run at a time. Default: one for each core.
+    /// How many tests run at the same time. Default: one for each core.
     pub jobs: Option<NonZeroUsize>,
-    /// Run the tests one after another, each with the files that the one before it left.
+    /// Run the tests in order, each with the files that the one before it left. A visible test can then read what a
+    /// hidden one left. Default: `false`.
     pub shared_directory: bool,
+    /// Which of the student's files are taken.
     pub submission: Submission,
+    /// The command that compiles the submission.
     pub build: Option<Build>,
-    /// Keys for every test.
+    /// Keys that every test gets, unless it sets them itself.
     pub defaults: TestKeys,
+    /// The tests.
     pub test: Vec<TestKeys>,
+    /// Rules for the source code of C and C++ files.
     pub source: Vec<Source>,
+    /// Folders of tests in tritongrader's layout.
     pub folder: Vec<Folder>,
+    /// Shell scripts with `# @test` lines, as the Gradescope diff engine has them.
     pub script: Vec<Script>,
-    /// Submissions, and the scores that `grader check` demands of them.
+    /// Sample submissions, each with the score that `grader check` expects it to get, as in `"samples/leaky" = 8`.
     pub samples: BTreeMap<PathBuf, Amount>,
+    /// What a platform must install before it can grade.
     pub package: Package,
+    /// A penalty for late work.
     pub late: Option<Late>,
+    /// A limit on how often a student is graded on Gradescope.
     pub submission_limit: Option<SubmissionLimit>,
 }
 
@@ -56,18 +68,20 @@ pub struct File {
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
 pub struct Submission {
-    /// Files, folders or patterns that must be there. `*` stops at `/`, and `**` does not.
+    /// A list of the files, folders or patterns that the student must hand in. In a pattern, `*` stops at a `/` and
+    /// `**` does not.
     pub required: Vec<String>,
-    /// What is taken if it is there.
+    /// A list of those that are taken if they are there.
     pub optional: Vec<String>,
-    /// Run the tests even if a required file is missing.
+    /// Run the tests even if a required file is missing. Otherwise they are all skipped, and earn nothing. Default:
+    /// `false`.
     #[serde(rename = "continue")]
     pub goes_on: bool,
-    /// Copy the student's files over supplied/, and not the reverse.
+    /// Where the student has a file of the same name as one in `supplied/`, use the student's. Default: `false`.
     pub replaces_supplied: bool,
-    /// The most that the taken files may hold. Default: 100M.
+    /// The largest total size of the files that are taken. Default: `100M`.
     pub max_size: Option<Size>,
-    /// The most files that may be taken. Default: 10000.
+    /// The largest number of files that are taken. Default: 10000.
     pub max_files: Option<usize>,
 }
 
@@ -75,13 +89,14 @@ pub struct Submission {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Build {
-    /// Run as `bash -c` would.
+    /// The shell command that builds the submission.
     pub run: String,
-    /// Default: build.
+    /// The build's name in the results. Default: `build`.
     pub name: Option<String>,
+    /// The points for a build that succeeds. Default: 0.
     #[serde(default)]
     pub points: Amount,
-    /// Run the tests even if the build fails.
+    /// Run the tests even if the build fails. Default: `false`.
     #[serde(default, rename = "continue")]
     pub goes_on: bool,
     #[serde(flatten)]
@@ -92,71 +107,83 @@ pub struct Build {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct TestKeys {
+    /// The test's name. Students see it even if the test is hidden. Default: `test N`.
     pub name: Option<String>,
-    /// Run as `bash -c` would, among the files as the build left them.
+    /// The command to run, as `bash -c` would run it. Text that starts with `#!` is run as a script.
     pub run: Option<String>,
-    /// The student's Python file or notebook, for `call`.
+    /// The path of the student's `.py` or `.ipynb` file.
     pub module: Option<String>,
-    /// Python that uses the names of `module`, in place of `run`. Its last line gives the value.
+    /// Python code that uses the student's module. It takes the place of `run`, and its last line gives the value that
+    /// is checked.
     pub call: Option<String>,
-    /// The value that `call` must give, as a Python literal.
+    /// The value that `call` must give, as a Python literal. A string needs quotes of its own, as in `"'yes'"`.
     pub returns: Option<String>,
-    /// The same, from a file of the assignment.
+    /// A file in the assignment's folder that holds that value.
     pub returns_file: Option<PathBuf>,
-    /// The exception that the last line of `call` must raise, such as "ValueError".
+    /// The exception that the last line of `call` must raise, such as `"ValueError"`. A subclass of it passes too.
     pub raises: Option<String>,
-    /// Default: 1.
+    /// What the test is worth. Fractions and 0 are allowed. Default: 1.
     pub points: Option<Amount>,
-    /// The input, as text.
+    /// The text that the program gets as its input. Default: no input.
     pub stdin: Option<String>,
-    /// The input, from a file of the assignment.
+    /// A file in the assignment's folder that holds the input.
     pub stdin_file: Option<PathBuf>,
-    /// Lines to type at a terminal, each once the program waits for input. `stdout` is then the transcript.
+    /// A list of lines to type at a terminal, in place of `stdin`. Each is typed once the program waits for input.
     pub typed: Option<Vec<String>>,
-    /// With `typed`, whether the prompts and the typed lines are compared. Default: exact.
+    /// With `"any"`, the program's prompts and the typed lines are left out before its output is compared. Default:
+    /// `"exact"`.
     pub prompts: Option<Prompts>,
-    /// With `typed`, what the program must do after the last line. Default: ends.
+    /// What the program must do after the last typed line. With `"asks"`, it must wait for another line. Default:
+    /// `"ends"`.
     pub then: Option<Then>,
-    /// The expected output, as text.
+    /// The text that the program must print. Default: it is not compared.
     pub stdout: Option<String>,
-    /// The expected output, from a file of the assignment.
+    /// A file in the assignment's folder that holds that text.
     pub stdout_file: Option<PathBuf>,
-    /// The expected error output, as text.
+    /// The text that the program must print as error output. Default: it is not compared.
     pub stderr: Option<String>,
-    /// The expected error output, from a file of the assignment.
+    /// A file in the assignment's folder that holds the expected error output.
     pub stderr_file: Option<PathBuf>,
-    /// The expected exit code, or "any". Default: 0.
+    /// The code that the program must exit with, or `"any"`. Default: 0.
     pub exit_code: Option<ExitCode>,
-    /// Files that it must produce, each with the file of the assignment that it must match.
+    /// Files that the program must write, each with the file in the assignment's folder that it must match, as in `{
+    /// "out.txt" = "answers/1.txt" }`.
     pub output_files: Option<BTreeMap<PathBuf, PathBuf>>,
-    /// What `grader record` takes from the reference: "stdout", "stderr", "exit_code", names of files, and a call's "returns" or "raises".
+    /// A list of the expected results that `grader record` takes from your solution: `"stdout"`, `"stderr"`,
+    /// `"exit_code"`, names of files, and for a call `"returns"` or `"raises"`.
     pub record: Option<Vec<String>>,
-    /// Extra points for a passing test in which valgrind finds no error or leak.
+    /// Further points, which a passing test earns if valgrind finds no memory error or leak in it.
     pub memcheck_points: Option<Amount>,
-    /// Count memory that is still reachable at exit as a leak too.
+    /// Count memory that is still reachable at exit, such as an unclosed `FILE`, as a leak too. Default: `false`.
     pub memcheck_reachable: Option<bool>,
-    /// A staff command that judges the run, once all other comparisons pass.
+    /// A command of yours that judges the run, once all other comparisons have passed.
     pub checker: Option<String>,
-    /// A staff command whose input and output are joined to the program's, and that writes a verdict to $GRADER_VERDICT.
+    /// A command of yours that talks with the program through its input and output, and then judges it.
     pub interactor: Option<String>,
-    /// Starts the student's server on $PORT. `run` is then its client.
+    /// The command that starts the student's server on the port `$PORT`. The test's `run` is then the client.
     pub serve: Option<String>,
-    /// How many times it must pass. Default: 1.
+    /// How many times the test must pass, up to 10,000. Each run starts from the same files. This helps to catch races.
+    /// Default: 1.
     #[schemars(range(max = 10_000))]
     pub repeat: Option<NonZeroUsize>,
-    /// The checker's time, or the interactor's after the program has ended. Default: 60s.
+    /// The time allowed for the checker, or for the interactor after the program has ended. Default: `60s`.
     pub checker_timeout: Option<Time>,
-    /// The test framework that `run` starts. Each of its cases is then a result of its own.
+    /// The test framework that `run` starts: `pytest`, `unittest`, `junit`, `gtest`, `catch2`, `ctest`, `cargo` or
+    /// `go`. Each of its cases becomes a result of its own.
     pub framework: Option<Tool>,
-    /// With pytest or unittest, the student's modules, packages or notebooks. They run in a sandbox of their own, where they can neither read nor fool the tests.
+    /// With pytest or unittest, a list of the student's modules, packages or notebooks. They run in a sandbox of their
+    /// own, where they can neither read nor fool the tests.
     pub student_modules: Option<Vec<String>>,
-    /// Keys for the cases whose names match a pattern, in which `*` stands for any text.
+    /// A table that gives keys of their own to the cases whose names match a pattern.
     pub cases: Option<BTreeMap<String, CaseKeys>>,
-    /// Where a test framework reports its cases: { junit = "GLOB" } or "last_line".
+    /// Where the command reports its cases, for a framework that `framework` does not know: `{ junit = "PATTERN" }` or
+    /// `"last_line"`.
     pub results: Option<Framework>,
-    /// A name under which its run time is ranked, or { name = "...", measure = "cpu", best_of = 5 }.
+    /// A name under which the test's run time is ranked, or a table such as `{ name = "speed", measure = "cpu", best_of
+    /// = 5 }`.
     pub leaderboard: Option<LeaderboardKeys>,
-    /// A pattern of files of the assignment. Each makes one test, in whose keys {path} is the file and {base} is the path without its extension.
+    /// A pattern of files in the assignment's folder. Each file makes one test, in whose keys `{path}` stands for the
+    /// file and `{base}` for its path without the extension.
     pub each: Option<String>,
     #[serde(flatten)]
     pub common: CommonKeys,
@@ -165,28 +192,35 @@ pub struct TestKeys {
 /// The keys that a script takes for all its lines, as a test does for itself.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct CommonKeys {
-    /// Default: visible.
+    /// When students see the details: `visible`, `after_due_date`, `after_published` or `hidden` (never). Default:
+    /// `visible`.
     pub visibility: Option<Visibility>,
-    /// Advice that is shown when it fails.
+    /// Advice that the student sees if the test fails.
     pub hint: Option<String>,
-    /// Your own words, in place of the message when it fails.
+    /// Your own words, which replace the one-line message if the test fails.
     pub failure: Option<String>,
-    /// Names of tests or groups. It is skipped unless all of them have passed.
+    /// A list of the names of other tests or groups. This test is skipped unless all of them have passed.
     pub needs: Option<Vec<String>>,
-    /// The tests or cases of this table earn their points only if all of them pass.
+    /// The tests or cases that this table makes earn their points only if all of them pass. Default: `false`.
     pub all_or_nothing: Option<bool>,
-    /// More staff files or folders, for this test alone. "FOLDER/." is a folder's content.
+    /// A list of further files or folders of yours that this test alone is given. They keep their relative paths, and
+    /// `"data/."` means what is in `data`.
     pub supplied: Option<Vec<String>>,
-    /// A prefix for the first command, such as an emulator. With `call`, the Python to use.
+    /// Words to put before the command's first program, such as `qemu-arm -L /usr/arm-linux-gnueabihf`. With `call`, it
+    /// is the Python to start, in place of `python3`.
     pub interpreter: Option<String>,
-    /// How streams and files are compared. Default: exact, and trim in a script.
+    /// How output and files are compared: `exact`, `trim`, `trim_lines`, `tokens`, `unordered`, `contains` or `regex`.
+    /// Default: `exact`, and `trim` in a script.
     pub compare: Option<Mode>,
+    /// Ignore the difference between capital and small letters. Default: `false`.
     pub ignore_case: Option<bool>,
-    /// With `tokens` or `returns`, a number a passes for e if |a - e| <= tolerance * max(1, |e|).
+    /// How far a number may be off, with `compare = "tokens"` or with `returns`. It is an absolute amount where the
+    /// expected number is between -1 and 1, and otherwise a share of that number.
     pub tolerance: Option<Amount>,
-    /// Regular expressions. What they match is ignored, in the expected text and in the program's.
+    /// A list of regular expressions. Whatever they match is removed from both texts before they are compared.
     pub mask: Option<Vec<String>>,
-    /// First turn CRLF into LF, and cut whitespace off both ends of the whole text.
+    /// Before comparing, turn Windows line endings into plain ones and cut whitespace off both ends of the whole text.
+    /// Default: `false`.
     pub strip: Option<bool>,
     #[serde(flatten)]
     pub options: OptionKeys,
@@ -196,18 +230,24 @@ with_limits! {
     /// `runner`'s options.
     #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
     pub struct OptionKeys {
-        /// Wall-clock time, less the time spent waiting for a core. Default: 10s, 5s for a script's test, and 60s for the build.
+        /// How long the command may take. Time that it spends waiting for a free core does not count. Default: `10s`,
+        /// but `60s` for the build and `5s` in a script.
         pub timeout: Option<Time>,
-        /// What it can reach over the network. Default: none.
+        /// What it can reach over the network: `none`, `loopback` (only its own servers) or `host` (all that the
+        /// machine can). Default: `none`.
         pub net: Option<Net>,
-        /// Make stdout a terminal, so that lines printed before a crash are not lost.
+        /// Make its output a terminal, so that lines which it prints just before a crash are not lost. Default:
+        /// `false`.
         pub tty: Option<bool>,
+        /// Its environment variables, as in `{ LEVEL = "3" }`. In the list form, `["LEVEL=3", "LICENSE"]`, a name alone
+        /// passes on your own value.
         pub env: Option<Env>,
-        /// More paths that it can read.
+        /// A list of further paths that it can read. They are absolute or start at the assignment's folder, and the
+        /// command uses their full path.
         pub ro: Option<Vec<PathBuf>>,
-        /// More paths that it can read and write.
+        /// A list of further paths that it can read and write. What it writes there stays.
         pub rw: Option<Vec<PathBuf>>,
-        /// Open the GPUs.
+        /// Let it use the machine's GPUs. Default: `false`.
         pub gpu: Option<bool>,
     }
 }
@@ -220,11 +260,13 @@ with_limits! {
 pub enum LeaderboardKeys {
     Name(String),
     Table {
+        /// The title of the leaderboard's column.
         name: String,
-        /// Default: time.
+        /// What is ranked: `time` (seconds on the clock), `cpu` (seconds of CPU time) or `memory` (the peak, in MiB).
+        /// Default: `time`.
         #[serde(default)]
         measure: Measure,
-        /// How many times it runs. All runs must pass, and the best one is ranked. Default: 1.
+        /// How many times the test runs, up to 100. Every run must pass, and the lowest figure is ranked. Default: 1.
         #[schemars(range(max = 100))]
         best_of: Option<NonZeroUsize>,
     },
@@ -270,18 +312,19 @@ pub enum Any {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Folder {
+    /// The folder, inside the assignment's.
     pub path: PathBuf,
-    /// Put in front of each test's name.
+    /// A text that is put before each test's number to make its name.
     pub prefix: Option<String>,
-    /// Default: cmd or cmd-.
+    /// How the names of the command files start. Default: `cmd` or `cmd-`.
     pub commands_prefix: Option<String>,
-    /// Default: test or in-.
+    /// How the names of the input files start. Default: `test` or `in-`.
     pub test_input_prefix: Option<String>,
-    /// Default: out or out-.
+    /// How the names of the files with the expected output start. Default: `out` or `out-`.
     pub expected_stdout_prefix: Option<String>,
-    /// Default: err or err-.
+    /// How the names of the files with the expected error output start. Default: `err` or `err-`.
     pub expected_stderr_prefix: Option<String>,
-    /// Keys for single tests, by what follows the prefix in the command file's name.
+    /// Keys for single tests, by their number, as in `[folder.tests.7]`.
     #[serde(default)]
     pub tests: BTreeMap<String, TestKeys>,
     #[serde(flatten)]
@@ -292,6 +335,7 @@ pub struct Folder {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Script {
+    /// The script, inside the assignment's folder.
     pub path: PathBuf,
     #[serde(flatten)]
     pub common: CommonKeys,

@@ -15,6 +15,7 @@ use crate::model::assignment::{Amount, Job, Step};
 use crate::model::results::Visibility;
 use crate::model::test::{Content, Exit, Mode, Target, Test};
 use crate::support::error::Result;
+use crate::support::jargon::in_plain_words;
 use crate::support::tree::inner_path;
 
 const TIMEOUT: Time = Time(Some(Duration::from_secs(5)));
@@ -148,7 +149,7 @@ fn annotation(text: &str) -> Result<Annotation, (String, String)> {
         let alone = Value::Object([(key.clone(), value.clone())].into_iter().collect());
         Annotation::deserialize(alone).map_err(|cause| {
             (
-                format!("`{key}`: {cause}").replace("f64", "points"),
+                format!("`{key}`: {}", in_plain_words(&cause.to_string())),
                 example(),
             )
         })?;

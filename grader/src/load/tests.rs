@@ -210,3 +210,38 @@ proptest! {
         prop_assert!(!matches!(load_text(&pieces.concat()), Err(Error::Fault(_))));
     }
 }
+
+#[test]
+fn a_bad_value_of_any_key_is_refused_in_plain_words() {
+    let jargon = regex::Regex::new(
+        r"\b([uif](8|16|32|64|size)|struct|enum|variant|sequence|map|string|integer|boolean|invalid|field|element)\b",
+    )
+    .unwrap();
+    let schema = super::schema::json_schema(true);
+    let top = &schema["properties"];
+    let tables = [
+        ("", &schema),
+        ("[submission]", &top["submission"]),
+        ("[build]", &top["build"]),
+        ("[package]", &top["package"]),
+        ("[late]", &top["late"]),
+        ("[submission_limit]", &top["submission_limit"]),
+        ("[[test]]", &top["test"]["items"]),
+        ("[[source]]", &top["source"]["items"]),
+    ];
+    let mut unclear = std::collections::BTreeMap::new();
+    for (header, table) in tables {
+        for key in table["properties"].as_object().expect(header).keys() {
+            for value in ["-1", "0", "1.5", "99999999999", "'x'", "true", "[1]", "{}"] {
+                let toml = format!("{header}\n{key} = {value}\n");
+                let said = load_text(&toml).err().map(|error| error.to_string());
+                let said = said.iter().flat_map(|it| it.lines().take(1));
+                unclear.extend(
+                    said.filter(|line| jargon.is_match(line))
+                        .map(|line| (line.to_owned(), toml.clone())),
+                );
+            }
+        }
+    }
+    assert!(unclear.is_empty(), "{unclear:#?}");
+}

@@ -131,26 +131,31 @@ impl TryFrom<f64> for Amount {
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
 pub struct Source {
+    /// The rule's name in the results.
     pub name: Option<String>,
-    /// Files or patterns to check. Default: all of the student's C and C++ files.
+    /// A list of the files or patterns to check. The student's headers that they include are checked too, and your
+    /// supplied files never are. Default: all of the student's C and C++ files.
     pub files: Vec<String>,
-    /// Headers that the student's files may not include.
+    /// A list of the headers that the student's files may not include.
     pub banned_includes: Vec<String>,
-    /// The only headers, beside the student's own and the supplied ones, that they may include.
+    /// A list of the only headers that they may include, besides their own and your supplied ones.
     pub allowed_includes: Option<Vec<String>>,
-    /// Functions that they may not use.
+    /// A list of the functions that they may not use.
     pub banned_functions: Vec<String>,
-    /// Functions that they must define: names, or prototypes.
+    /// A list of the functions that they must define, as names or as prototypes such as `int Stack::top() const`.
     pub required_functions: Vec<String>,
-    /// Compiler options. Default: the -D, -U, -I and -std options of the build command.
+    /// A list of options for the compiler. Give them here if a Makefile holds them. Default: the `-D`, `-U`, `-I` and
+    /// `-std` options of the build command.
     pub flags: Option<Vec<String>>,
-    /// Default: gcc for C, and g++ for C++.
+    /// The compiler that reads the files. Default: `gcc` for C and `g++` for C++.
     pub compiler: Option<String>,
+    /// What the rule is worth. Default: 0.
     pub points: Amount,
+    /// When students see the details, as for a test. Default: `visible`.
     pub visibility: Visibility,
-    /// Advice that is shown when it fails.
+    /// Advice that the student sees if the rule is broken.
     pub hint: Option<String>,
-    /// Skip all tests when it fails.
+    /// Skip all tests if the rule is broken. Default: `false`.
     pub gate: bool,
 }
 
@@ -159,11 +164,12 @@ pub struct Source {
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
 pub struct Package {
-    /// Packages to install.
+    /// A list of system packages to install, by their Debian names.
     pub apt: Vec<String>,
-    /// Python packages to install, each as pip takes it, such as "numpy>=1.26".
+    /// A list of Python packages to install, each as pip takes it, such as `"numpy>=1.26"`.
     pub pip: Vec<String>,
-    /// A script of the assignment, run when the image is built.
+    /// A script in the assignment's folder. It runs as root when the platform builds its image, after the packages are
+    /// installed.
     pub setup: Option<PathBuf>,
 }
 

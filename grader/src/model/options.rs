@@ -15,25 +15,25 @@ macro_rules! with_limits {
     ($($item:tt)*) => {
         $crate::model::options::define! {
             [
-                /// CPU time of all its processes.
+                /// The CPU time that all its processes may use together. Default: no limit.
                 cpu: runner::Time,
-                /// Memory that all its processes really use. Default: nearly all that the machine has.
+                /// The memory that all its processes may use together. Default: nearly all that the machine has.
                 #[serde(default, deserialize_with = "crate::model::options::memory")]
                 memory: runner::Size,
-                /// Output on each stream. Default: 8M.
+                /// How much it may print, counted separately for output and error output. Default: `8M`.
                 #[serde(alias = "max-output")]
                 max_output: runner::Size,
-                /// Processes and threads. Default: 512.
+                /// How many processes and threads it may have at once. Default: 512.
                 #[serde(alias = "max-processes")]
                 max_processes: $crate::model::options::Count,
-                /// The size of each file that it writes. Default: 1G.
+                /// The size of the largest file that it may write. Default: `1G`.
                 #[serde(alias = "max-file-size")]
                 max_file_size: runner::Size,
-                /// How much the places that it can write to may grow. Default: nearly all the free space.
+                /// How much disk space it may add in all. Default: nearly all the free space.
                 #[serde(alias = "max-disk", default, deserialize_with = "crate::model::options::disk")]
                 #[serde(skip_serializing_if = "Option::is_none")]
                 max_disk: runner::Size,
-                /// The stack size that it starts with. Default: 8M.
+                /// The size of the stack that it starts with. Default: `8M`.
                 #[serde(default, deserialize_with = "crate::model::options::stack")]
                 #[serde(skip_serializing_if = "Option::is_none")]
                 stack: runner::Size,

@@ -26,14 +26,15 @@ pub struct Policy {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Late {
-    /// The share of its score that a late submission loses, from 0 to 100.
+    /// The percentage of its score that a late submission loses, from 0 to 100.
     #[schemars(with = "f64")]
     percent: Percent,
-    /// Take `percent` for each such period that has begun, such as "1d", which is 24 hours. Without it, `percent` is taken once.
+    /// Take `percent` for each period of this length that has begun. `"1d"` is 24 hours, also across a change of the
+    /// clocks. Default: `percent` is taken once.
     per: Option<Period>,
-    /// Time added to the due date, such as "10m".
+    /// Time that is added to the due date, such as `"10m"`. Default: none.
     grace: Option<Period>,
-    /// The largest penalty. Default 100.
+    /// The largest penalty, as a percentage. Default: 100.
     #[schemars(with = "Option<f64>")]
     max_percent: Option<Percent>,
 }
@@ -79,9 +80,10 @@ fn rounded(number: f64) -> f64 {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SubmissionLimit {
-    /// How many submissions are graded.
+    /// How many of a student's submissions are graded.
     count: NonZeroU32,
-    /// In any period of this length, such as "24h". Without it, in all.
+    /// The length of time in which `count` applies, such as `"24h"`. Default: it applies to all their submissions
+    /// together.
     per: Option<Period>,
 }
 

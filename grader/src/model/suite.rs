@@ -46,10 +46,13 @@ pub struct Rule {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CaseKeys {
+    /// The case's name in the results.
     pub name: Option<String>,
-    /// For each of them. They then stay out of the sharing of the suite's points.
+    /// The points for each case that matches. They come on top of the suite's `points`, which the other cases share.
     pub points: Option<Amount>,
+    /// When students see the details of these cases. Default: the suite's `visibility`.
     pub visibility: Option<Visibility>,
+    /// Advice that the student sees if one of these cases fails.
     pub hint: Option<String>,
 }
 

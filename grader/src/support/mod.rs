@@ -3,6 +3,7 @@
 pub mod error;
 pub mod files;
 pub mod heavy;
+pub mod jargon;
 pub mod literal;
 pub mod pattern;
 pub mod shell;

@@ -7,19 +7,7 @@ use serde_saphyr::{MessageFormatter, UserMessageFormatter};
 
 use crate::support::error::{Error, Result};
 use crate::support::files::read_staff_text;
-
-const PLAIN_WORDS: [(&str, &str); 4] = [
-    (
-        "expected sequence start",
-        "expected a list: start each item with `- `, or write [a, b]",
-    ),
-    (
-        "expected mapping start",
-        "expected keys with values, as in `key: value`",
-    ),
-    ("invalid u64", "expected a whole number, without quotes"),
-    ("invalid u32", "expected a whole number, without quotes"),
-];
+use crate::support::jargon::in_plain_words;
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     parse(path, &read_staff_text(path)?)
@@ -33,10 +21,7 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         }
         let error = error.without_snippet();
         let line = error.location().map_or(1, |location| location.line());
-        let said = UserMessageFormatter.format_message(error).into_owned();
-        let said = PLAIN_WORDS
-            .iter()
-            .fold(said, |said, (jargon, plain)| said.replace(jargon, plain));
+        let said = in_plain_words(&UserMessageFormatter.format_message(error));
         let mut message = format!("{}:{line}: {said}", path.display());
         if let serde_saphyr::Error::SerdeUnknownField {
             field, expected, ..

@@ -143,3 +143,28 @@ fn the_canvas_example() {
         &["a,Section 1,10\n", "b,Section 1,7.5\n", "c,Section 1,8\n"],
     );
 }
+
+#[test]
+fn an_example_or_a_starter_that_can_be_cheated_says_so_at_its_top() {
+    let w = &World::new();
+    w.copy(format!("{REPO}/examples"), "examples");
+    w.sh("for it in c cpp python java; do grader init $it --language $it; done
+          for it in pytest unittest junit gtest catch2 ctest cargo go; do grader init $it --framework $it; done")
+        .ok();
+    let found = w.sh("find . -name assignment.toml").ok().stdout;
+    assert!(found.lines().count() > 20, "{found}");
+    for path in found.lines() {
+        let text = w.read(path);
+        let has = |word| {
+            let mut keys = text.lines().filter(|line| !line.starts_with('#'));
+            keys.any(|line| line.contains(word))
+        };
+        let is_judged_inside = has("framework =") && !has("student_modules =")
+            || ["memcheck_points", "[[source]]", "results =", "-fsanitize"]
+                .into_iter()
+                .any(has);
+        let can_be_copied = !has("visibility =");
+        let says_so = text.lines().take(3).any(|line| line.contains("can cheat"));
+        assert_eq!(is_judged_inside || can_be_copied, says_so, "{path}");
+    }
+}

@@ -24,6 +24,7 @@ mod import;
 mod init;
 mod judges;
 mod leaderboards;
+mod manual;
 mod memory;
 mod outcome;
 mod packages;

@@ -8,6 +8,7 @@ mod guides;
 mod init;
 mod package;
 mod policy;
+mod walkthroughs;
 
 use e2e::{Done, Host, Json, World};
 
