@@ -1,4 +1,4 @@
-"""Turns Python's values into `runner`'s command line. `runner` itself checks what they say."""
+"""Turns Python's values into `runner`'s command line and input. `runner` itself checks what they say."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import TypeAlias
+    from typing import IO, TypeAlias
 
     Word: TypeAlias = "str | bytes | os.PathLike[str]"
     Paths: TypeAlias = "Word | Iterable[Word]"
     Time: TypeAlias = "float | str | timedelta"
     Size: TypeAlias = "int | str"
+    Input: TypeAlias = "str | bytes | os.PathLike[str] | IO[bytes] | IO[str] | None"
 
 
 def option(name: str, value: Word | Time | None) -> list[str]:
@@ -57,3 +58,13 @@ def command(words: Iterable[Word] | os.PathLike[str]) -> list[str]:
     if isinstance(listed[0], os.PathLike):
         listed[0] = os.path.join(".", os.fsdecode(listed[0]))
     return [os.fsdecode(word) for word in listed]
+
+
+def input_bytes(stdin: object) -> bytes:
+    if stdin is None:
+        return b""
+    # A file object is read here, because it may have read ahead of its position, or have no descriptor.
+    data = stdin.read() if hasattr(stdin, "read") else stdin
+    if not isinstance(data, (str, bytes, bytearray)):
+        raise TypeError(f"stdin must be text, bytes, a Path or an open file, not {stdin!r}")
+    return data.encode() if isinstance(data, str) else bytes(data)

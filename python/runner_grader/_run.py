@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import subprocess
-from typing import IO, TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal
 
 from . import _arguments
 from ._arguments import option, paths
@@ -15,7 +15,7 @@ from ._report import Cancelled, Report, SandboxError
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
-    from ._arguments import Paths, Size, Time, Word
+    from ._arguments import Input, Paths, Size, Time, Word
 
 _USAGE_ERROR = 125
 _log = logging.getLogger("runner_grader")
@@ -24,7 +24,7 @@ _log = logging.getLogger("runner_grader")
 def run(
     command: Iterable[Word] | os.PathLike[str],
     *,
-    stdin: str | bytes | os.PathLike[str] | IO[bytes] | None = None,
+    stdin: Input = None,
     timeout: Time | None = None,
     fair_timeout: Time | None = None,
     cpu: Time | None = None,
@@ -91,15 +91,11 @@ def run(
     return _report(_execute([str(runner_path()), *arguments], stdin))
 
 
-def _execute(
-    words: list[str], stdin: str | bytes | os.PathLike[str] | IO[bytes] | None
-) -> subprocess.CompletedProcess[bytes]:
+def _execute(words: list[str], stdin: Input) -> subprocess.CompletedProcess[bytes]:
     if isinstance(stdin, os.PathLike):
         with open(stdin, "rb") as file:
             return subprocess.run(words, stdin=file, capture_output=True, check=False)
-    # Read here, because a file object may have read ahead of its position, or have no descriptor.
-    data = (stdin or b"") if stdin is None or isinstance(stdin, (str, bytes, bytearray)) else stdin.read()
-    return subprocess.run(words, input=data.encode() if isinstance(data, str) else data, capture_output=True, check=False)
+    return subprocess.run(words, input=_arguments.input_bytes(stdin), capture_output=True, check=False)
 
 
 def _report(done: subprocess.CompletedProcess[bytes]) -> Report:

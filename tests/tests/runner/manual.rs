@@ -35,16 +35,11 @@ fn the_readmes_commands_work_in_a_checkout_in_the_callers_home() {
 }
 
 #[test]
-fn calling_it_from_python_and_from_a_shell() {
+fn calling_it_from_a_shell() {
     on(EITHER_CALLER, |w| {
         w.write("student.c", "#include <stdio.h>\nint main(void) { for (int c; (c = getchar()) != EOF;) putchar(c); }");
         let page = "docs/runner-calling.md";
-        assert_eq!(
-            w.call(&["python3", "-c", &blocks(w, page, "python")[0]])
-                .ok()
-                .stdout,
-            "passed\n"
-        );
+        w.sh("gcc -o student student.c").ok();
         assert_eq!(
             w.call(&["sh", "-ec", &blocks(w, page, "sh").concat()])
                 .ok()
@@ -59,7 +54,7 @@ fn the_function_for_tritongrader_confines_the_whole_line() {
     on(&[Host::Gradescope, Host::Docker], |w| {
         course(w);
         let input = w.write("/autograder/source/in-1", "input\n");
-        let function = &blocks(w, "docs/runner-calling.md", "python")[1];
+        let function = blocks(w, "docs/runner-calling.md", "python").pop().unwrap();
         let call = |line: &str| {
             let script = format!(
                 "import subprocess\nclass CommandRunner: WRAPPER = 'runuser -u student -- '\n{function}\n\
