@@ -56,7 +56,7 @@ fn install_and_use(w: &World, words: &str) {
     follow(w, &[words, "runner doctor"], more);
     assert_mentions(&w.read("feedback"), &["negative numbers", "Score: "]);
     // For this, `grader` must be able to start itself in the sandbox, from wherever it is installed.
-    assert_mentions(&w.read("crash-feedback"), &["largest.c", "line 1"]);
+    assert_mentions(&w.read("crash-feedback"), &["largest.c:1"]);
 
     w.mkdir("/autograder/results");
     w.copy("hw1/reference", "/autograder/submission");
