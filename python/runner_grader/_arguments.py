@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import IO, TypeAlias
+    from typing import IO
+
+    from typing_extensions import TypeAlias
 
     Word: TypeAlias = "str | bytes | os.PathLike[str]"
     Paths: TypeAlias = "Word | Iterable[Word]"

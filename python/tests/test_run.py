@@ -9,6 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+
 from runner_grader import Cancelled, SandboxError, run
 
 
