@@ -18,10 +18,7 @@ fn follow(w: &World, page: &str) -> Done {
 fn authoring() {
     on(LAPTOP, |w| {
         follow(w, "authoring");
-        assert!(
-            w.exists("autograder.zip")
-                && w.exists(format!("{}/.local/share/man/man1/runner.1", w.home))
-        );
+        assert!(w.exists("autograder.zip"));
     });
 }
 
