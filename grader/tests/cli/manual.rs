@@ -112,3 +112,21 @@ fn every_link_leads_somewhere_and_the_readme_leads_to_every_page() {
     }
     assert!(broken.is_empty(), "{broken:#?}");
 }
+
+#[test]
+fn troubleshooting_quotes_messages_that_the_programs_still_have() {
+    let sources = ["grader", "runner"].map(|name| format!("{REPO}/{name}/src"));
+    let files = sources.iter().flat_map(walkdir::WalkDir::new).flatten();
+    let source: String = files
+        .flat_map(|file| fs::read_to_string(file.path()))
+        .collect();
+    let source = Regex::new(r"\\\n *").unwrap().replace_all(&source, "");
+    let page = fs::read_to_string(format!("{REPO}/docs/troubleshooting.md")).unwrap();
+    let headings = page.lines().filter(|line| line.starts_with("### "));
+    let gone: Vec<_> = headings
+        .flat_map(|heading| heading.split('`').skip(1).step_by(2))
+        .flat_map(|message| message.split("..."))
+        .filter(|words| !source.contains(words))
+        .collect();
+    assert!(gone.is_empty(), "{gone:#?}");
+}

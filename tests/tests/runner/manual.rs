@@ -21,16 +21,18 @@ fn the_readmes_commands_work_in_a_checkout_in_the_callers_home() {
         );
         w.symlink(DIST, format!("{}/checkout/dist", w.home));
         w.cd(format!("{}/checkout", w.home));
-        let first_screen = &blocks(w, "README.md", "sh")[0];
-        let commands: Vec<&str> = first_screen
-            .lines()
-            .filter_map(|line| Some(line.split_once(" && ")?.1))
-            .collect();
-        w.sh(commands[0])
+        let [install, checkout, alone] = &blocks(w, "README.md", "sh")[..] else {
+            panic!("the README has other commands than this test knows");
+        };
+        let with_dist = |commands: &str| w.sh(&format!("set -e; PATH=$PWD/dist:$PATH\n{commands}"));
+        let results = with_dist(install.split_once('\n').unwrap().1).ok();
+        assert!(results.stdout.contains("Score: 7/12"), "{results}");
+        let first = checkout.lines().next().unwrap();
+        let results = w.sh(first.strip_prefix("scripts/build && ").unwrap()).ok();
+        assert!(results.stdout.contains("Score: 1/4"), "{results}");
+        with_dist(alone)
             .json()
             .has(json!({"signal": "SIGSEGV", "stdout": "step 1\nstep 2\nstep 3\n"}));
-        let results = w.sh(commands[1]).ok();
-        assert!(results.stdout.contains("Score: 1/4"), "{results}");
     });
 }
 
