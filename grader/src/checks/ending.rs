@@ -76,7 +76,10 @@ pub fn uncaught(report: &Report, files: &[String]) -> Option<String> {
     let stderr = error_text(report);
     let of_panic = |(origin, what): (Frame, String)| {
         let place = places(&origin.place(), files).next().unwrap_or_default();
-        format!("The program stopped with an error{place}: {what}.")
+        format!(
+            "The program stopped with an error{place}: {}",
+            text::closed(&what)
+        )
     };
     diagnose::sanitizers::sentence(&stderr, files)
         .or_else(|| exception(&stderr, files))
@@ -164,9 +167,9 @@ fn exception(stderr: &str, files: &[String]) -> Option<String> {
         )
     };
     Some(format!(
-        "The program stopped with an error{}: {}.",
+        "The program stopped with an error{}: {}",
         place.unwrap_or_default(),
-        text::brief(what.trim_end_matches('.'), 200)
+        text::closed(&text::brief(what, 200))
     ))
 }
 

@@ -18,6 +18,7 @@ const PLAIN_WORDS: &[(&str, &str)] = &[
         r"(?s)^unknown variant (.*), expected (.*)",
         "expected $2, but found $1",
     ),
+    (r"^invalid length \d+, (expected struct .*)", "$1"),
     (r"^missing field (.*)", "the key $1 is missing"),
     (r"^unknown field\b", "unknown key"),
     (
@@ -56,7 +57,7 @@ const PLAIN_WORDS: &[(&str, &str)] = &[
     (r"^expected (a|path) string\b", "expected text in quotes"),
     (r"^expected string scalar\b", "expected text"),
     (
-        r"^(wanted string or table|wanted exactly 1 element.*|externally tagged enum.*|expected string or (map|table))",
+        r"^(wanted string or table|wanted exactly 1 element.*|externally tagged enum.*|expected string or (map|table)|expected map with a single key)",
         "expected one of this key's choices, as text",
     ),
     (r", but found string\b", ", but found the text"),

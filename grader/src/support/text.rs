@@ -131,6 +131,13 @@ pub fn excerpt(bytes: impl AsRef<[u8]>, max_lines: usize) -> String {
     )
 }
 
+/// Somebody else's words as the end of a sentence of ours, with one closing mark.
+pub fn closed(words: &str) -> String {
+    let words = words.trim_end_matches('.');
+    let mark = if words.ends_with(['?', '!']) { "" } else { "." };
+    format!("{words}{mark}")
+}
+
 /// `1 line`, `2 lines`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -198,6 +205,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn quoted_words_end_with_one_mark() {
+        let closed = ["no", "no.", "Did you mean 'x'?"].map(closed);
+        assert_eq!(closed, ["no.", "no.", "Did you mean 'x'?"]);
+    }
 
     #[test]
     fn draws_what_cannot_be_seen() {

@@ -115,7 +115,8 @@ fn every_link_leads_somewhere_and_the_readme_leads_to_every_page() {
 
 #[test]
 fn troubleshooting_quotes_messages_that_the_programs_still_have() {
-    let sources = ["grader", "runner"].map(|name| format!("{REPO}/{name}/src"));
+    let sources =
+        ["grader/src", "runner/src", "grader/tests/snapshots"].map(|it| format!("{REPO}/{it}"));
     let files = sources.iter().flat_map(walkdir::WalkDir::new).flatten();
     let source: String = files
         .flat_map(|file| fs::read_to_string(file.path()))

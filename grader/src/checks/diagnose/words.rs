@@ -138,8 +138,9 @@ pub fn panic(stderr: &str, sources: Sources) -> Option<Explanation> {
         own.insert(0, Frame { function, ..origin });
     }
     let message = format!(
-        "The program stopped with an error {}: {what}.",
-        own.first()?.place()
+        "The program stopped with an error {}: {}",
+        own.first()?.place(),
+        text::closed(&what)
     );
     Some(explanation(
         message,

@@ -200,8 +200,8 @@ fn cause(outcome: &Outcome, trial: Trial) -> String {
                 .unwrap_or("The case failed.".into())
         }
         (_, _, Some(place)) => format!(
-            "The program stopped with an error at {place}: {}.",
-            said.trim_end_matches('.')
+            "The program stopped with an error at {place}: {}",
+            text::closed(said)
         ),
         _ => said.into(),
     }

@@ -216,9 +216,8 @@ fn frames(error: &Raised) -> Vec<Frame> {
 /// The end of a sentence, with the exception's own words.
 fn said(error: &Raised) -> String {
     match text::brief(error.text.trim().trim_end_matches('.'), 200) {
-        text if text.is_empty() => ".".into(),
-        text if text.ends_with(['?', '!']) => format!(": {text}"),
-        text => format!(": {text}."),
+        words if words.is_empty() => ".".into(),
+        words => format!(": {}", text::closed(&words)),
     }
 }
 
