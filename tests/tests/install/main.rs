@@ -48,10 +48,10 @@ fn follow(w: &World, blocks: &[&str], more: &str) -> Done {
 /// Installs as the block with these words says, and goes on to a graded submission and a package that grades one too.
 #[track_caller]
 fn install_and_use(w: &World, words: &str) {
-    let more = "grader run hw1 hw1/samples/starts-at-zero >feedback || true
+    let more = "grader run demo demo/samples/starts-at-zero >feedback || true
         echo 'int main(void) { return *(volatile int *)0; }' >crash/largest.c
-        grader run hw1 crash >crash-feedback || true
-        grader package gradescope hw1 --output hw1.zip";
+        grader run demo crash >crash-feedback || true
+        grader package gradescope demo --output demo.zip";
     w.mkdir("crash");
     follow(w, &[words, "runner doctor"], more);
     assert_mentions(&w.read("feedback"), &["negative numbers", "Score: "]);
@@ -59,8 +59,8 @@ fn install_and_use(w: &World, words: &str) {
     assert_mentions(&w.read("crash-feedback"), &["largest.c:1"]);
 
     w.mkdir("/autograder/results");
-    w.copy("hw1/reference", "/autograder/submission");
-    w.sh("unzip -q hw1.zip -d /autograder/source").ok();
+    w.copy("demo/reference", "/autograder/submission");
+    w.sh("unzip -q demo.zip -d /autograder/source").ok();
     w.call(&["bash", "/autograder/source/run_autograder"])
         .cwd("/autograder")
         .env("PATH", "/usr/bin:/bin")
