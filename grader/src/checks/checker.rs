@@ -141,6 +141,12 @@ fn ask(checker: &Checker, run: &Run) -> Result<Result<Ruling, Problem>, Stop> {
     let spare = sandbox.new_dir()?;
     let program =
         program(&checker.command, run.trial, &copy, &spare)?.envs([("GRADER_WORKDIR", &*copy)]);
+    sandbox.commentary.starting_outside(
+        run.trial.dir,
+        "the checker",
+        &checker.command,
+        format_args!("checker_timeout {}", Time(Some(timeout))),
+    );
     let Output {
         ending,
         stdout,

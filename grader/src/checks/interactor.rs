@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::{Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
-use runner::{Report, Status};
+use runner::{Report, Status, Time};
 
 use super::checker::{self, Ruling};
 use super::diagnose::{self, Symptom};
@@ -189,8 +189,10 @@ impl Interactor<'_> {
             String::from_utf8_lossy(&exchange.answers).into(),
         ));
         let symptom = diagnose::examine(&run, &mut results).filter(|it| it.ending.is_some());
-        symptoms.unexplained = symptom.map(|symptom| Symptom { input, ..symptom });
         let result = results[0].remove(0);
+        symptoms.conversation =
+            (input.clone()).filter(|_| result.status != results::Status::Passed);
+        symptoms.unexplained = symptom.map(|symptom| Symptom { input, ..symptom });
         // The reference will show whether the interactor fails by itself, or only on this program's words.
         let is_doubtful = result.status == results::Status::Failed
             && (symptoms.is_abnormal && !was_stopped || failure.is_some());
@@ -216,6 +218,15 @@ impl Interactor<'_> {
         let empty = trial.sandbox.new_dir()?;
         let program = checker::program(&self.0.command, trial, &empty, &spare)?
             .envs([("GRADER_VERDICT", &verdict)]);
+        trial.sandbox.commentary.starting_outside(
+            trial.dir,
+            "the interactor",
+            &self.0.command,
+            format_args!(
+                "checker_timeout {} after the program ends",
+                Time(Some(self.0.timeout))
+            ),
+        );
         let ending = std::fs::File::create(&log)
             .and_then(|log| program.stdin(input).streams(output, log).run_until(is_late))
             .or_fault("cannot start the interactor")?;

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use runner::{Report, Size, Status};
+use runner::{Report, Request, Size, Status};
 
 use super::diagnose::source_line;
 use super::ending::{abnormal, own_file};
@@ -123,25 +123,8 @@ pub fn slower(time: Duration) -> Duration {
         .saturating_mul(20)
 }
 
-/// `exit_code` is that of the plain run.
-fn check(
-    memcheck: Memcheck,
-    trial: Trial,
-    exit_code: Option<i32>,
-) -> Result<Result<(), Failure>, Stop> {
-    let Trial {
-        step,
-        dir,
-        files,
-        sandbox,
-        ..
-    } = trial;
-    let Some(command) = &step.command else {
-        return Ok(Ok(()));
-    };
-    let mut request = sandbox.request(command, &step.options, dir)?;
-    let reports =
-        tree::force_dir(dir, Path::new(REPORTS)).or_fault("cannot make a folder for valgrind")?;
+/// Without a folder for its `reports`, valgrind prints them for a person to read.
+pub fn put_under_valgrind(request: &mut Request, memcheck: Memcheck, reports: Option<&Path>) {
     let leaks = if memcheck.reachable {
         "all"
     } else {
@@ -153,7 +136,7 @@ fn check(
         .collect();
     let mut words: Vec<String> = [
         // The first keeps it from reading a .valgrindrc of the student's.
-        "valgrind --command-line-only=yes --quiet --vgdb=no --xml=yes --leak-check=full --track-origins=yes",
+        "valgrind --command-line-only=yes --quiet --vgdb=no --leak-check=full --track-origins=yes",
         "--num-callers=40 --trace-children=yes",
     ]
     .iter()
@@ -161,14 +144,15 @@ fn check(
     .map(Into::into)
     .collect();
     words.push(format!("--trace-children-skip={}", skipped.join(",")));
-    words.push(format!(
-        "--xml-file={}/%p.xml",
-        reports.display().to_string().replace('%', "%%")
-    ));
+    if let Some(reports) = reports {
+        let folder = reports.display().to_string().replace('%', "%%");
+        words.extend(["--xml=yes".into(), format!("--xml-file={folder}/%p.xml")]);
+    }
     words.extend([
         format!("--show-leak-kinds={leaks}"),
         format!("--errors-for-leak-kinds={leaks}"),
     ]);
+    let dir = request.workdir.as_deref().expect("a test has a directory");
     if is_student_program(&request.command[0].to_string_lossy(), dir) {
         words.push(format!("--error-exitcode={FOUND_ERRORS}"));
     }
@@ -189,6 +173,28 @@ fn check(
             .0
             .map(|bytes| bytes.max(xml::MAX_BYTES)),
     );
+}
+
+/// `exit_code` is that of the plain run.
+fn check(
+    memcheck: Memcheck,
+    trial: Trial,
+    exit_code: Option<i32>,
+) -> Result<Result<(), Failure>, Stop> {
+    let Trial {
+        step,
+        dir,
+        files,
+        sandbox,
+        ..
+    } = trial;
+    let Some(command) = &step.command else {
+        return Ok(Ok(()));
+    };
+    let mut request = sandbox.request(command, &step.options, dir)?;
+    let reports =
+        tree::force_dir(dir, Path::new(REPORTS)).or_fault("cannot make a folder for valgrind")?;
+    put_under_valgrind(&mut request, memcheck, Some(&reports));
 
     let (ending, obstacle) = sandbox.run(request, step.stdin.as_ref(), |report| {
         ending(&report, exit_code).map(|ending| (ending, obstacle(&report)))

@@ -10,7 +10,7 @@ use runner::{Report, Status};
 
 use crate::model::assignment::{Command, Supplied, staff_files};
 use crate::model::options::RunOptions;
-use crate::model::test::{Exit, Test};
+use crate::model::test::{Content, Exit, Test};
 use crate::process::python;
 use crate::process::sandbox::{Sandbox, Stop};
 use crate::submission::install;
@@ -43,6 +43,8 @@ pub struct Symptoms {
     complaints: Vec<String>,
     /// What a second run could explain.
     pub unexplained: Option<super::diagnose::Symptom>,
+    /// What an interactor said to a program that failed.
+    pub conversation: Option<Content>,
 }
 
 impl Symptoms {
@@ -73,6 +75,7 @@ impl Symptoms {
         Self {
             is_abnormal,
             unexplained: None,
+            conversation: None,
             is_lost: report.exit_code == Some(127) && !is_meant(127),
             complaints: complaints
                 .take(20)
@@ -197,6 +200,7 @@ impl<'a> Lookup<'a> {
             return Ok(answer.clone());
         }
         let dir = self.sandbox.new_dir()?;
+        (self.sandbox.commentary).name(&dir, "is a tool missing?");
         install(supplied, &dir)?;
         let request =
             self.sandbox

@@ -17,6 +17,7 @@ pub mod missing;
 pub mod plain;
 pub mod python;
 pub mod python_need;
+pub mod repeat;
 mod reported;
 pub mod server;
 pub mod source;

@@ -168,6 +168,9 @@ fn serve(
     traced: Option<Request>,
 ) -> Result<Served, Stop> {
     let Trial { step, sandbox, .. } = trial;
+    sandbox
+        .commentary
+        .name_after(client_dir, trial.dir, "client");
     let mut requests = [
         sandbox.request(&server.command, &step.options, trial.dir)?,
         sandbox.request(client, &step.options, client_dir)?,

@@ -128,6 +128,18 @@ pub fn check_start(request: &Request, text: &str, report: &Report) -> Result<(),
 }
 
 impl<'a> Trial<'a> {
+    /// What `--verbose` calls it.
+    pub fn name(self) -> String {
+        let Some(first) = self.step.tests.first() else {
+            return format!("{}set-up", self.part.prefix);
+        };
+        let name = blank(first, self.part).name;
+        match (&first.kind, self.step.tests.len() - 1) {
+            (Kind::Case(_), more @ 1..) => format!("{name} and {more} more"),
+            _ => name,
+        }
+    }
+
     /// The results of each of the step's tests, and how its run ended.
     pub fn judge(self) -> Result<(Vec<Vec<TestResult>>, Symptoms), Stop> {
         let mut start = (self.step.repeats > 0)

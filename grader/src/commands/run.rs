@@ -3,7 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use crate::grade::keep::Keeper;
 use crate::grade::{Options, grade, load};
 use crate::load::foreign::Foreign;
 use crate::platforms;
@@ -12,7 +14,7 @@ use crate::process::sandbox::Settings;
 use crate::render::{Format, Style, render};
 use crate::support::error::{Context, Error, Result};
 use crate::support::files::write_atomically;
-use crate::support::terminal::{print, wants_colour};
+use crate::support::terminal::{print, tell, wants_colour};
 
 /// Grade one submission
 #[derive(clap::Args)]
@@ -42,6 +44,12 @@ pub struct Args {
     /// Hide this path from the student's code too, such as the other submissions (repeatable)
     #[arg(long, value_name = "PATH")]
     hide: Vec<PathBuf>,
+    /// Print each command as it starts, with its limits, on standard error
+    #[arg(long, short)]
+    verbose: bool,
+    /// Keep the files of each failed build or test in this folder, and print the runner command that repeats it
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -62,14 +70,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
             )));
         }
     }
-    let hide = [
+    let needed = [&*args.assignment, &args.submission, &std::env::temp_dir()];
+    let keeper = args.keep.as_ref().map(|dir| Keeper::new(dir, &needed));
+    let keeper = keeper.transpose()?.map(Arc::new);
+    let mut hide = [
         &args.hide[..],
         args.output.as_slice(),
         args.merge.as_slice(),
     ]
     .concat();
+    hide.extend(keeper.iter().map(|keeper| keeper.dir().into()));
     let sandbox = Settings {
         hide,
+        verbose: args.verbose,
         ..Settings::default()
     };
     let options = Options {
@@ -77,6 +90,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         only: args.only,
         sandbox,
         controls: None,
+        keeper,
     };
     interrupt::listen(interrupt::GRADING)?;
     let mut results = grade(&assignment, &args.submission, &options)?;
@@ -103,6 +117,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     if args.format != Format::Text || args.student || args.output.is_some() {
         platforms::tell_staff(&results);
+    }
+    if let Some(keeper) = &options.keeper {
+        tell(&keeper.account());
     }
     Ok(if results.has_errors() {
         ExitCode::FAILURE

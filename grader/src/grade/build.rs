@@ -26,6 +26,7 @@ pub fn run(
     dir: &Path,
     sandbox: &Sandbox,
 ) -> Result<(TestResult, Symptoms), Stop> {
+    sandbox.commentary.name(dir, blank(build, part).name);
     let request = sandbox.request(&Command::Shell(build.run.clone()), &build.options, dir)?;
     sandbox.run(request.clone(), None, |mut report| {
         check_start(&request, &build.run, &report)?;

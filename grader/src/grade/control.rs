@@ -93,7 +93,7 @@ impl Control<'_> {
     }
 
     fn sandbox(&self, time: Duration) -> Result<Sandbox> {
-        Sandbox::new(
+        let mut sandbox = Sandbox::new(
             self.assignment,
             &[],
             &Settings {
@@ -101,7 +101,9 @@ impl Control<'_> {
                 company: None,
                 ..self.options.sandbox.clone()
             },
-        )
+        )?;
+        sandbox.commentary.set_owner("control");
+        Ok(sandbox)
     }
 
     /// A class keeps them, so that each is worked out once.
@@ -176,6 +178,7 @@ impl Control<'_> {
             changed: &|| (),
             explains: false,
             heeds_needs: false,
+            keeper: None,
         }
         .run(vec![(&submission, chosen)])?;
         let sheet = sheets.into_inner().expect("no worker panicked").remove(0);

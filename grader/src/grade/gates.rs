@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use super::keep::Keeper;
 use super::workspace::{Built, Workspace};
 use crate::checks::source;
 use crate::checks::step::stopped;
@@ -49,8 +50,13 @@ pub fn blank(rule: &Source, part: &Part) -> TestResult {
     )
 }
 
-pub fn prepare(part: &Part, submission: &Mutex<Submission>, sandbox: &Sandbox) -> Result<Prepared> {
-    prepare_with(part, &part.sources, submission, sandbox)
+pub fn prepare(
+    part: &Part,
+    submission: &Mutex<Submission>,
+    sandbox: &Sandbox,
+    keeper: Option<&Keeper>,
+) -> Result<Prepared> {
+    prepare_with(part, &part.sources, submission, sandbox, keeper)
 }
 
 /// Without the source rules.
@@ -59,7 +65,7 @@ pub fn prepare_build(
     submission: &Mutex<Submission>,
     sandbox: &Sandbox,
 ) -> Result<Prepared> {
-    prepare_with(part, &[], submission, sandbox)
+    prepare_with(part, &[], submission, sandbox, None)
 }
 
 fn prepare_with(
@@ -67,10 +73,11 @@ fn prepare_with(
     rules: &[Source],
     submission: &Mutex<Submission>,
     sandbox: &Sandbox,
+    keeper: Option<&Keeper>,
 ) -> Result<Prepared> {
     let attempt = || {
         let began = Instant::now();
-        let mut built = Workspace::build(part, submission, sandbox)?;
+        let mut built = Workspace::build(part, submission, sandbox, keeper)?;
         let build_time = began.elapsed();
         let sources = sources(part, rules, &mut built, submission, sandbox)?;
         Ok(Prepared {
@@ -110,6 +117,7 @@ fn sources(
     let (mut results, mut gate) = (Vec::new(), None);
     for rule in rules {
         let blank = blank(rule, part);
+        sandbox.commentary.name(dir, &blank.name);
         let (result, closes) = match source::check(rule, part, dir, &files, sandbox) {
             Ok(Ok(())) => (
                 blank.with(Status::Passed, "The source keeps these rules."),

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::keep::Keeper;
 use super::schedule::{At, Outcome, Ready};
 use crate::checks::diagnose::{Explanation, Sign, Symptom};
 use crate::checks::missing::Symptoms;
@@ -86,6 +87,7 @@ pub fn step(
     dir: &Path,
     earlier: &[&Judged],
     sandbox: &Sandbox,
+    keeper: Option<&Keeper>,
 ) -> Result<Judged, Stop> {
     let (steps, nothing) = (
         &ready.part.jobs[at.job].steps[at.step..],
@@ -104,13 +106,17 @@ pub fn step(
         files: &ready.files,
         set_up,
     };
+    sandbox.commentary.name(dir, trial.name());
     if !trial.step.tests.is_empty() {
-        let (results, symptoms) = trial.judge()?;
-        return Ok(Judged {
-            results,
-            symptoms,
-            set_up: nothing,
-        });
+        let judge = || {
+            let (results, symptoms) = trial.judge()?;
+            Ok(Judged {
+                results,
+                symptoms,
+                set_up: Feedback::default(),
+            })
+        };
+        return keeper.map_or_else(judge, |keeper| keeper.step(trial, at, judge));
     }
     // A set-up line is as secret as the test that it prepares.
     let is_visible = steps

@@ -5,6 +5,7 @@ mod control;
 mod gates;
 mod groups;
 mod judge;
+pub mod keep;
 mod leaderboard;
 mod pass;
 pub mod record;
@@ -14,10 +15,11 @@ mod sheet;
 mod workspace;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Instant;
 
 use self::control::Control;
+use self::keep::Keeper;
 use self::pass::Pass;
 use self::sheet::{Sheet, UNFINISHED};
 use crate::checks::python_need;
@@ -41,6 +43,8 @@ pub struct Options {
     pub sandbox: Settings,
     /// The folder in which a class keeps what the reference did as the control.
     pub controls: Option<PathBuf>,
+    /// Gets the builds and tests that fail. Its folder must be among the hidden paths.
+    pub keeper: Option<Arc<Keeper>>,
 }
 
 /// Takes the results so far.
@@ -188,6 +192,7 @@ pub fn grade_saving(
             changed,
             explains: true,
             heeds_needs: true,
+            keeper: options.keeper.as_deref(),
         }
         .run(plans)
     })?;

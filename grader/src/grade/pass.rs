@@ -4,6 +4,7 @@ use std::sync::{Mutex, OnceLock};
 
 use super::gates::{self, Prepared};
 use super::judge::{self, Judged};
+use super::keep::Keeper;
 use super::rerun::Explained;
 use super::schedule::{self, At, Ready};
 use super::sheet::Sheet;
@@ -25,6 +26,7 @@ pub struct Pass<'a, 'p> {
     pub explains: bool,
     /// Whether a step is skipped unless what it needs has passed. The control runs only the steps in doubt.
     pub heeds_needs: bool,
+    pub keeper: Option<&'a Keeper>,
 }
 
 impl<'p> Pass<'_, 'p> {
@@ -33,7 +35,7 @@ impl<'p> Pass<'_, 'p> {
         let mut all = Vec::new();
         for (number, (submission, chosen)) in plans.into_iter().enumerate() {
             let part = self.sheets.lock().expect("no worker panicked")[number].part;
-            let prepared = gates::prepare(part, submission, self.sandbox)?;
+            let prepared = gates::prepare(part, submission, self.sandbox, self.keeper)?;
             let Prepared {
                 built,
                 build_time,
@@ -80,7 +82,7 @@ impl<'p> Pass<'_, 'p> {
             self.workers,
             &|ready, at, dir, earlier| match self.skipped(ready, at) {
                 Some(skipped) => Ok(skipped),
-                None => judge::step(ready, at, dir, earlier, self.sandbox),
+                None => judge::step(ready, at, dir, earlier, self.sandbox, self.keeper),
             },
             &|ready, at, outcome| {
                 let step = &ready.part.jobs[at.job].steps[at.step];

@@ -183,6 +183,8 @@ impl<'a> Reruns<'a> {
                 files: &ready.files,
                 set_up: &nothing,
             };
+            let name = format_args!("{}, again to find the cause", trial.name());
+            sandbox.commentary.name(dir, name);
             if let Some(server) = &step.server {
                 let found = stretch
                     .symptoms

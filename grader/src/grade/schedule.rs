@@ -213,7 +213,7 @@ impl<T: Outcome> Schedule<'_, '_, T> {
             return None;
         }
         let _turn = self.sandbox.company.enter(Room::Shared(visibility)).ok()?;
-        let built = Workspace::build(ready.part, ready.submission, self.sandbox).ok()?;
+        let built = Workspace::build(ready.part, ready.submission, self.sandbox, None).ok()?;
         built.workspace.ok().filter(|_| !built.signs.has_failed)
     }
 

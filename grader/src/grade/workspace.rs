@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use super::build;
 use super::gates::Gate;
+use super::keep::Keeper;
 use crate::checks::StudentFiles;
 use crate::checks::missing::Symptoms;
 use crate::model::assignment::Part;
@@ -33,7 +34,12 @@ pub struct Built {
 }
 
 impl Workspace {
-    pub fn build(part: &Part, submission: &Mutex<Submission>, sandbox: &Sandbox) -> Result<Built> {
+    pub fn build(
+        part: &Part,
+        submission: &Mutex<Submission>,
+        sandbox: &Sandbox,
+        keeper: Option<&Keeper>,
+    ) -> Result<Built> {
         let dir = sandbox.new_dir()?;
         let intake = fill(
             &dir,
@@ -56,6 +62,9 @@ impl Workspace {
                     ));
                     gate = Some(Gate::Stopped(stop));
                 }
+            }
+            if let Some((keeper, result)) = keeper.zip(result.as_ref()) {
+                keeper.build((part, step), result, &dir, submission, sandbox);
             }
         }
         let mut signs = sandbox.take_signs(&dir);

@@ -153,10 +153,7 @@ fn start(request: &Request, launch: Launch, [stdout, stderr]: [Stdio; 2]) -> Res
         .args(request.to_args())
         .process_group(0);
     if !programs.is_empty() {
-        let rest = std::env::var_os("PATH").unwrap_or_default();
-        let folders = programs.iter().map(|folder| folder.as_os_str());
-        let folders: Vec<_> = folders.chain([&*rest]).collect();
-        command.env("PATH", folders.join(":".as_ref()));
+        command.env("PATH", search_path(programs));
     }
     let child = command
         .stdin(stdin.map_or(Stdio::null(), Into::into))
@@ -170,6 +167,13 @@ fn start(request: &Request, launch: Launch, [stdout, stderr]: [Stdio; 2]) -> Res
         _ = kill(pid(&child), Signal::SIGTERM);
     }
     Ok(child)
+}
+
+/// `grader`'s own `PATH`, with the folders `programs` first.
+pub fn search_path(programs: &[PathBuf]) -> OsString {
+    let rest = std::env::var_os("PATH").unwrap_or_default();
+    let folders = programs.iter().map(|folder| folder.as_os_str());
+    Vec::from_iter(folders.chain([&*rest])).join(":".as_ref())
 }
 
 fn pid(child: &Child) -> Pid {

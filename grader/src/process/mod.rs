@@ -2,6 +2,7 @@
 
 mod bash;
 pub mod collect;
+pub mod commentary;
 pub mod company;
 pub mod git;
 pub mod interrupt;

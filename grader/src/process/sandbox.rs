@@ -1,6 +1,7 @@
 //! Where one submission's commands run: private directories, what is hidden from them, and the time that is left.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::fs::{File, Permissions};
 use std::io::Write;
 use std::ops::Deref;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use runner::{Net, Report, Request, Status, Time};
 
+use super::commentary::Commentary;
 use super::company::{Company, Signs};
 use super::launch::Launch;
 use super::network::{self, Network};
@@ -28,6 +30,8 @@ use crate::support::tree;
 
 /// Where a command file that starts with `#!` is put.
 const SCRIPT: &str = "./.grader-command";
+/// The timeout of a run that `grader` times case by case. It is never reached, and has the waiting measured.
+pub const WATCHED: Duration = Duration::from_secs(1_000_000);
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -41,6 +45,8 @@ pub struct Settings {
     pub overrides: RunOptions,
     /// The file by which the workers of a class take turns. With it, waiting for others does not use up the time budget.
     pub company: Option<PathBuf>,
+    /// Whether each command is printed as it runs.
+    pub verbose: bool,
 }
 
 /// Why a test has no verdict.
@@ -106,6 +112,9 @@ pub struct Sandbox {
     hidden: Vec<PathBuf>,
     pub python: Python,
     deadline: Option<Instant>,
+    /// Time that does not count towards the deadline.
+    uncounted: Mutex<Duration>,
+    pub commentary: Commentary,
     overrides: RunOptions,
     next_dir: AtomicUsize,
     log: Mutex<Log>,
@@ -162,6 +171,8 @@ impl Sandbox {
                 tests.any(|test| test.visibility != Visibility::Visible),
             ),
             signs: Mutex::default(),
+            uncounted: Mutex::default(),
+            commentary: Commentary::new(settings.verbose),
             scratch,
             hidden,
             deadline: budget.and_then(|budget| Instant::now().checked_add(budget)),
@@ -200,6 +211,7 @@ impl Sandbox {
         } else {
             Duration::ZERO
         };
+        let lost = lost + *self.uncounted.lock().expect("no worker panicked");
         match self
             .deadline
             .and_then(|deadline| deadline.checked_add(lost))
@@ -208,6 +220,13 @@ impl Sandbox {
             Some(Duration::ZERO) => Err(Stop::OutOfTime),
             left => Ok(left),
         }
+    }
+
+    /// For work that is no part of grading, and so must not use up the submission's time.
+    pub fn off_the_clock<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (began, outcome) = (Instant::now(), work());
+        *self.uncounted.lock().expect("no worker panicked") += began.elapsed();
+        outcome
     }
 
     pub fn take_log(&self) -> Log {
@@ -265,6 +284,31 @@ impl Sandbox {
         self.python.open(request);
     }
 
+    /// Makes `request` one that works after `grader` has ended. What it needs of `grader`'s own is put into `folder`.
+    pub fn detach(&self, request: &mut Request, folder: &Path) -> Result<()> {
+        let mut programs = Vec::new();
+        if let Some(python) = self.python.programs(request) {
+            let copy = tree::force_dir(folder, Path::new("python"))
+                .and_then(|copy| tree::Snapshot::take(&python)?.copy_to(&copy).map(|()| copy))
+                .or_fault("cannot copy the scripts that start Python")?;
+            request.ro.retain(|path| *path != python);
+            request.ro.push(copy.clone());
+            programs.push(copy);
+        }
+        programs.extend(surroundings::tell_runtimes(request, folder)?);
+        if !programs.is_empty() && !python::sets_path(&request.env) {
+            let mut variable = OsString::from("PATH=");
+            variable.push(launch::search_path(&programs));
+            request.env.push(variable);
+        }
+        if request.net == Net::Loopback {
+            network::detach(request, folder)?;
+        }
+        request.hide.retain(|path| *path != *self.scratch);
+        surroundings::make_timeout_fair(request);
+        Ok(())
+    }
+
     /// Runs `request` within the time that is left, and hands its report to `consume`.
     pub fn run<T: Send>(
         &self,
@@ -288,6 +332,8 @@ impl Sandbox {
         launch: Launch,
         consume: impl FnOnce(Report) -> T + Send,
     ) -> Result<T, Stop> {
+        self.time_left()?;
+        self.commentary.starting(&request);
         let mut programs = Vec::from_iter(self.python.programs(&request));
         programs.extend(surroundings::tell_runtimes(&mut request, &self.scratch)?);
         let (dir, wants_loopback) = (
@@ -333,6 +379,7 @@ impl Sandbox {
                 && (fair_left.is_some() || wall_left.is_some_and(is_past))
         };
         let outcome = launch::run_then(&request, launch, |mut report| {
+            self.commentary.ended(&request, &report);
             self.note(&dir, self.company.observe(&request, &report));
             if let Some(why) = unreachable {
                 if matches!(network, Some(Network::Emulated(_))) && report.exit_code != Some(0) {

@@ -1,4 +1,4 @@
-//! Standard output.
+//! Standard output and standard error.
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
@@ -17,4 +17,9 @@ pub fn print(text: &str) -> Result<()> {
         Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => other.or_fault("cannot print the results"),
     }
+}
+
+/// Writes to standard error in one piece, whatever other threads print. Nothing depends on its being read.
+pub fn tell(text: &str) {
+    _ = std::io::stderr().lock().write_all(text.as_bytes());
 }

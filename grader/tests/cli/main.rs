@@ -10,6 +10,7 @@ mod compatibility;
 mod compiled_frameworks;
 mod control;
 mod crashes;
+mod debugging;
 mod dialogues;
 mod downloads;
 mod examples;

@@ -182,6 +182,25 @@ pub fn request_for(trial: Trial, tests: &[usize]) -> Result<Request> {
     Steering::request(trial, framework(cases[0].tool), Some(&ids), false)
 }
 
+/// Like [`request_for`], with time for all of those tests, for a run that nothing watches.
+pub fn request_by_hand(trial: Trial, tests: &[usize]) -> Result<Request> {
+    steering::clear(trial.dir)?;
+    let mut room = MOST_BYTES;
+    let fits = |index: &&usize| {
+        let has_room = room > 0;
+        room = room.saturating_sub(case(&trial.step.tests[**index]).listed.id.len() + 8);
+        has_room
+    };
+    let tests = Vec::from_iter(tests.iter().take_while(fits).copied());
+    let mut request = request_for(trial, &tests)?;
+    let start_up = framework(case(&trial.step.tests[0]).tool).start_up();
+    request.timeout.0 = (request.timeout.0).map(|each| {
+        each.saturating_mul(tests.len() as u32)
+            .saturating_add(start_up)
+    });
+    Ok(request)
+}
+
 /// The cases of the reference, and why it fails each that it does not pass.
 pub type Listing = (Vec<Listed>, Vec<String>);
 

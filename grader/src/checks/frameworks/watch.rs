@@ -17,7 +17,7 @@ use crate::checks::python::bridge::Bridge;
 use crate::checks::step::Trial;
 use crate::model::suite::Listed;
 use crate::process::launch::{Handle, Launch};
-use crate::process::sandbox::Stop;
+use crate::process::sandbox::{Stop, WATCHED};
 use crate::support::error::Context;
 use crate::support::text;
 
@@ -66,8 +66,8 @@ pub fn run(
         .share
         .extend(bridge.iter().map(|it| it.shared.clone()));
     let mut watched = Watched::new(request.timeout);
-    // It is never reached, and has the waiting measured.
-    request.timeout = Time(Some(Duration::from_secs(1_000_000)));
+    trial.sandbox.commentary.timing_cases(dir, request.timeout);
+    request.timeout = Time(Some(WATCHED));
     let timeout = request.timeout;
     let (handle, (output, writer)) = (
         Handle::default(),

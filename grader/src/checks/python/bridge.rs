@@ -93,6 +93,7 @@ impl<'a> Bridge<'a> {
             shared,
             mark: format!("@grader-event-{} ", uuid::Uuid::new_v4().simple()),
         };
+        (trial.sandbox.commentary).name_after(&bridge.tests, trial.dir, "the tests' side");
         bridge.fill_students_side(modules)?;
         bridge.fill_tests_side(modules)?;
         Ok(Some(bridge))

@@ -32,6 +32,7 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
         only: None,
         sandbox,
         controls: Some(batch.folder.clone()),
+        keeper: None,
     };
     let results = grade::grade(&assignment, files, &options)?;
     if let Some(test) = results

@@ -31,6 +31,59 @@ pub enum Network {
     Emulated(WorkDir),
 }
 
+/// `place` is what the user knows the folder `top` as.
+fn set_up_emulation(top: &Path, place: &str) -> Result<()> {
+    let sockets = top.join("s");
+    if sockets.as_os_str().len() > LONGEST_FOLDER {
+        return Err(Error::Fault(format!(
+            "{place} is too long a path for the sockets of net = \"loopback\": choose a shorter one"
+        )));
+    }
+    fs::create_dir(&sockets)
+        .and_then(|()| fs::set_permissions(&sockets, Permissions::from_mode(0o777)))
+        .and_then(|()| {
+            tree::force_file(top, Path::new("loopback.so"), 0o755, |file| {
+                file.write_all(LIBRARY)
+            })
+        })
+        .or_fault("cannot set up loopback")?;
+    Ok(())
+}
+
+fn emulate(request: &mut Request, top: &Path) {
+    let (library, sockets) = (top.join("loopback.so"), top.join("s"));
+    // AddressSanitizer otherwise insists on being the first library.
+    for (name, ours) in [
+        ("LD_PRELOAD", &*library.to_string_lossy()),
+        ("ASAN_OPTIONS", "verify_asan_link_order=0"),
+    ] {
+        let staffs = request
+            .env
+            .iter()
+            .rev()
+            .find_map(|it| it.to_str()?.strip_prefix(name)?.strip_prefix('='));
+        let values: Vec<&str> = staffs.into_iter().chain([ours]).collect();
+        request
+            .env
+            .push(format!("{name}={}", values.join(":")).into());
+    }
+    request
+        .env
+        .push(format!("GRADER_LOOPBACK={}", sockets.display()).into());
+    request.ro.push(library);
+    request.share.push(sockets);
+    request.net = Net::None;
+}
+
+/// Gives loopback to a run that `grader` does not start. Where `runner` has none, it is emulated in `folder`.
+pub fn detach(request: &mut Request, folder: &Path) -> Result<()> {
+    if let Network::Emulated(_) = Network::loopback()? {
+        set_up_emulation(folder, "the folder of --keep")?;
+        emulate(request, folder);
+    }
+    Ok(())
+}
+
 impl Network {
     pub fn loopback() -> Result<Self> {
         if let Some(namespace) = Namespace::new() {
@@ -45,18 +98,7 @@ impl Network {
             return Ok(Self::Machine);
         }
         let top = WorkDir::within(&std::env::temp_dir())?;
-        let sockets = top.join("s");
-        if sockets.as_os_str().len() > LONGEST_FOLDER {
-            return Err(Error::Fault("TMPDIR is too long a path for the sockets of net = \"loopback\": choose a shorter one".into()));
-        }
-        fs::create_dir(&sockets)
-            .and_then(|()| fs::set_permissions(&sockets, Permissions::from_mode(0o777)))
-            .and_then(|()| {
-                tree::force_file(&top, Path::new("loopback.so"), 0o755, |file| {
-                    file.write_all(LIBRARY)
-                })
-            })
-            .or_fault("cannot set up loopback")?;
+        set_up_emulation(&top, "TMPDIR")?;
         Ok(Self::Emulated(top))
     }
 
@@ -66,30 +108,7 @@ impl Network {
             Self::Machine => (),
             // All that the namespace has is loopback.
             Self::Own(_) => request.net = Net::Host,
-            Self::Emulated(top) => {
-                let (library, sockets) = (top.join("loopback.so"), top.join("s"));
-                // AddressSanitizer otherwise insists on being the first library.
-                for (name, ours) in [
-                    ("LD_PRELOAD", &*library.to_string_lossy()),
-                    ("ASAN_OPTIONS", "verify_asan_link_order=0"),
-                ] {
-                    let staffs = request
-                        .env
-                        .iter()
-                        .rev()
-                        .find_map(|it| it.to_str()?.strip_prefix(name)?.strip_prefix('='));
-                    let values: Vec<&str> = staffs.into_iter().chain([ours]).collect();
-                    request
-                        .env
-                        .push(format!("{name}={}", values.join(":")).into());
-                }
-                request
-                    .env
-                    .push(format!("GRADER_LOOPBACK={}", sockets.display()).into());
-                request.ro.push(library);
-                request.share.push(sockets);
-                request.net = Net::None;
-            }
+            Self::Emulated(top) => emulate(request, top),
         }
     }
 

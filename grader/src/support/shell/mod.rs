@@ -1,5 +1,6 @@
 //! The one reader of shell syntax. It finds the commands in a text, and never runs or expands anything.
 
+mod pasteable;
 mod quoting;
 #[cfg(test)]
 mod tests;
@@ -7,6 +8,7 @@ mod wrappers;
 
 use std::ops::Range;
 
+pub use pasteable::pasteable;
 pub use quoting::Quoting;
 use tree_sitter::{Node, Parser, Tree};
 pub use wrappers::{Target, launcher};

@@ -3,6 +3,7 @@
 //! They are touched only after `runner` has ended the run. It may have opened them to another run that goes on, so each
 //! directory is taken over before it is read, from the top down: then nothing changes between a look and its use.
 
+mod replica;
 mod saved;
 mod snapshot;
 mod writes;

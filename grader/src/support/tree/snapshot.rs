@@ -24,8 +24,17 @@ pub struct Snapshot {
 impl Snapshot {
     /// `QuotaExceeded` means that it holds too much, which the error's text names.
     pub fn take(root: &Path) -> io::Result<Self> {
+        let mut snapshot = Self {
+            root: root.into(),
+            entries: Vec::new(),
+        };
+        snapshot.list().map(|()| snapshot)
+    }
+
+    pub(super) fn list(&mut self) -> io::Result<()> {
+        let Self { root, entries } = self;
         let too_much = |what: String| Err(io::Error::new(ErrorKind::QuotaExceeded, what));
-        let (mut entries, mut seen, mut bytes) = (Vec::new(), 0, 0u64);
+        let (mut seen, mut bytes) = (0, 0u64);
         let mut waiting = vec![PathBuf::new()];
         while let Some(dir) = waiting.pop() {
             take_over(&root.join(&dir))?;
@@ -54,10 +63,7 @@ impl Snapshot {
                 entries.push((path, metadata));
             }
         }
-        Ok(Self {
-            root: root.into(),
-            entries,
-        })
+        Ok(())
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
