@@ -10,6 +10,7 @@ use super::{Problem, Verdict, ending};
 use crate::model::dialogue::{Dialogue, Prompts, Then, split_final_key};
 use crate::model::feedback::Feedback;
 use crate::model::test::{Exit, Test};
+use crate::support::code_spans::code;
 use crate::support::text;
 
 /// One time that the program waited, as places in the transcript.
@@ -122,7 +123,7 @@ fn name(line: &str) -> String {
     match line {
         "" => "an empty line".into(),
         "\u{4}" => "the end of the input (Control-D)".into(),
-        _ => format!("`{}`", text::brief(drawn(line), 60)),
+        _ => code(text::brief(drawn(line), 60)),
     }
 }
 

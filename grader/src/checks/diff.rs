@@ -10,6 +10,7 @@ use super::Problem;
 use super::compare::{fold, fold_in_step};
 use crate::model::feedback::{Body, Row, Section, Side};
 use crate::model::test::{Comparison, Mode, Target};
+use crate::support::code_spans::code;
 use crate::support::text;
 
 const WINDOW: usize = 300;
@@ -102,7 +103,7 @@ pub(super) fn by_lines(
     let (number, first) = (same + 1, (wanted.first().copied(), got.first().copied()));
     let quote = |line: &[u8]| match line.trim_ascii() {
         [] => "a blank line".to_owned(),
-        line => format!("`{}`", text::brief(line, 40)),
+        line => code(text::brief(line, 40)),
     };
     let message = match first {
         _ if only_blanks => format!(

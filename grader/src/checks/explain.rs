@@ -129,6 +129,6 @@ fn explain(test: &Test, run: &Run, problem: Feedback, compared: &[&Target]) -> F
     }
     output.append(run.beside.feedback.clone());
     output.append(run.trial.set_up.clone());
-    output.prose("Hint", test.hint.as_deref().unwrap_or_default());
+    output.hint(test.hint.as_deref());
     output
 }

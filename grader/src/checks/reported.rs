@@ -233,9 +233,7 @@ fn by_cases(
             ..result
         };
         if case.status == Status::Failed {
-            result
-                .output
-                .prose("Hint", test.hint.as_deref().unwrap_or_default());
+            result.output.hint(test.hint.as_deref());
         }
         TestResult {
             near_limits: blank.near_limits.clone(),

@@ -4,6 +4,7 @@ use super::Problem;
 use super::compare::compare;
 use crate::model::feedback::{Body, Side};
 use crate::model::test::{Comparison, Mode, Target};
+use crate::support::code_spans;
 
 const MODES: [Mode; 6] = [
     Mode::Exact,
@@ -146,7 +147,8 @@ fn one_sentence_names_the_difference() {
         ),
         ("a\n", "", "printed nothing"),
     ] {
-        let message = problem(by(Mode::Exact), expected, actual).unwrap().message;
+        let message =
+            code_spans::plain(&problem(by(Mode::Exact), expected, actual).unwrap().message);
         assert!(message.contains(words), "{message}");
     }
 }

@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::model::feedback::{Feedback, Section};
 use crate::model::last_line::LastLine;
 use crate::model::results::Results;
+use crate::support::code_spans::CodeSpans;
 use crate::support::error::{Context, Result};
 use crate::support::files::write_atomically_with;
 
@@ -33,6 +34,9 @@ pub struct Summary {
     pub tests: Vec<Mark>,
     /// For staff: what went wrong, cut short.
     pub excerpt: String,
+    /// Of the excerpt, and of the tests' names and failures.
+    #[serde(default, skip_serializing_if = "CodeSpans::is_empty")]
+    pub code_spans: CodeSpans,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -53,6 +57,8 @@ pub struct Record {
 pub struct Whole {
     results: Results,
     outputs: Vec<Vec<Section>>,
+    #[serde(default, skip_serializing_if = "CodeSpans::is_empty")]
+    code_spans: CodeSpans,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -187,6 +193,7 @@ impl Whole {
             .map(|test| std::mem::take(&mut test.output.0));
         Self {
             outputs: outputs.collect(),
+            code_spans: std::mem::take(&mut results.code_spans),
             results,
         }
     }
@@ -197,7 +204,9 @@ impl Whole {
             |Self {
                  mut results,
                  outputs,
+                 code_spans,
              }| {
+                results.code_spans = code_spans;
                 for (test, output) in results.tests.iter_mut().zip(outputs) {
                     test.output = Feedback(output);
                 }

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use crate::grade::{Options, record::record};
 use crate::load;
 use crate::process::interrupt;
+use crate::support::code_spans::plain;
 use crate::support::error::Result;
 use crate::support::terminal::print;
 use crate::support::text;
@@ -32,7 +33,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         },
     )?;
     for warning in &recording.warnings {
-        eprintln!("grader: warning: {}", text::visible(warning));
+        eprintln!("grader: warning: {}", text::visible(plain(warning)));
     }
     print(&match recording.runs {
         0 => "Nothing to record: no test has `record`, `framework` or `results`, and there is no [[script]].\n"

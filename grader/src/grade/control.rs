@@ -21,6 +21,7 @@ use crate::model::results::{Status, TestResult};
 use crate::model::test::Kind;
 use crate::process::company::Company;
 use crate::process::sandbox::{Sandbox, Settings, Stop};
+use crate::support::code_spans::plain;
 use crate::support::error::{Error, Result};
 use crate::support::files::write_atomically;
 
@@ -217,7 +218,7 @@ fn doubts(sheet: &Sheet, lookup: &mut Lookup) -> BTreeMap<Subject, Vec<Doubt>> {
                 is_conditional: lack.as_ref().is_some_and(|lack| lack.1),
                 lack: lack.map(|lack| lack.0),
                 matters,
-                account: format!("{}\n{}", result.message, result.output),
+                account: plain(&format!("{}\n{}", result.message, result.output)),
             });
         }
     };

@@ -31,6 +31,7 @@ use crate::model::test::{Kind, Test};
 use crate::process::sandbox::{Sandbox, Settings, Stop};
 use crate::process::{interrupt, surroundings};
 use crate::submission::{Submission, reference_sources};
+use crate::support::code_spans::trusted;
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
@@ -237,7 +238,7 @@ fn results_of(
     began: Instant,
 ) -> Results {
     let mut results = Results {
-        message: assignment.message.as_ref().map(text::visible),
+        message: (assignment.message.as_ref()).map(|message| trusted(&text::visible(message))),
         ..Results::new(&assignment.name)
     };
     sheets
@@ -259,6 +260,7 @@ fn results_of(
     }
     results.wall_ms = (began.elapsed().as_secs_f64() * 1e3).round();
     results.add_up();
+    results.settle_code_spans();
     results
 }
 

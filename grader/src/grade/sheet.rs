@@ -12,6 +12,7 @@ use crate::model::assignment::Part;
 use crate::model::groups::Member;
 use crate::model::results::{Results, Status, TestResult};
 use crate::model::test::{Kind, Test};
+use crate::support::code_spans::trusted;
 
 pub const UNFINISHED: &str = "The grader was stopped before this could finish.";
 
@@ -76,6 +77,14 @@ impl<'a> Sheet<'a> {
         results
             .tests
             .extend(build.chain(self.sources.iter().cloned()).chain(unchecked));
+        // Staff wrote these names. A report in the sandbox can give its cases any other.
+        let tests = part.steps().flat_map(|step| &step.tests);
+        let named = (tests.map(|test| blank(test, part)))
+            .chain(part.build.iter().map(|it| build::blank(it, part)))
+            .chain(part.sources.iter().map(|it| gates::blank(it, part)));
+        for result in named {
+            results.code_spans.settle(&mut trusted(&result.name));
+        }
         let mut rows = self.rows(options);
         groups::settle(&mut rows, &part.prefix);
         results.leaderboard.extend(leaderboard::entries(&rows));

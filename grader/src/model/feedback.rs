@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::support::code_spans::trusted;
 use crate::support::text;
 
 /// In JSON it is its plain text.
@@ -64,6 +65,11 @@ impl Feedback {
                 body: Body::Prose(text::excerpt(sentences, 60)),
             });
         }
+    }
+
+    /// Staff's advice for a student who fails.
+    pub fn hint(&mut self, hint: Option<&str>) {
+        self.prose("Hint", &trusted(hint.unwrap_or_default()));
     }
 
     pub fn append(&mut self, more: Self) {

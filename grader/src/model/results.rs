@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::model::disclosure;
-use crate::model::feedback::Feedback;
+use crate::model::feedback::{Body, Feedback};
 use crate::model::last_line::LastLine;
 use crate::model::leaderboard::Usage;
+use crate::support::code_spans::CodeSpans;
 use crate::support::text;
 
 pub const VERSION: u32 = 1;
@@ -67,6 +68,9 @@ pub struct Results {
     pub leaderboard: Vec<Ranking>,
     /// How long the grading took.
     pub wall_ms: f64,
+    /// Which backticks in its names and sentences enclose code.
+    #[serde(skip)]
+    pub code_spans: CodeSpans,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -135,6 +139,39 @@ impl Results {
             name: text::one_line(name),
             ..Self::default()
         }
+    }
+
+    /// Takes the marks of code spans out of all its text, into `code_spans`.
+    pub fn settle_code_spans(&mut self) {
+        let mut spans = std::mem::take(&mut self.code_spans);
+        self.texts().for_each(|text| spans.settle(text));
+        self.code_spans = spans;
+    }
+
+    /// With those marks put back, for a format that shows code as code.
+    pub fn with_code_spans(&self) -> Self {
+        let mut marked = self.clone();
+        marked
+            .texts()
+            .for_each(|text| *text = self.code_spans.marked(text));
+        marked
+    }
+
+    fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let of_tests = self.tests.iter_mut().flat_map(|test| {
+            let sections = test.output.0.iter_mut().flat_map(|section| {
+                let body = match &mut section.body {
+                    Body::Prose(text) | Body::Code(text) => Some(text),
+                    Body::Diff(_) => None,
+                };
+                body.into_iter().chain([&mut section.title])
+            });
+            let own = [&mut test.name, &mut test.message];
+            sections.chain(own).chain(&mut test.staff_output)
+        });
+        (of_tests.chain(&mut self.message))
+            .chain(&mut self.notes)
+            .chain(&mut self.format_errors)
     }
 
     /// Brings the totals up to date.

@@ -129,3 +129,33 @@ fn rounded(size: Size) -> Size {
     };
     Size(size.0.map(whole_megabytes))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::process::program::Program;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 40, ..crate::seeded() })]
+
+        #[test]
+        fn a_shell_reads_back_any_word_and_a_terminal_obeys_none(
+            words in prop::collection::vec(prop::collection::vec(
+                prop_oneof![1..=255u8, prop::sample::select(&b"\n\t\\%'\"`$!-() 1\x1b"[..])], 0..8), 1..30),
+        ) {
+            let quoted: Vec<_> = words.iter().map(|word| pasteable(OsStr::from_bytes(word))).collect();
+            let line = format!("printf '%s\\0' {}", quoted.join(" "));
+            prop_assert!(line.chars().all(|c| c == '\n' || !c.is_control()));
+            let wanted: Vec<u8> = words.iter().flat_map(|word| [word, &b"\0"[..]].concat()).collect();
+            for shell in ["sh", "bash"] {
+                let printed = Program::new(shell).args(["-c", &line]).output().unwrap().stdout;
+                prop_assert_eq!(&printed, &wanted, "{}", line);
+            }
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 pub mod classroom50;
 pub mod gradescope;
-mod html;
+pub mod html;
 mod junit;
 pub mod prairielearn;
 #[cfg(test)]

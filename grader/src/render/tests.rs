@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::support::code_spans::{code, trusted};
 
 fn results(tests: impl IntoIterator<Item = TestResult>) -> Results {
     let mut results = Results {
@@ -69,8 +70,33 @@ fn the_smallest_miss_keeps_the_total_below_full_marks() {
     assert!(text.contains("Score: 0.999999/1"), "{text}");
 }
 
+/// Backticks, markup, and guesses at the marks of a code span.
+const STUDENTS_TEXT: &str =
+    "(`|<code>|</code>|</p>|&lt;|[a-z\"'<&]|`[\u{E0100}-\u{E01EF}]{4}){0,12}";
+
 proptest! {
     #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn a_students_text_neither_makes_nor_breaks_a_code_span(
+        before in STUDENTS_TEXT, inside in STUDENTS_TEXT, after in STUDENTS_TEXT,
+    ) {
+        let sentence = format!("[{before}{}{after}{}]", code(&inside), trusted("`<ours>`"));
+        let mut test = TestResult::new("t", 1.0, Visibility::Visible).with(Status::Failed, &sentence);
+        test.output.prose("", &sentence);
+        let mut results = results([test]);
+        results.settle_code_spans();
+        prop_assert_eq!(&results.tests[0].message, &format!("[{before}`{inside}`{after}`<ours>`]"));
+
+        let escaped = |text: &str| text.chars().map(|c| match c {
+            '"' | '&' | '\'' | '<' | '>' => format!("&#{};", u32::from(c)),
+            _ => c.into(),
+        }).collect::<String>();
+        let [before, inside, after] = [before, inside, after].map(|it| escaped(&it));
+        let wanted = format!(">[{before}<code>{inside}</code>{after}<code>&#60;ours&#62;</code>]</p>");
+        let page = render(&results, Format::Html, Style::default());
+        prop_assert_eq!((page.matches(&wanted).count(), page.matches("<code>").count()), (2, 4), "{}", page);
+    }
 
     #[test]
     fn whole_scores_add_up_and_are_full_only_if_earned(tests in prop::collection::vec((1..40u8, any::<bool>()), 1..12)) {

@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 use super::{headlines, secrecy, tally};
 use crate::model::feedback::{Body, Row, Section, Side};
 use crate::model::results::{Results, Status, TestResult};
+use crate::support::code_spans::plain;
 use crate::support::text::out_of;
 
 const INDENT: &str = "      ";
@@ -91,7 +92,7 @@ impl Page {
     fn tests<'a>(&mut self, tests: impl Iterator<Item = &'a TestResult> + Clone) -> fmt::Result {
         let width = tests
             .clone()
-            .map(|test| test.name.chars().count())
+            .map(|test| plain(&test.name).chars().count())
             .filter(|width| *width <= 60)
             .max()
             .unwrap_or(0);
@@ -115,6 +116,8 @@ impl Page {
         let secrecy = secrecy(test)
             .map(|words| self.paint(DIM, format_args!("  ({words})")))
             .unwrap_or_default();
+        // The marks of code spans take no room.
+        let width = width + test.name.chars().count() - plain(&test.name).chars().count();
         writeln!(
             self.text,
             "{label} {:width$}  {}{secrecy}",

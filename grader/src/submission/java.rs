@@ -9,6 +9,7 @@ use regex::bytes::Regex;
 use super::entry::{Files, Texts, texts};
 use super::wanted::Wanted;
 use super::{names, note_on};
+use crate::support::code_spans::code;
 use crate::support::text;
 
 const MAX_PACKAGES: usize = 20;
@@ -74,8 +75,13 @@ pub fn packages(files: &Files, wanted: &Wanted) -> Packages {
         let (_, text) = same_name.next()?;
         Some(declaration(text.as_bytes()).map(|it| it.name))
     };
-    let shown =
-        |name: &str, it: &Declaration| format!("`package {};` at {name}:{}", it.name, it.line);
+    let shown = |name: &str, it: &Declaration| {
+        format!(
+            "{} at {name}:{}",
+            code(format_args!("package {};", it.name)),
+            it.line
+        )
+    };
 
     let all: BTreeSet<&String> = declared
         .iter()
@@ -128,8 +134,14 @@ pub fn packages(files: &Files, wanted: &Wanted) -> Packages {
             Some(own) => format!("found {}", shown(name, own)),
             None => "found no package line".into(),
         };
-        let is_used = wanted.commands_say(&format!("{expected}.")) || mentions(&wanted.code, &expected, true);
-        is_used.then(|| format!("The tests expect `package {expected};` at the top of {name}, but the grader {found}."))
+        let is_used =
+            wanted.commands_say(&format!("{expected}.")) || mentions(&wanted.code, &expected, true);
+        is_used.then(|| {
+            format!(
+                "The tests expect {} at the top of {name}, but the grader {found}.",
+                code(format_args!("package {expected};"))
+            )
+        })
     });
     packages
         .notes

@@ -3,15 +3,17 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use super::code_spans::plain;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// A bad call, assignment or configuration: says where, and the likely fix.
-    #[error("{0}")]
+    #[error("{}", plain(.0))]
     Invalid(String),
     /// Anything else: a fault of ours or of the machine.
-    #[error("{0}")]
+    #[error("{}", plain(.0))]
     Fault(String),
 }
 

@@ -1,5 +1,6 @@
 //! What every layer may use. Nothing here knows of assignments.
 
+pub mod code_spans;
 pub mod error;
 pub mod files;
 pub mod heavy;

@@ -88,9 +88,9 @@ pub fn without_last_newline(bytes: &[u8]) -> &[u8] {
         .unwrap_or(bytes)
 }
 
-/// The nearest offset, at or before `at`, that does not split a character.
+/// The nearest offset, at or before `at`, that does not split a character, or the mark of a code span.
 pub fn boundary(bytes: &[u8], at: usize) -> usize {
-    let at = at.min(bytes.len());
+    let at = super::code_spans::before_mark(bytes, at.min(bytes.len()));
     (at.saturating_sub(3)..=at)
         .rev()
         .find(|&i| bytes.get(i).is_none_or(|byte| byte & 0xc0 != 0x80))

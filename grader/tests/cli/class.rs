@@ -117,3 +117,51 @@ fn real_names_on_the_students_page_are_mentioned_once() {
     ends(&grade_class(w, &[]), 0, &["shows real names"]);
     assert!(!grade_class(w, &[]).stdout.contains("real names"));
 }
+
+#[test]
+fn pages_show_our_and_staffs_code_as_code_and_students_backticks_as_text() {
+    let w = &class();
+    let toml = "message = 'Read `man cat`.'\n[[test]]\nname = 'the `answer`'\nrun = 'cat answer'\nstdout = '4'\n\
+                hint = 'Try `<b>`.'\n[[test]]\nname = 'checked'\nrun = 'true'\nchecker = 'sh quote.sh'\n";
+    let quote =
+        r#"printf '{"passed": false, "output": "You said %s"}' "$(cat "$GRADER_WORKDIR/answer")""#;
+    w.write("course/hw/assignment.toml", toml);
+    w.write("course/hw/quote.sh", quote);
+    w.write("course/students/bo/answer", "`x`<i>");
+    let config = CONFIG.replace("    tasks:", "    return_dir: feedback\n    tasks:");
+    w.write("course/grader-config.yaml", config);
+    ends(&grade_class(w, &[]), 0, &[]);
+
+    let alone = [
+        "grader",
+        "run",
+        "course/hw",
+        "course/students/bo",
+        "--format",
+        "html",
+    ];
+    let handed_back = w
+        .sh("cat $(find course/feedback -name '*bo*.html')")
+        .ok()
+        .stdout;
+    for page in [
+        w.call(&alone).ok().stdout,
+        handed_back,
+        w.read("course/leaderboard-staff.html"),
+    ] {
+        assert_mentions(
+            &page,
+            &[
+                "Read <code>man cat</code>.",
+                "the <code>answer</code>",
+                "is <code>`x`&#60;i&#62;</code>, but should be <code>4</code>.",
+                "Try <code>&#60;b&#62;</code>.",
+                "You said `x`&#60;i&#62;",
+            ],
+        );
+        assert!(
+            !page.contains("<code>x") && !page.contains(|c| c >= '\u{E0100}'),
+            "{page}"
+        );
+    }
+}

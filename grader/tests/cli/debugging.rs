@@ -183,6 +183,9 @@ fn keeping_changes_nothing_that_a_later_test_sees() {
 
 #[test]
 fn dialogues_interactors_calls_and_servers_come_as_close_as_one_command_can() {
+    if lacks(&[PYTHON]) {
+        return;
+    }
     let w = &World::new();
     let server = "import os, socket\ns = socket.create_server(('127.0.0.1', int(os.environ['PORT'])))\n\
                   s.accept()[0].sendall(b'served')\n";
@@ -192,7 +195,7 @@ fn dialogues_interactors_calls_and_servers_come_as_close_as_one_command_can() {
     let toml = tests(&[
         (
             "asks",
-            "run = 'python3 ask.py'\ndialogue = '''\nName? <<Ada>>\nBye\n'''",
+            "run = 'python3 ask.py'\ntyped = ['Ada']\nstdout = 'no'",
         ),
         (
             "talks",
@@ -204,7 +207,7 @@ fn dialogues_interactors_calls_and_servers_come_as_close_as_one_command_can() {
         ),
         (
             "serves",
-            "server = 'python3 server.py'\nrun = 'python3 client.py'\nfiles = ['client.py']\nstdout = 'no'",
+            "serve = 'python3 server.py'\nrun = 'python3 client.py'\nsupplied = ['client.py']\nstdout = 'no'",
         ),
     ]);
     let judge = r#"echo Bo; read -r _; echo '{"passed": false}' > "$GRADER_VERDICT""#;
@@ -235,13 +238,16 @@ fn dialogues_interactors_calls_and_servers_come_as_close_as_one_command_can() {
 
 #[test]
 fn a_suite_is_repeated_with_only_its_failed_cases() {
+    if lacks(&[PYTHON]) {
+        return;
+    }
     let suite = "import unittest, work\nclass T(unittest.TestCase):\n  \
                  def test_good(self): self.assertEqual(work.twice(0), 0)\n  \
                  def test_bad(self): self.assertEqual(work.twice(21), 42)\n";
     for more in ["", "student_modules = ['work']"] {
         let w = &World::new();
         let keys = format!(
-            "framework = 'unittest'\nrun = 'python3 -m unittest test_work'\nfiles = ['test_work.py']\n{more}"
+            "framework = 'unittest'\nrun = 'python3 -m unittest test_work'\nsupplied = ['test_work.py']\n{more}"
         );
         let reference = ("reference/work.py", "def twice(n): return n * 2");
         assignment(
@@ -263,12 +269,12 @@ fn a_suite_is_repeated_with_only_its_failed_cases() {
 
 #[test]
 fn a_memory_test_is_repeated_under_valgrind() {
-    if lacks(&[VALGRIND]) {
+    if lacks(&[GCC, VALGRIND]) {
         return;
     }
     let w = &World::new();
     let toml = "[build]\nrun = 'cc -g -o leak leak.c'\n".to_owned()
-        + &tests(&[("t", "run = './leak'\nmemcheck = true")]);
+        + &tests(&[("t", "run = './leak'\nmemcheck_points = 1")]);
     assignment(w, &toml, &[]);
     let leak = "#include <stdlib.h>\nint main(void) { return !malloc(99); }";
     fill(w, HAND_IN, &[("leak.c", leak)]);

@@ -9,6 +9,7 @@ use super::{fold, fold_in_step};
 use crate::checks::{Problem, Verdict, diff};
 use crate::model::feedback::Side;
 use crate::model::test::{Comparison, Target};
+use crate::support::code_spans::code;
 use crate::support::text;
 
 /// So many bytes in common are no accident.
@@ -24,11 +25,11 @@ pub fn contains(target: &Target, expected: &[u8], actual: &[u8], how: &Compariso
         return Ok(());
     }
     let (wanted, got) = (fold_in_step(expected, how), fold_in_step(actual, how));
-    let quoted = text::brief(expected.trim_ascii_end(), 60);
+    let quoted = code(text::brief(expected.trim_ascii_end(), 60));
     let texts = [expected, actual];
     if let Some(fork) = apart_from_blanks(&wanted, &got) {
         let message = format!(
-            "The {target} differs only in whitespace from `{quoted}`, which it should contain."
+            "The {target} differs only in whitespace from {quoted}, which it should contain."
         );
         let mut problem = at_fork(message, target, texts, fork, true);
         problem.feedback.prose("", diff::BLANKS_LEGEND);
@@ -40,13 +41,13 @@ pub fn contains(target: &Target, expected: &[u8], actual: &[u8], how: &Compariso
             let (shared, _) = diff::shared_ends(expected, &actual[start..], how);
             (
                 format!(
-                    "The {target} differs only in letter case from `{quoted}`, which it should contain."
+                    "The {target} differs only in letter case from {quoted}, which it should contain."
                 ),
                 Some((shared, start + shared)),
             )
         }
         None => (
-            format!("The {target} does not contain `{quoted}`."),
+            format!("The {target} does not contain {quoted}."),
             closest(&wanted, &got),
         ),
     };
@@ -62,8 +63,8 @@ pub fn regex(target: &Target, pattern: &[u8], actual: &[u8], how: &Comparison) -
         return Ok(());
     }
     let message = format!(
-        "The {target} does not match the pattern `{}`.",
-        text::brief(pattern.trim_ascii_end(), 60)
+        "The {target} does not match the pattern {}.",
+        code(text::brief(pattern.trim_ascii_end(), 60))
     );
     let problem = match end_of_partial_match(pattern, actual, how) {
         Some(fork) => at_fork(message, target, [pattern, actual], fork, false),

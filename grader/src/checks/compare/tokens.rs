@@ -6,6 +6,7 @@ use super::{SHOWN_DIFFERENCES, numbers};
 use crate::checks::{Problem, Verdict, diff};
 use crate::model::feedback::{Row, Side};
 use crate::model::test::{Comparison, Target};
+use crate::support::code_spans::code;
 use crate::support::text;
 
 /// A longer word is shown from where it differs.
@@ -37,7 +38,8 @@ pub fn compare(target: &Target, expected: &[u8], actual: &[u8], how: &Comparison
         return Ok(());
     };
     let quote = |whole: &[u8], span: &Option<Range<usize>>| {
-        span.clone().map(|span| text::brief(&whole[span], QUOTED))
+        span.clone()
+            .map(|span| code(text::brief(&whole[span], QUOTED)))
     };
     let margin = how
         .tolerance
@@ -49,11 +51,11 @@ pub fn compare(target: &Target, expected: &[u8], actual: &[u8], how: &Comparison
         quote(actual, &first.actual),
     ) {
         (Some(wanted), Some(got)) => {
-            format!("The {target} has `{got}` where `{wanted}` was expected{margin}.")
+            format!("The {target} has {got} where {wanted} was expected{margin}.")
         }
-        (Some(wanted), None) => format!("The {target} ends where `{wanted}` was expected."),
+        (Some(wanted), None) => format!("The {target} ends where {wanted} was expected."),
         (None, got) => format!(
-            "The {target} goes on with `{}` where it should end.",
+            "The {target} goes on with {} where it should end.",
             got.unwrap_or_default()
         ),
     };

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::ending::{file_and_line, notebook_cell, own_source};
+use crate::support::code_spans::code;
 use crate::support::{text, tree};
 
 const SHOWN_FRAMES: usize = 12;
@@ -94,7 +95,7 @@ impl Frame {
             None => format!("in {}", text::brief(file, 200)),
         });
         let function = (!["", "<module>"].contains(&self.function.as_str()))
-            .then(|| format!("in `{}`", text::brief(&self.function, 80)));
+            .then(|| format!("in {}", code(text::brief(&self.function, 80))));
         Vec::from_iter(line.into_iter().chain(function)).join(", ")
     }
 }

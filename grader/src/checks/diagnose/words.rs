@@ -13,6 +13,7 @@ use super::{Explanation, dumps};
 use crate::checks::ending::{self, pattern};
 use crate::model::feedback::Feedback;
 use crate::process::threads::Activity;
+use crate::support::code_spans::{code, trusted};
 use crate::support::text;
 
 const SHOWN_THREADS: usize = 6;
@@ -95,13 +96,14 @@ fn why_aborted(stderr: &str, frames: &[Frame]) -> Option<String> {
                 .map(|it| format!(" ({})", text::brief(it.as_str(), 160)));
             let name = text::brief(found.get(1).or(found.get(2))?.as_str(), 80);
             format!(
-                "an uncaught exception, `{name}`{}",
+                "an uncaught exception, {}{}",
+                code(name),
                 what.unwrap_or_default()
             )
         } else if let Some(found) = ASSERTION.captures_iter(stderr).last() {
             format!(
-                "the assertion `{}` failed",
-                text::brief(found.get(1).or(found.get(2))?.as_str(), 160)
+                "the assertion {} failed",
+                code(text::brief(found.get(1).or(found.get(2))?.as_str(), 160))
             )
         } else if let Some((_, what)) = ending::panic(stderr) {
             what
@@ -117,7 +119,7 @@ fn why_aborted(stderr: &str, frames: &[Frame]) -> Option<String> {
         } else if is_in("__assert_fail") {
             "an assertion failed".into()
         } else if stderr.contains("terminate called without an active exception") {
-            "`std::terminate` was called, as it is for a thread that was never joined".into()
+            trusted("`std::terminate` was called, as it is for a thread that was never joined")
         } else {
             return None;
         },

@@ -16,6 +16,7 @@ use crate::model::results::{Ranking, Status, TestResult};
 use crate::model::suite::Listed;
 use crate::model::test::{Exit, Test};
 use crate::process::sandbox::Stop;
+use crate::support::code_spans::trusted;
 use crate::support::text;
 
 pub fn stopped(test: &Test, trial: Trial, stop: &Stop) -> TestResult {
@@ -136,16 +137,20 @@ pub fn of(test: &Test, trial: Trial, outcome: Outcome) -> TestResult {
         return blank.with(Status::Passed, "Passed.");
     }
     let mut output = Feedback::default();
-    let message = listed.hide_errors.clone().unwrap_or_else(|| {
-        output.code("Details", &outcome.details, 30);
-        text::brief(message(&outcome, trial), 400)
-    });
+    let message = listed
+        .hide_errors
+        .as_deref()
+        .map(trusted)
+        .unwrap_or_else(|| {
+            output.code("Details", &outcome.details, 30);
+            text::brief(message(&outcome, trial), 400)
+        });
     output.code(
         "Your output",
         outcome.printed.as_deref().unwrap_or_default(),
         24,
     );
-    output.prose("Hint", test.hint.as_deref().unwrap_or_default());
+    output.hint(test.hint.as_deref());
     TestResult {
         output,
         score: share * test.points,

@@ -16,6 +16,7 @@ use verdict::Scope;
 use super::xml::{self, Element};
 use crate::model::feedback::Feedback;
 use crate::model::results::Status;
+use crate::support::code_spans::trusted;
 use crate::support::text;
 
 pub const MAX_CASES: usize = 10_000;
@@ -95,7 +96,9 @@ impl<'a> Cases<'a> {
     pub fn finish(mut self, exit_code: Option<i32>) -> Vec<Case> {
         if exit_code == Some(1) && self.list.iter().all(|case| case.status != Status::Failed) {
             let failure = Shared {
-                message: "A suite failed outside its cases, as in an `after` hook. Node does not report which one.".into(),
+                message: trusted(
+                    "A suite failed outside its cases, as in an `after` hook. Node does not report which one.",
+                ),
                 trace: Feedback::default(),
             };
             failure.apply(self.list.iter_mut().filter(|case| case.is_in_node_suite));

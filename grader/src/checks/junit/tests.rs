@@ -50,7 +50,12 @@ fn the_tools_own_reports() {
     ] {
         read += &format!("== {name}\n");
         for case in parse(&fixture(name), false) {
-            read += &format!("{:?} {}: {}\n", case.status, case.id, case.message);
+            read += &format!(
+                "{:?} {}: {}\n",
+                case.status,
+                case.id,
+                crate::support::code_spans::plain(&case.message)
+            );
         }
     }
     insta::with_settings!({

@@ -14,6 +14,7 @@ use crate::model::call::{Call, DRIVER, Expected, FOLDER};
 use crate::model::results::TestResult;
 use crate::model::test::{Exit, Test};
 use crate::process::sandbox::Stop;
+use crate::support::code_spans::code;
 use crate::support::error::{Context, Result};
 use crate::support::literal::{MOST_BYTES, Value};
 use crate::support::{text, tree};
@@ -85,8 +86,9 @@ fn cut_short(words: &Words) -> Problem {
     let cause = ending::exit_code(report, Exit::Code(0), trial.files).err();
     cause.filter(|_| could_not_run).unwrap_or_else(|| {
         Problem::new(format!(
-            "Python ended before {} gave a result. Look for a call of `os._exit`.",
-            words.subject()
+            "Python ended before {} gave a result. Look for a call of {}.",
+            words.subject(),
+            code("os._exit")
         ))
     })
 }

@@ -7,6 +7,7 @@ use crate::checks::step::Run;
 use crate::checks::{Problem, ending};
 use crate::model::call::{Call, Expected};
 use crate::model::feedback::Feedback;
+use crate::support::code_spans::{code, trusted};
 use crate::support::literal::Value;
 use crate::support::text;
 
@@ -21,7 +22,7 @@ pub struct Words<'a> {
 
 impl Words<'_> {
     pub fn subject(&self) -> String {
-        format!("`{}`", text::brief(&self.call.last, 80))
+        code(text::brief(&self.call.last, 80))
     }
 
     /// `` `f(1)` returned `` or `` `c.count` was ``.
@@ -39,13 +40,16 @@ impl Words<'_> {
             || !self.run.trial.step.tests[0].expected.is_empty();
         let place = match found.path.as_str() {
             "" => "It".into(),
-            path => format!("At `{}` it", text::brief(path, 100)),
+            path => format!("At {} it", code(text::brief(path, 100))),
         };
         let wrong = format!("{gave} the wrong {}. {place}", noun(actual));
         let mut problem = Problem::new(match found.what {
             _ if matches!(actual, Value::None) && !printed.is_empty() && !is_meant_to_print => {
                 let printed = text::brief(printed, SHORT);
-                format!("{gave} `None`. It printed {printed}: did you mean to return it?")
+                format!(
+                    "{gave} {}. It printed {printed}: did you mean to return it?",
+                    code("None")
+                )
             }
             What::Unequal { .. } if found.path.is_empty() => {
                 format!("{gave} {}.", contrast(expected, actual))
@@ -83,7 +87,7 @@ impl Words<'_> {
             }
             _ => "",
         };
-        problem.feedback.prose("", advice);
+        problem.feedback.prose("", &trusted(advice));
         for (title, value) in ["Expected value", "Your value"].iter().zip(whole) {
             problem.feedback.code(title, text::brief(value, 1000), 12);
         }
@@ -108,10 +112,16 @@ impl Words<'_> {
         let message = match (outcome.stage, error.missing_name()) {
             (Stage::Compiling, _) => format!("This Python cannot read the test's call: {what}"),
             (Stage::Loading, _) if error.is("EOFError") => {
-                format!("{module} calls input(){top} as it is imported. {GUARD}")
+                format!(
+                    "{module} calls input(){top} as it is imported. {}",
+                    trusted(GUARD)
+                )
             }
             (Stage::Loading, _) if error.is("SystemExit") => {
-                format!("{module} calls exit(){top} as it is imported. {GUARD}")
+                format!(
+                    "{module} calls exit(){top} as it is imported. {}",
+                    trusted(GUARD)
+                )
             }
             (Stage::Loading, _) => format!("{module} could not be imported: {what}"),
             (_, Some(name)) => self.missing(name, error, outcome),
@@ -134,11 +144,11 @@ impl Words<'_> {
 
     fn missing(&self, name: &str, error: &Raised, outcome: &Outcome) -> String {
         let owner = match error.text.split('\'').nth(1) {
-            Some(owner) if error.is("AttributeError") => format!("`{}`", text::brief(owner, 80)),
+            Some(owner) if error.is("AttributeError") => code(text::brief(owner, 80)),
             _ => self.call.module.clone(),
         };
         let name = text::brief(name, 80);
-        let lead = format!("In {owner} there is no `{name}`");
+        let lead = format!("In {owner} there is no {}", code(&name));
         let would_define = |error: &&Raised| {
             let mut cells = error.places.iter().rev();
             let cell = cells.find_map(|it| ending::notebook_cell(&it.0));
@@ -155,7 +165,7 @@ impl Words<'_> {
             .filter(|it| **it != name && it.len() <= 80)
             .min_by_key(distance);
         match near.filter(|it| distance(it) <= (name.len() + 1) / 4) {
-            Some(near) => format!("{lead}, but there is `{}`.", text::one_line(near)),
+            Some(near) => format!("{lead}, but there is {}.", code(text::one_line(near))),
             None => format!("{lead}."),
         }
     }
@@ -224,8 +234,8 @@ fn said(error: &Raised) -> String {
 
 pub fn shown(value: &Value) -> String {
     match value {
-        Value::Other(kind) => format!("an object of type `{}`", text::brief(kind, 80)),
-        _ => format!("`{}`", text::brief(value.to_string(), 2 * SHORT)),
+        Value::Other(kind) => format!("an object of type {}", code(text::brief(kind, 80))),
+        _ => code(text::brief(value.to_string(), 2 * SHORT)),
     }
 }
 
@@ -250,7 +260,10 @@ fn contrast(expected: &Value, actual: &Value) -> String {
         if from > SHORT {
             let rest = |text: &str| shown(&Value::Text(text.chars().skip(from).collect()));
             let (got, wanted) = (rest(got), rest(wanted));
-            return format!("a string whose `[{from}:]` is {got}, not {wanted}");
+            return format!(
+                "a string whose {} is {got}, not {wanted}",
+                code(format_args!("[{from}:]"))
+            );
         }
     }
     let named = |value: &Value| match noun(value) {

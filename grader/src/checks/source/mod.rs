@@ -17,6 +17,7 @@ use super::{Problem, Verdict};
 use crate::model::assignment::{Part, Source, staff_files};
 use crate::model::test::Content;
 use crate::process::sandbox::{Sandbox, Stop};
+use crate::support::code_spans::code;
 use crate::support::error::{Context, Error};
 use crate::support::pattern::Pattern;
 use crate::support::shell;
@@ -87,7 +88,7 @@ pub fn check(
     let input = Content::Text(
         serde_json::to_string(&inspection).or_fault("cannot describe a source rule")?,
     );
-    let findings: Vec<Finding> = sandbox.run(request, Some(&input), |report| match report.status {
+    let mut findings: Vec<Finding> = sandbox.run(request, Some(&input), |report| match report.status {
         Status::Exited if report.exit_code == Some(0) => {
             serde_json::from_slice(&report.stdout.0).or_fault("inspect-source")
         }
@@ -98,6 +99,19 @@ pub fn check(
         }
     })??;
 
+    // The marks of code spans are this process's own, so the one in the sandbox could not set them.
+    for wanted in &rule.required_functions {
+        for (start, end) in [
+            ("The function ", " is not defined"),
+            (" other types than ", ""),
+        ] {
+            for Finding { sentence, .. } in &mut findings {
+                if let Some(rest) = sentence.strip_suffix(&format!("{start}`{wanted}`{end}")) {
+                    *sentence = format!("{rest}{start}{}{end}", code(wanted));
+                }
+            }
+        }
+    }
     let Some(first) = findings.first() else {
         return Ok(Ok(()));
     };
@@ -116,9 +130,7 @@ pub fn check(
             detail => problem.feedback.code(&finding.sentence, detail, 15),
         }
     }
-    problem
-        .feedback
-        .prose("Hint", rule.hint.as_deref().unwrap_or_default());
+    problem.feedback.hint(rule.hint.as_deref());
     Ok(Err(problem))
 }
 

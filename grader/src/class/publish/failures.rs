@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::standing::Entry;
 use crate::support::text;
 
+/// Its texts have the marks of their code spans.
 pub struct Group {
     pub test: String,
     pub failure: String,
@@ -32,13 +33,14 @@ pub fn groups<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Group> {
                     .or_insert(groups.len());
                 if place == groups.len() {
                     let has_task = entry.parts.len() > 1 && *test != part.task;
+                    let marked = |text| result.code_spans.marked(text);
                     groups.push(Group {
                         test: text::one_line(if has_task {
-                            format!("{}: {test}", part.task)
+                            format!("{}: {}", part.task, marked(test))
                         } else {
-                            test.clone()
+                            marked(test)
                         }),
-                        failure: text::brief(failure, 300),
+                        failure: text::brief(marked(failure), 300),
                         students: Vec::new(),
                     });
                 }

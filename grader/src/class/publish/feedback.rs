@@ -5,6 +5,7 @@ use std::io;
 use super::standing::{Entry, Part};
 use crate::class::record::{Details, Summary, Whole};
 use crate::model::results::{Results, Status, TestResult, Visibility};
+use crate::support::code_spans::trusted;
 use crate::support::text;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +38,7 @@ pub fn results(
             continue;
         };
         let mut results = match Whole::read(&part.path)? {
-            Some(results) => results,
+            Some(results) => results.with_code_spans(),
             None => from_summary(part, summary, shown)?,
         };
         if shown == Shown::Visible {
@@ -88,7 +89,8 @@ pub fn results(
         None if entry.score().is_some() => all.notes.push("The score here is what the tests gave, before any changes.".into()),
         None => {}
     }
-    all.notes.extend(remarks);
+    all.notes.extend(remarks.iter().map(|it| trusted(it)));
+    all.settle_code_spans();
     Ok(all)
 }
 

@@ -9,6 +9,7 @@ use super::failures::{self, Group};
 use super::pseudonyms::Pseudonyms;
 use super::standing::{Entry, Standing, compare};
 use crate::class::record::Tally;
+use crate::render::html::with_code;
 use crate::support::text;
 
 const BANDS: usize = 10;
@@ -181,7 +182,10 @@ fn status(entry: &Entry, for_staff: bool) -> &'static str {
 fn details(entry: &Entry) -> String {
     let mut lines = entry.remarks();
     let results = entry.joined(|part| {
-        let excerpt = part.result.as_ref().map(|result| result.excerpt.clone());
+        let excerpt = part
+            .result
+            .as_ref()
+            .map(|result| result.code_spans.marked(&result.excerpt));
         let texts = [part.warning(), part.error().map(Into::into), excerpt]
             .into_iter()
             .flatten();
@@ -250,8 +254,11 @@ fn pass_rates(standing: &Standing, with_hidden: bool) -> Vec<Bar> {
         {
             let is_plain =
                 standing.tasks.len() == 1 && results.iter().all(|result| !result.tests.is_empty());
+            let name = (results.iter().map(|result| result.code_spans.marked(name)))
+                .find(|marked| marked != name)
+                .unwrap_or_else(|| name.into());
             let label = text::one_line(if is_plain {
-                name.into()
+                name
             } else {
                 format!("{task}: {name}")
             });

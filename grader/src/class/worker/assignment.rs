@@ -75,18 +75,19 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
     let mut data = serde_json::to_value(results.last_line()).or_fault("cannot store the result")?;
     data["score"] = results.score.into();
     data["max_score"] = results.max_score.into();
-    let marks = results.tests.iter().map(|test| Mark {
+    let mut failures = results.with_code_spans();
+    let marks = failures.tests.iter().map(|test| Mark {
         name: test.name.clone(),
         passed: test.status == Status::Passed,
         visible: test.visibility == Visibility::Visible,
         failure: failure(test),
     });
-    let mut failures = results.clone();
+    let tests = marks.collect();
     failures.tests.retain(|test| test.status != Status::Passed);
-    let summary = Summary {
+    let mut summary = Summary {
         all: tally(&results),
         visible: tally(&visible),
-        tests: marks.collect(),
+        tests,
         excerpt: if failures.tests.is_empty() {
             String::new()
         } else {
@@ -94,6 +95,10 @@ pub fn grade(batch: &Batch, folder: &Path, files: &Path, scratch: &Path) -> Resu
         },
         ..Summary::default()
     };
+    let of_tests = (summary.tests.iter_mut()).flat_map(|it| [&mut it.name, &mut it.failure]);
+    for text in of_tests.chain([&mut summary.excerpt]) {
+        summary.code_spans.settle(text);
+    }
     // grades_file often ends up on a web site, so it gets what the student may see.
     Ok(Record {
         summary,
