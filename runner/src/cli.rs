@@ -8,9 +8,9 @@ use clap::{Arg, ArgAction, Args, Command, FromArgMatches};
 
 use crate::{Request, usage_error};
 
-const ABOUT: &str = "Runs one command that nobody trusts, and prints one JSON report";
+const ABOUT: &str = "Run an untrusted command in a sandbox, and print a JSON report of what it did";
 const USAGE: &str = "runner [OPTIONS] -- COMMAND [ARG...]\n       runner doctor [--json]";
-const DOCTOR: &str = "Try to break each promise on this host, and say what holds";
+const DOCTOR: &str = "Test the sandbox on this machine, and report which of its protections work";
 const EXAMPLES: &str = "\
 Examples:
   runner -- ./student < input.txt
@@ -19,8 +19,12 @@ Examples:
   srun runner --mpi --passthrough --report rank%t.json -- ./student
   runner doctor
 
-Exit status: the command's own; 128 + n after signal n; 124 after a limit; 126 or 127 if it could not
-start; 125 if runner refused or failed.";
+Exit status:
+  runner exits with the command's own status, except in these cases:
+  124         The command exceeded a limit.
+  125         runner could not set up the sandbox, or was called wrongly.
+  126 or 127  The command could not be started.
+  128 + N     Signal number N ended the command.";
 
 /// `NAME=VALUE`, or a bare `NAME`.
 pub fn split_at_equals(text: &OsStr) -> (&OsStr, Option<&OsStr>) {

@@ -70,92 +70,92 @@ const MAX_FILE_SIZE: Size = Size(Some(1 << 30));
 #[derive(Clone, Debug, PartialEq, clap::Args)]
 #[non_exhaustive]
 pub struct Request {
-    /// Wall-clock time: 500ms, 2s, 1.5m or none
+    /// Stop the command after this much time, such as 500ms, 2s, 1.5m or none
     #[arg(long, help_heading = LIMITS, value_name = "TIME", default_value_t = TIMEOUT)]
     #[arg(default_value_if("fair_timeout", ArgPredicate::IsPresent, "none"))]
     pub timeout: Time,
-    /// Wall-clock time, less the time spent waiting for a core; --timeout then defaults to none
+    /// Like --timeout, but time spent waiting for a CPU core does not count. It makes --timeout default to none
     #[arg(long, help_heading = LIMITS, value_name = "TIME")]
     pub fair_timeout: Option<Time>,
-    /// CPU time of all its processes together
+    /// Limit the CPU time of all the command's processes together
     #[arg(long, help_heading = LIMITS, value_name = "TIME", default_value_t = Time(None))]
     pub cpu: Time,
-    /// Memory that they really use: 64M, 1.5G or none
+    /// Limit the memory that those processes really use, to a size such as 64M or 1.5G
     #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = Size(None), value_parser = values::memory)]
     pub memory: Size,
-    /// Output on each stream; past it the run ends
+    /// Stop the command if it prints more than this on stdout or on stderr
     #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = MAX_OUTPUT)]
     pub max_output: Size,
-    /// Processes and threads
+    /// Limit how many processes and threads the command can have at one time
     #[arg(long, help_heading = LIMITS, value_name = "N", default_value_t = MAX_PROCESSES)]
     #[arg(value_parser = values::number(1u32, 4_000_000))]
     pub max_processes: u32,
-    /// Size of each file that it writes
+    /// Limit the size of each file that the command writes
     #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = MAX_FILE_SIZE)]
     pub max_file_size: Size,
-    /// How much the places that it can write to may grow
+    /// Limit how much disk space the command can use in all
     #[arg(long, help_heading = LIMITS, value_name = "SIZE", default_value_t = Size(None), value_parser = values::disk)]
     pub max_disk: Size,
-    /// The stack size that it starts with, or none for no limit; by default the caller's
+    /// Start the command with this stack size, or with none for no limit. The default is your own stack size
     #[arg(long, help_heading = LIMITS, value_name = "SIZE", value_parser = values::stack)]
     pub stack: Option<Size>,
 
-    /// Where it starts and may write; by default the current directory
+    /// Start the command in this folder, and let it write there. The default is the current folder
     #[arg(long, help_heading = ACCESS, value_name = "DIR", value_parser = values::path(), value_hint = DirPath)]
     pub workdir: Option<PathBuf>,
-    /// Hide this path too (repeatable)
+    /// Hide this file or folder from the command. You can repeat this option
     #[arg(long, help_heading = ACCESS, value_name = "PATH", value_parser = values::path(), value_hint = AnyPath)]
     pub hide: Vec<PathBuf>,
-    /// Let it read this path (repeatable)
+    /// Let the command read this file or folder. You can repeat this option
     #[arg(long, help_heading = ACCESS, value_name = "PATH", value_parser = values::path(), value_hint = AnyPath)]
     pub ro: Vec<PathBuf>,
-    /// Let it read and write this path (repeatable)
+    /// Let the command read and write this file or folder. You can repeat this option
     #[arg(long, help_heading = ACCESS, value_name = "PATH", value_parser = values::path(), value_hint = AnyPath)]
     pub rw: Vec<PathBuf>,
-    /// Let it talk to other runs through files and Unix sockets in this folder (repeatable)
+    /// Let the command talk to other runs through files and Unix sockets in this folder. You can repeat this option
     #[arg(long, help_heading = ACCESS, value_name = "DIR", value_parser = values::path(), value_hint = DirPath)]
     pub share: Vec<PathBuf>,
-    /// Pass on or set an environment variable (repeatable)
+    /// Set an environment variable, or pass on your own if you give only its name. You can repeat this option
     #[arg(long, help_heading = ACCESS, value_name = "NAME[=VALUE]", value_parser = values::variable())]
     pub env: Vec<OsString>,
-    /// The umask that it starts with, such as 022; by default the caller's
+    /// Start the command with this umask, such as 022. The default is your own umask
     #[arg(long, help_heading = ACCESS, value_name = "MASK", value_parser = values::umask)]
     pub umask: Option<u32>,
-    /// Whom it runs as, for a root caller; by default an unused uid
+    /// Run the command as this user, which only root can ask for. The default for root is an unused user id
     #[arg(long, help_heading = ACCESS, value_name = "NAME|UID[:GID]", value_parser = values::name)]
     pub user: Option<String>,
-    /// What it can reach over the network
+    /// Let the command reach no network, only its own servers (loopback), or all that this machine can (host)
     #[arg(long, help_heading = ACCESS, value_name = "none|loopback|host", default_value = "none")]
     #[arg(value_enum, ignore_case = true, hide_possible_values = true)]
     pub net: Net,
-    /// Open what an MPI rank under srun needs
+    /// Give the command what an MPI process needs when SLURM's srun starts it
     #[arg(long, help_heading = ACCESS)]
     pub mpi: bool,
-    /// Open the GPUs; by default on if SLURM gave the step any
+    /// Let the command use the GPUs. This is on by default if SLURM gave the job step any
     #[arg(long, help_heading = ACCESS)]
     pub gpu: bool,
 
-    /// Make stdout a terminal, so that a crash loses no printed line
+    /// Make the command's stdout a terminal, so that lines printed before a crash are not lost
     #[arg(long, help_heading = OUTPUT)]
     pub tty: bool,
-    /// Give it one terminal, and type each line of stdin once it waits for input
+    /// Run the command in a terminal, and type each line of stdin when it waits for input
     #[arg(long, help_heading = OUTPUT)]
     pub typed: bool,
-    /// Forward stdout and stderr live, and print no report
+    /// Show the command's stdout and stderr as they are written, instead of printing a report
     #[arg(long, help_heading = OUTPUT)]
     pub passthrough: bool,
-    /// Write the report here, atomically; %t is the SLURM task number
+    /// Write the report to this file. A %t in the name stands for the SLURM task number
     #[arg(long, help_heading = OUTPUT, value_name = "FILE", value_parser = values::path(), value_hint = AnyPath)]
     pub report: Option<PathBuf>,
-    /// Exit with this whenever the command did not exit by itself
+    /// Exit with this status whenever the command did not exit by itself, as after a crash or a limit
     #[arg(long, help_heading = OUTPUT, value_name = "CODE", value_parser = values::number(0u8, 255))]
     pub abnormal_exit: Option<u8>,
 
-    /// Cancel the run when this process, which started runner, dies
+    /// Cancel the run if the process with this id, which must be the one that started runner, ends
     #[arg(long, help_heading = OUTPUT, value_name = "PID", value_parser = values::number(1, i32::MAX))]
     pub parent: Option<i32>,
 
-    /// The program and its arguments; no shell is involved
+    /// The program to run, and its arguments. No shell reads them, so use sh -c '...' for pipes
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
 }

@@ -34,7 +34,7 @@ pub fn describe(error: &Error, command: &Command, words: &[OsString]) -> String 
         }
         (ErrorKind::TooManyValues, ..) => format!("{name} takes no value"),
         (ErrorKind::ValueValidation, Some(cause), _) => {
-            format!("{value:?} is no value for {name}: {cause}")
+            format!("{value:?} is not a valid value for {name}: {cause}")
         }
         (ErrorKind::InvalidValue, _, Some(option)) if value.is_empty() && is_last() => {
             needs_value(option)
@@ -49,7 +49,7 @@ pub fn describe(error: &Error, command: &Command, words: &[OsString]) -> String 
                 .split_last()
                 .map_or(("a value", &[][..]), |(last, rest)| (last, rest));
             format!(
-                "{value:?} is no value for {name}: expected {} or {last}",
+                "{value:?} is not a valid value for {name}: expected {} or {last}",
                 others.join(", ")
             )
         }
@@ -76,12 +76,12 @@ pub fn needs_value(option: &Arg) -> String {
 fn unknown(command: &Command, word: &str) -> String {
     let bare = word.trim_start_matches('-');
     if strsim::damerau_levenshtein(bare, "doctor") <= 1 {
-        return format!("{word:?} is no option; did you mean runner doctor?");
+        return format!("{word:?} is not an option; did you mean runner doctor?");
     } else if word.len() == 2 && word.starts_with('-') {
         return format!("there is no option {word}: options are spelled out, as in --timeout");
     } else if !word.starts_with('-') {
         return format!(
-            "{word:?} is no option. The command must come after --, as in runner --timeout 2s -- ./student"
+            "{word:?} is not an option. The command must come after --, as in runner --timeout 2s -- ./student"
         );
     }
     let names = command.get_arguments().filter_map(Arg::get_long);

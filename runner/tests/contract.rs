@@ -90,15 +90,15 @@ fn usage_errors_are_one_line_that_names_the_cause() {
         ("--tty=1 -- a", "--tty takes no value"),
         (
             "--net wifi -- a",
-            "\"wifi\" is no value for --net: expected none, loopback or host",
+            "\"wifi\" is not a valid value for --net: expected none, loopback or host",
         ),
         (
             "--hide= -- a",
-            "\"\" is no value for --hide: expected a name",
+            "\"\" is not a valid value for --hide: expected a name",
         ),
         (
             "--abnormal-exit -1 -- a",
-            "\"-1\" is no value for --abnormal-exit: expected a whole number from 0 to 255",
+            "\"-1\" is not a valid value for --abnormal-exit: expected a whole number from 0 to 255",
         ),
         (
             "--timeot 1 -- a",
@@ -114,11 +114,11 @@ fn usage_errors_are_one_line_that_names_the_cause() {
         ),
         (
             "--tty ./a",
-            "\"./a\" is no option. The command must come after --, as in runner --timeout 2s -- ./student",
+            "\"./a\" is not an option. The command must come after --, as in runner --timeout 2s -- ./student",
         ),
         (
             "docter",
-            "\"docter\" is no option; did you mean runner doctor?",
+            "\"docter\" is not an option; did you mean runner doctor?",
         ),
         ("doctor --xml", "doctor takes no option but --json"),
         (

@@ -58,7 +58,7 @@ fn tls(host: &str) -> io::Result<TlsAdaptor> {
 fn explain(failure: String) -> String {
     let hang_ups = ["peer shutdown", "reset by peer", "close_notify"];
     match hang_ups.iter().any(|words| failure.contains(words)) {
-        true => "it hung up during the login: check the URL's user, password and scheme".into(),
+        true => "the broker closed the connection during the login: check the URL's user, password and scheme".into(),
         false => failure,
     }
 }

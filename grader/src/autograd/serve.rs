@@ -91,7 +91,7 @@ fn consume_until_stopped(amqp: &Amqp) {
         if error.to_string() != last_failure {
             last_failure = error.to_string();
             log(format_args!(
-                "the broker at {address} failed us: {last_failure}; trying again every second"
+                "the connection to the broker at {address} failed: {last_failure}; trying again every second"
             ));
         }
         if interrupt::sleep(RECONNECT_DELAY).is_err() {
@@ -181,7 +181,7 @@ async fn answer(
     let result = match kept.take(fingerprint).filter(|_| delivery.is_repeat) {
         Some(result) => {
             log(format_args!(
-                "job {:?} came back, and gets the result that it had",
+                "job {:?} was delivered again, so its earlier result is sent again",
                 job.gid
             ));
             result

@@ -164,7 +164,7 @@ impl StudentFiles<'_> {
                 format!("The program did not create the file {name}.")
             }
             Err(cause) if cause.kind() == ErrorKind::InvalidInput => {
-                format!("{name} must be a regular file, and no link, pipe or folder.")
+                format!("{name} must be a regular file, not a link, a pipe or a folder.")
             }
             Err(cause) if cause.kind() == ErrorKind::FileTooLarge => {
                 format!(

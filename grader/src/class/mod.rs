@@ -77,7 +77,7 @@ pub fn run(path: &Path, choices: &Choices) -> Result<ExitCode> {
             state
         }
         Turn::NotNeeded => {
-            progress.say("another run of this class is in progress, and one more is waiting; leaving the work to them");
+            progress.say("another run of this class is in progress, and one more is waiting, so this run stops and leaves the work to them");
             return Ok(ExitCode::SUCCESS);
         }
     };
@@ -176,7 +176,7 @@ impl<'a> Run<'a> {
                 Ok(listing) if listing.students.is_empty() && had_students => {
                     let why = assignment.source.why_empty();
                     let cause = format!(
-                        "its source lists no students now, so the earlier results stand; {why}"
+                        "no students were found this time, so the earlier results are still used; {why}"
                     );
                     report.fault(assignment, &cause);
                 }

@@ -5,8 +5,12 @@ use std::process::ExitCode;
 use crate::autograd::{Root, job};
 use crate::support::error::Result;
 
-/// Grade jobs by the autograd protocol, in the folder that $AUTOGRAD_ROOT names
+/// Take the place of a worker of autograd, the RabbitMQ-based grading system
+///
+/// The environment variable AUTOGRAD_ROOT must name autograd's folder, such as /opt/autograd. The paths
+/// in the help of these commands are inside that folder.
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -14,13 +18,13 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Grade the job on standard input with _grader/configuration.yml, and print the result message
+    /// Read one job from standard input, grade it as _grader/configuration.yml says, and print the result
     Job {
         /// No effect. The first release took it
         #[arg(long, hide = true)]
         for_worker: bool,
     },
-    /// Fetch the grader repository, then grade jobs from the AMQP queue in _conf/configuration.yml
+    /// Fetch the repository of tests, and keep grading jobs from the queue named in _conf/configuration.yml
     Serve,
 }
 

@@ -6,10 +6,13 @@ use std::process::ExitCode;
 use crate::platforms::classroom50;
 use crate::support::error::Result;
 
-/// Grade the current folder in Classroom 50's job, replacing its result.json and release-body.md
+/// Grade a submission inside Classroom 50 (the package runs this for you)
+///
+/// It grades the current folder, and replaces the files result.json and release-body.md there.
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Args {
-    /// The folder that holds assignment.toml
+    /// The assignment, which is the folder that holds assignment.toml
     assignment: PathBuf,
 }
 

@@ -7,11 +7,16 @@ use clap::CommandFactory;
 
 use crate::support::error::{Context, Result};
 
-/// Print a shell's completions for grader or runner
+/// Print a script that lets your shell complete the options of grader or runner
+///
+/// To try it in bash, run: source <(grader completions bash)
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Args {
+    /// The shell that you use
     #[arg(value_enum, ignore_case = true)]
     shell: clap_complete::Shell,
+    /// The program whose options are completed
     #[arg(value_enum, default_value = "grader")]
     program: Program,
 }

@@ -7,16 +7,20 @@ use crate::authoring::import::import;
 use crate::support::error::Result;
 use crate::support::shell::quoted;
 
-/// Turn an existing course's tests into an assignment
+/// Convert tests that were written for another tool into an assignment
 ///
-/// The source is read as data and never run. What could not be carried over is listed, here and at the top of the
-/// new assignment.toml.
+/// grader reads the old tests and never runs them. It lists whatever it could not convert, both on the
+/// terminal and at the top of the new assignment.toml. SOURCE can be:
+///   - a Gradescope autograder that uses gradescope-utils, as a folder or a zip file
+///   - the repository of a course that uses Gradescope's diff-based testing
+///   - a tritongrader tests folder or grading script
+///   - GitHub Classroom's autograding.json, or the repository that holds it
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Args {
-    /// A Gradescope autograder that uses gradescope-utils, as a folder or a zip; a diff-engine course repository; a
-    /// tritongrader tests folder or grading script; or an autograding.json, or the repository that holds it
+    /// The file or folder that holds the existing tests
     source: PathBuf,
-    /// The folder to make. No file is ever overwritten
+    /// The folder to create. grader never overwrites a file that exists
     dir: PathBuf,
 }
 

@@ -9,15 +9,19 @@ use crate::model::suite::Tool;
 use crate::support::error::Result;
 use crate::support::shell::quoted;
 
-/// Write a working assignment to start from
+/// Write a small working assignment that you can change into your own
+///
+/// The new folder has an assignment.toml, a correct solution in reference/, and a submission with a
+/// mistake in samples/.
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Args {
-    /// The folder to make. No file is ever overwritten
+    /// The folder to create. grader never overwrites a file that exists
     dir: PathBuf,
-    /// The language that students write in [default: c]
+    /// The language that students write in. The default is C, or the language of --framework
     #[arg(long, value_enum, ignore_case = true)]
     language: Option<Language>,
-    /// Grade with a suite of unit tests for this framework, in its language
+    /// Test with a suite of unit tests for this framework, instead of comparing output
     #[arg(long, value_enum, ignore_case = true)]
     framework: Option<Tool>,
 }

@@ -8,11 +8,13 @@ use clap_mangen::Man;
 use super::completions::Program;
 use crate::support::error::{Context, Result};
 
-/// Print the man page of grader or runner
+/// Print the manual page of grader or runner
 ///
-/// To read it: grader man | man -l -
+/// To read it, run: grader man | man -l -
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Args {
+    /// The program whose page is printed
     #[arg(value_enum, default_value = "grader")]
     program: Program,
 }

@@ -21,10 +21,23 @@ mod record;
 mod run;
 mod schema;
 mod trace;
+mod values;
 
-/// Grades student code. All of it, the build included, runs inside runner's sandbox.
+const FIRST_STEPS: &str = "\
+To get started, write an example assignment and grade its sample submission:
+  grader init hw --language python
+  grader run hw hw/samples/starts-at-zero
+
+To learn more about a command, add --help to it, as in: grader run --help";
+
+/// Grade student code, for one submission or for a whole class
+///
+/// An assignment is a folder with a file named assignment.toml, which lists its tests. grader builds and
+/// tests each submission inside a sandbox, which hides the tests and enforces limits. The sandbox is the
+/// program runner, which must be installed in the same folder as grader.
 #[derive(clap::Parser)]
-#[command(name = "grader", version)]
+#[command(verbatim_doc_comment)]
+#[command(name = "grader", version, after_help = FIRST_STEPS)]
 pub enum Command {
     Run(run::Args),
     Init(init::Args),

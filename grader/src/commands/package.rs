@@ -7,23 +7,28 @@ use crate::authoring::package::{Options, Platform, package};
 use crate::process::launch::runner_path;
 use crate::support::error::{Error, Result};
 
-/// Write what a platform needs to grade an assignment, both binaries included
+/// Pack an assignment for Gradescope, PrairieLearn or Classroom 50
+///
+/// The package holds the assignment and copies of runner and grader, so the platform does not need to
+/// have them installed.
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Args {
+    /// The platform that will grade the submissions
     #[arg(value_enum, ignore_case = true)]
     platform: Platform,
-    /// The assignment's folder
+    /// The assignment, which is the folder that holds assignment.toml
     assignment: PathBuf,
-    /// The zip or folder to write. An earlier package there is replaced
+    /// Write the package to this zip file or folder. An earlier package at that path is replaced
     #[arg(long, short, value_name = "PATH")]
     output: PathBuf,
-    /// Take static x86-64 runner and grader from here [default: grader's own folder]
+    /// Take runner and grader from this folder instead of grader's own. They must be static x86-64 builds
     #[arg(long, value_name = "DIR")]
     binaries: Option<PathBuf>,
-    /// Leave the binaries out, because the image has them (not for Gradescope)
+    /// Leave out runner and grader, because your Docker image has them. Gradescope cannot do without them
     #[arg(long, conflicts_with = "binaries")]
     no_binaries: bool,
-    /// The question's Docker image (PrairieLearn only)
+    /// Grade the PrairieLearn question in this Docker image
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
 }

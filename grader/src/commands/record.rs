@@ -12,13 +12,18 @@ use crate::support::error::Result;
 use crate::support::terminal::print;
 use crate::support::text;
 
-/// Store the expected results, from the reference solution
+/// Run your solution, and store its output as the expected results
+///
+/// Your solution is in the assignment's reference/ folder, and the results are stored in expected/. This
+/// is needed for tests that have `record`, `framework` or `results`, and for a [[script]]. Run it again
+/// after you change such a test or your solution.
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Args {
-    /// The folder that holds assignment.toml
+    /// The assignment, which is the folder that holds assignment.toml
     assignment: PathBuf,
-    /// How many tests run at a time [default: the assignment's `jobs`, or one for each core]
-    #[arg(long, value_name = "N")]
+    /// Run this many tests at a time. The default is the assignment's `jobs`, or else one for each core
+    #[arg(long, value_name = "N", value_parser = super::values::count, allow_negative_numbers = true)]
     jobs: Option<NonZeroUsize>,
 }
 

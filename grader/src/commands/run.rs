@@ -16,38 +16,43 @@ use crate::support::error::{Context, Error, Result};
 use crate::support::files::write_atomically;
 use crate::support::terminal::{print, tell, wants_colour};
 
-/// Grade one submission
+/// Grade one submission and print the results
+///
+/// The exit status is 0 if the submission was graded, whatever its score. It is 1 if a fault of the
+/// grader, the assignment or the machine prevented that, and 2 if the command line or the assignment
+/// is not valid.
 #[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
 pub struct Args {
-    /// The folder that holds assignment.toml
+    /// The assignment, which is the folder that holds assignment.toml
     assignment: PathBuf,
-    /// A folder, a zip or a tar archive
+    /// The student's work, as a folder, a zip file or a tar archive
     submission: PathBuf,
-    /// The form of the results
+    /// Write the results in this format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// Write the results here, atomically, and not to stdout
+    /// Write the results to this file instead of standard output
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Add the tests and the score of another tool's Gradescope results
+    /// Add the tests and the score from a Gradescope results.json that another tool wrote
     #[arg(long, value_name = "FILE")]
     merge: Option<PathBuf>,
-    /// Show only the name and score of tests that are not visible
+    /// Show what a student would see, which for a hidden test is only its name and score
     #[arg(long)]
     student: bool,
-    /// How many tests run at a time [default: the assignment's `jobs`, or one for each core]
-    #[arg(long, value_name = "N")]
+    /// Run this many tests at a time. The default is the assignment's `jobs`, or else one for each core
+    #[arg(long, value_name = "N", value_parser = super::values::count, allow_negative_numbers = true)]
     jobs: Option<NonZeroUsize>,
-    /// Run only the tests whose name contains this
+    /// Run only the tests whose names contain this text
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
-    /// Hide this path from the student's code too, such as the other submissions (repeatable)
+    /// Also hide this file or folder from the student's code. You can give this option more than once
     #[arg(long, value_name = "PATH")]
     hide: Vec<PathBuf>,
     /// Print each command as it starts, with its limits, on standard error
     #[arg(long, short)]
     verbose: bool,
-    /// Keep the files of each failed build or test in this folder, and print the runner command that repeats it
+    /// Keep each failed test's files in this folder, and print the runner command that repeats it
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
 }
@@ -65,7 +70,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             .and_then(|path| Some(path.parent()?.is_dir()));
         if output.is_dir() || folder != Some(true) {
             return Err(Error::Invalid(format!(
-                "--output {}: name a file in a folder that exists",
+                "--output {}: this must be the name of a file, in a folder that already exists",
                 output.display()
             )));
         }

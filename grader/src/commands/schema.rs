@@ -6,7 +6,7 @@ use crate::load::schema::json_schema;
 use crate::support::error::Result;
 use crate::support::terminal::print;
 
-/// Print the JSON Schema of assignment.toml, for editors
+/// Print the JSON Schema of assignment.toml, which editors use to complete and check its keys
 #[derive(clap::Args)]
 pub struct Args {}
 

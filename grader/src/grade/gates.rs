@@ -120,7 +120,7 @@ fn sources(
         sandbox.commentary.name(dir, &blank.name);
         let (result, closes) = match source::check(rule, part, dir, &files, sandbox) {
             Ok(Ok(())) => (
-                blank.with(Status::Passed, "The source keeps these rules."),
+                blank.with(Status::Passed, "The source code follows these rules."),
                 None,
             ),
             Ok(Err(problem)) => {

@@ -121,7 +121,7 @@ fn draft<'a>(
     } = prepared.built;
     if let Some(refusal) = intake.refusal {
         return Err(failed(format!(
-            "The reference is no valid submission. {refusal}"
+            "The reference solution would not be accepted as a submission. {refusal}"
         )));
     }
     let mut build_time = Some(prepared.build_time);
@@ -229,7 +229,9 @@ fn draft<'a>(
                 problems.push(format!("The reference fails {what}. {problem}"))
             }
             Err(Stop::Fault(cause)) => problems.push(format!("Cannot run {what}: {cause}")),
-            Err(Stop::OutOfTime) => problems.push(format!("There was no time for {what}.")),
+            Err(Stop::OutOfTime) => problems.push(format!(
+                "The time_budget ran out before {what} could be recorded."
+            )),
         }
     }
     if problems.is_empty() {

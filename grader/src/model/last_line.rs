@@ -44,7 +44,7 @@ impl LastLine {
         if parsed.passed > parsed.total {
             Err(unreadable("`passed` is more than `total`"))
         } else if parsed.times.iter().any(|time| !(0.0..1e15).contains(time)) {
-            Err(unreadable("a time is negative or absurd"))
+            Err(unreadable("one of its times is negative or far too large"))
         } else {
             Ok(parsed)
         }

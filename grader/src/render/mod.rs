@@ -18,22 +18,22 @@ pub const FAULT: &str = "The grader itself had a fault, so this score does not c
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 #[value(rename_all = "snake_case")]
 pub enum Format {
-    /// For a terminal
+    /// Text for a person to read in a terminal
     #[default]
     Text,
-    /// Everything, for programs
+    /// All the details as JSON, for other programs
     Json,
-    /// Gradescope's results.json
+    /// The results.json that Gradescope reads
     Gradescope,
-    /// PrairieLearn's results.json
+    /// The results.json that PrairieLearn reads
     Prairielearn,
-    /// Classroom 50's result.json
+    /// The result.json that Classroom 50 reads
     Classroom50,
-    /// JUnit XML, for CI
+    /// JUnit XML, which continuous integration services read
     Junit,
-    /// One self-contained page
+    /// A single web page that you can send to the student
     Html,
-    /// {"passed": N, "total": N, "times": [...]}
+    /// The one line of JSON that `grader class` expects at the end of a test script's output
     LastLine,
 }
 

@@ -72,7 +72,10 @@ fn only_what_changed_is_graded_again() {
     ends(
         &grade_class(w, &[]),
         0,
-        &["2 new results", "Students' failures (2)"],
+        &[
+            "2 new results",
+            "Submissions that score 0 because they could not be tested (2)",
+        ],
     );
     ends(&grade_class(w, &["--regrade"]), 0, &["4 new results"]);
 }

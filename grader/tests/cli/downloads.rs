@@ -211,7 +211,7 @@ fn moodles_groups_go_to_their_members_and_never_to_a_stranger() {
     w.write("course/changes.csv", "id,points\nParticipant 46,1\n");
     let said = [
         "3 new results",
-        "Team 9 (12) is no student",
+        "Team 9 (12) does not match a student",
         "Zoë Poe has a locked",
         "150, which Moodle skips",
         "[late] is not applied",

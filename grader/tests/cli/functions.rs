@@ -254,7 +254,7 @@ fn outcomes_are_recorded_for_each_file() {
     assert_eq!(grade(w, &[("m.py", "def read(_): pass")])["score"], 1.0);
 
     for (kinds, call, words) in [
-        (both, "[read]", "no plain data"),
+        (both, "[read]", "not plain data"),
         ("['returns']", call, "raised ValueError"),
         ("['raises']", call, "raised nothing"),
     ] {

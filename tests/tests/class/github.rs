@@ -302,7 +302,7 @@ fn a_token_that_may_see_no_repository_is_our_fault() {
         let rows = ["ann", "gone"].map(|name| format!("{name},{}/git/hw-{name}\n", server.url));
         w.write("roster.csv", format!("name,repository\n{}", rows.concat()));
         let done = class(w).env("GH_PAT", TOKEN).ok();
-        says(&done.stdout, "Not fetched (1)");
+        says(&done.stdout, "Submissions that could not be fetched (1)");
 
         for token in [TOKEN_WITHOUT_ACCESS, ""] {
             let done = class(w).env("GH_PAT", token).run();

@@ -60,8 +60,11 @@ fn a_class_is_ranked_and_each_failure_stays_with_its_student() {
                 .has(json!({"status": "error", "data": null, "avg_runtime": 0}))
                 .says("error", cause);
         }
-        says(&done.stdout, "Students' failures (5)");
-        says(&done.stdout, "Not fetched (2)");
+        says(
+            &done.stdout,
+            "Submissions that score 0 because they could not be tested (5)",
+        );
+        says(&done.stdout, "Submissions that could not be fetched (2)");
         assert!(
             !done.stdout.contains("Faults") && !done.stderr.contains('\r'),
             "{done}"
@@ -295,7 +298,7 @@ fn a_refusal_by_runner_is_our_fault_and_nobodys_zero() {
             assert!(done.code == 1 && graded(&done).len() == 3, "{done}");
             says(
                 &done.stdout,
-                "Faults of the grader or the machine; run again once they are fixed (3)",
+                "Faults of the grader or the machine, which you should fix before you run this again (3)",
             );
         }
         entry(w, "ann")

@@ -256,7 +256,10 @@ fn a_job_at_its_time_limit_is_its_students_error() {
         .ok();
     let done = running.wait();
     assert!(
-        done.code == 0 && done.stdout.contains("Students' failures (1)"),
+        done.code == 0
+            && done
+                .stdout
+                .contains("Submissions that score 0 because they could not be tested (1)"),
         "{done}"
     );
     let error = "SLURM ended the job at its time limit (TIMEOUT).";

@@ -23,11 +23,11 @@ const OURS: &str = "grader-bin";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Platform {
-    /// The zip to upload
+    /// A zip file to upload as the autograder
     Gradescope,
-    /// A question's folder
+    /// A question's folder, for your course's repository
     Prairielearn,
-    /// An autograder's folder, without the reference solution and the samples
+    /// An autograder's folder, without your solution and the sample submissions
     Classroom50,
 }
 
@@ -260,7 +260,7 @@ impl Bundle<'_> {
             .map_or(!folder.exists(), |mut entries| entries.next().is_none());
         if !is_empty && !folder.join(OURS).is_dir() {
             return Err(Error::Invalid(format!(
-                "{} was not written by `grader package`, so it stays: move it away, or name another output",
+                "{} was not written by `grader package`, so it will not be replaced: move it away, or choose another --output",
                 folder.display()
             )));
         }

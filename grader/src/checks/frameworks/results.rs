@@ -34,7 +34,7 @@ pub fn cut_short(run: &Watched, trial: Trial) -> (Outcome, Option<Symptom>) {
                 run.limit
             ),
             false => {
-                "The program was stopped because it ran on and on before the case could start."
+                "The program was stopped because it ran for too long before the case could start."
                     .into()
             }
         };

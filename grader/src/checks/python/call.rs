@@ -140,7 +140,7 @@ fn record(
     let (gave, record) = (words.gave(), done.record());
     if let Some(kind) = value.first_other() {
         return Err(Problem::new(format!(
-            "{gave} something that is or holds an object of type `{}`, which is no plain data. End the call with its attributes, or with `list(...)` or `str(...)` of it.",
+            "{gave} something that is or holds an object of type `{}`, which is not plain data such as a number, a string or a list. End the call with its attributes, or with `list(...)` or `str(...)` of it.",
             text::brief(kind, 80)
         )));
     }

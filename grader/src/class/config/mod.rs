@@ -237,7 +237,7 @@ fn assignment(written: file::Assignment, place: &Place) -> Result<Assignment> {
     let deadline = written.deadline.as_ref().map(|text| match source {
         Source::Folder(_) => Err(place.error(
             text,
-            "a deadline picks a commit, and submissions_dir has none; remove it, or write `due` for Gradescope's export",
+            "`deadline` chooses a git commit, but the submissions in submissions_dir have no commits; remove it, or use `due` if they are Gradescope's export",
         )),
         _ => instant(text),
     });

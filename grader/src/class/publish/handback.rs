@@ -76,7 +76,7 @@ pub fn write(class: &Class, returned: &Returned, standing: &Standing) -> Result<
         .flat_map(|it| &it.parts)
         .filter_map(|it| it.result.as_ref());
     if shown == Shown::Visible && results.flat_map(|it| &it.tests).any(|mark| !mark.visible) {
-        let held = "Later, set `release: true` and run again: until then the feedback leaves out the hidden tests, which the grades count";
+        let held = "The grades count the hidden tests, but the feedback leaves them out. To show them later, set `release: true` and run again";
         handback.said.steps.push(held.into());
     }
     Ok(handback.said)

@@ -85,7 +85,7 @@ impl Report {
                 .filter(|part| events.active_tasks.contains(&part.task))
             {
                 let kept = if part.result.is_some() {
-                    " (the earlier result stands)"
+                    " (their earlier result is still used)"
                 } else {
                     ""
                 };
@@ -139,20 +139,26 @@ impl Report {
             None => "not graded\n".to_owned(),
         };
         for (heading, lines) in [
-            ("Students' failures", &failures),
-            ("Not fetched", &not_fetched),
-            ("Handed in nothing", &absent),
             (
-                "Faults of the grader or the machine; run again once they are fixed",
+                "Submissions that score 0 because they could not be tested",
+                &failures,
+            ),
+            ("Submissions that could not be fetched", &not_fetched),
+            ("Students who handed in nothing", &absent),
+            (
+                "Faults of the grader or the machine, which you should fix before you run this again",
                 &events.faults,
             ),
             ("Scores that changed", &events.changes),
             ("Notes", &events.notes),
             (
-                "Left out of the upload, or to check after it",
+                "Grades that are left out of the upload, or that you should check afterwards",
                 &events.instructions.exceptions,
             ),
-            ("To hand it back, in this order", &steps),
+            (
+                "To return the grades and feedback, follow these steps in order",
+                &steps,
+            ),
         ] {
             if !lines.is_empty() {
                 let _ = writeln!(out, "  {heading} ({}):", lines.len());

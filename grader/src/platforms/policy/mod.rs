@@ -40,7 +40,7 @@ impl Attempt {
         let mut results = json!({
             "output_format": "text",
             "output": format!(
-                "This submission was not graded: {limit}. It does not count as an attempt, and your last score stands. {}",
+                "This submission was not graded: {limit}. It does not count as an attempt, and you keep your last score. {}",
                 match next {
                     Some(next) => format!("You can submit again from {}.", history.submitted.show(next)),
                     None => "You have no attempts left.".into(),

@@ -333,7 +333,7 @@ fn moodle(Table { header, records }: &Table, columns: Columns) -> Result<Gradebo
             }
             return Err((
                 *line,
-                format!("`{identifier}` is no identifier such as `Participant 12`"),
+                format!("`{identifier}` is not an identifier such as `Participant 12`"),
             ));
         };
         let name = Some(cell(record, columns.name))

@@ -82,7 +82,7 @@ pub fn read(files: &[Packed], worksheet: Option<&Gradebook>) -> Found {
             };
             members.push((name.into(), id));
             found.notes.extend(worksheet.map(|_| format!(
-                "{name} ({number}) is no student and no single group of the worksheet. If that is a group, whoever is listed as \
+                "{name} ({number}) does not match a student or exactly one group in the worksheet. If that is a group, whoever is listed as \
                  having handed in nothing may be a member; otherwise, check that the worksheet is this assignment's"
             )));
         }
