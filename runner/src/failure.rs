@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use runner::report::in_words;
+
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,7 +17,12 @@ pub trait Step<T> {
 
 impl<T, E: Into<std::io::Error>> Step<T> for Result<T, E> {
     fn step(self, step: impl Display) -> Result<T> {
-        self.map_err(|cause| Failure(format!("runner could not {step}: {}.", cause.into())))
+        self.map_err(|cause| {
+            Failure(format!(
+                "runner could not {step}: {}.",
+                in_words(cause.into())
+            ))
+        })
     }
 }
 

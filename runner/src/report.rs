@@ -115,6 +115,17 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
+/// An error without the number that Rust adds to the system's words, as in `Permission denied (os error 13)`.
+#[doc(hidden)]
+pub fn in_words(error: impl std::fmt::Display) -> String {
+    let text = error.to_string();
+    let words = text.split_once(" (os error ").and_then(|(before, rest)| {
+        let (_, after) = rest.split_once(')')?;
+        Some(format!("{before}{after}"))
+    });
+    words.unwrap_or(text)
+}
+
 impl Report {
     /// A report with no output, measurements or layers yet.
     pub fn new(status: Status, message: impl Into<String>) -> Self {

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use runner::report::in_words;
+
 use super::code_spans::plain;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -32,22 +34,12 @@ pub trait Context<T> {
     fn or_invalid(self, doing: impl Display) -> Result<T>;
 }
 
-/// Without the number that Rust puts after the system's own words, as in `Permission denied (os error 13)`.
-fn sentence(doing: impl Display, cause: impl Display) -> String {
-    let cause = cause.to_string();
-    let words = cause.split_once(" (os error ").and_then(|(before, rest)| {
-        let (_, after) = rest.split_once(')')?;
-        Some(format!("{before}{after}"))
-    });
-    format!("{doing}: {}", words.unwrap_or(cause))
-}
-
 impl<T, E: Display> Context<T> for Result<T, E> {
     fn or_fault(self, doing: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::Fault(sentence(doing, cause)))
+        self.map_err(|cause| Error::Fault(format!("{doing}: {}", in_words(cause))))
     }
 
     fn or_invalid(self, doing: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::Invalid(sentence(doing, cause)))
+        self.map_err(|cause| Error::Invalid(format!("{doing}: {}", in_words(cause))))
     }
 }

@@ -115,8 +115,8 @@ impl Places {
                 let mut earlier_links = std::mem::take(&mut places.links);
                 let real = places.resolve(&absolute).map_err(|cause| {
                     Failure(format!(
-                        "The path {} cannot be used for {option}: {cause}. Correct it, or create it first.",
-                        path.display()
+                        "The path {} cannot be used for {option}: {}. Correct it, or create it first.",
+path.display(), runner::report::in_words(cause)
                     ))
                 })?;
                 if role == Role::ReadOnly {
