@@ -9,6 +9,7 @@ use super::step::Trial;
 use super::{frameworks, memcheck};
 use crate::model::assignment::{Command, Server};
 use crate::model::call;
+use crate::model::suite::Tool;
 use crate::model::test::Kind;
 use crate::submission::install;
 use crate::support::error::{Context, Result};
@@ -46,11 +47,18 @@ pub fn of(trial: Trial, failed: &[usize]) -> Result<Option<Repeat>> {
             );
             both_sides(trial, server, command)?
         }
-        (_, Kind::Case(_)) => {
+        (_, Kind::Case(case)) => {
             remarks.push(
                 "This command runs only the failed cases, with one time limit for all of them."
                     .into(),
             );
+            if matches!(case.tool, Tool::Pytest | Tool::Unittest) {
+                remarks.push(
+                    "The verdicts are in the lines that start with @grader-event. The exit code and a final \"OK\" mean \
+                     nothing here."
+                        .into(),
+                );
+            }
             if let Some(modules) = &step.student_modules {
                 install(&modules.test_files, dir)?;
                 remarks.push(

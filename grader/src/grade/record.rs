@@ -137,7 +137,7 @@ fn draft<'a>(
             "{}\n{}{}",
             result.message,
             result.output,
-            lack.or(result.staff_output).unwrap_or_default()
+            (lack.or(result.staff_output)).map_or(String::new(), |cause| format!("\n{cause}"))
         );
         if !is_allowed {
             return Err(failed(format!("The reference does not build. {said}")));
