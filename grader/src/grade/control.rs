@@ -21,6 +21,7 @@ use crate::model::results::{Status, TestResult};
 use crate::model::test::Kind;
 use crate::process::company::Company;
 use crate::process::sandbox::{Sandbox, Settings, Stop};
+use crate::support::code_spans::plain;
 use crate::support::error::{Error, Result};
 use crate::support::files::write_atomically;
 
@@ -93,7 +94,7 @@ impl Control<'_> {
     }
 
     fn sandbox(&self, time: Duration) -> Result<Sandbox> {
-        Sandbox::new(
+        let mut sandbox = Sandbox::new(
             self.assignment,
             &[],
             &Settings {
@@ -101,7 +102,9 @@ impl Control<'_> {
                 company: None,
                 ..self.options.sandbox.clone()
             },
-        )
+        )?;
+        sandbox.commentary.set_owner("control");
+        Ok(sandbox)
     }
 
     /// A class keeps them, so that each is worked out once.
@@ -176,6 +179,7 @@ impl Control<'_> {
             changed: &|| (),
             explains: false,
             heeds_needs: false,
+            keeper: None,
         }
         .run(vec![(&submission, chosen)])?;
         let sheet = sheets.into_inner().expect("no worker panicked").remove(0);
@@ -214,7 +218,7 @@ fn doubts(sheet: &Sheet, lookup: &mut Lookup) -> BTreeMap<Subject, Vec<Doubt>> {
                 is_conditional: lack.as_ref().is_some_and(|lack| lack.1),
                 lack: lack.map(|lack| lack.0),
                 matters,
-                account: format!("{}\n{}", result.message, result.output),
+                account: plain(&format!("{}\n{}", result.message, result.output)),
             });
         }
     };

@@ -5,6 +5,7 @@ mod control;
 mod gates;
 mod groups;
 mod judge;
+pub mod keep;
 mod leaderboard;
 mod pass;
 pub mod record;
@@ -14,10 +15,11 @@ mod sheet;
 mod workspace;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Instant;
 
 use self::control::Control;
+use self::keep::Keeper;
 use self::pass::Pass;
 use self::sheet::{Sheet, UNFINISHED};
 use crate::checks::python_need;
@@ -29,6 +31,7 @@ use crate::model::test::{Kind, Test};
 use crate::process::sandbox::{Sandbox, Settings, Stop};
 use crate::process::{interrupt, surroundings};
 use crate::submission::{Submission, reference_sources};
+use crate::support::code_spans::trusted;
 use crate::support::error::{Error, Result};
 use crate::support::text;
 
@@ -41,6 +44,8 @@ pub struct Options {
     pub sandbox: Settings,
     /// The folder in which a class keeps what the reference did as the control.
     pub controls: Option<PathBuf>,
+    /// Gets the builds and tests that fail. Its folder must be among the hidden paths.
+    pub keeper: Option<Arc<Keeper>>,
 }
 
 /// Takes the results so far.
@@ -188,6 +193,7 @@ pub fn grade_saving(
             changed,
             explains: true,
             heeds_needs: true,
+            keeper: options.keeper.as_deref(),
         }
         .run(plans)
     })?;
@@ -232,7 +238,7 @@ fn results_of(
     began: Instant,
 ) -> Results {
     let mut results = Results {
-        message: assignment.message.as_ref().map(text::visible),
+        message: (assignment.message.as_ref()).map(|message| trusted(&text::visible(message))),
         ..Results::new(&assignment.name)
     };
     sheets
@@ -254,6 +260,7 @@ fn results_of(
     }
     results.wall_ms = (began.elapsed().as_secs_f64() * 1e3).round();
     results.add_up();
+    results.settle_code_spans();
     results
 }
 

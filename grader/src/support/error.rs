@@ -3,15 +3,19 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use runner::report::in_words;
+
+use super::code_spans::plain;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// A bad call, assignment or configuration: says where, and the likely fix.
-    #[error("{0}")]
+    #[error("{}", plain(.0))]
     Invalid(String),
     /// Anything else: a fault of ours or of the machine.
-    #[error("{0}")]
+    #[error("{}", plain(.0))]
     Fault(String),
 }
 
@@ -32,10 +36,10 @@ pub trait Context<T> {
 
 impl<T, E: Display> Context<T> for Result<T, E> {
     fn or_fault(self, doing: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::Fault(format!("{doing}: {cause}")))
+        self.map_err(|cause| Error::Fault(format!("{doing}: {}", in_words(cause))))
     }
 
     fn or_invalid(self, doing: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::Invalid(format!("{doing}: {cause}")))
+        self.map_err(|cause| Error::Invalid(format!("{doing}: {}", in_words(cause))))
     }
 }
