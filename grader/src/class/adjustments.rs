@@ -87,6 +87,22 @@ fn parse(text: &str, listing: &Listing) -> Result<HashMap<usize, Adjustment>, Fl
             format!("the column `{written}` would have no effect; did you mean `{meant}`?"),
         ));
     }
+    if absent.starts_with(&["points", "score"]) {
+        let known = [ID, CHANGES[2]].map(|column| position(&header, column));
+        let has_numbers = |at: &usize| {
+            let mut cells = records.iter().map(|(_, record)| cell(record, Some(*at)));
+            !known.contains(&Some(*at)) && cells.any(|it| table::number(it).is_some())
+        };
+        if let Some(at) = (0..header.len()).find(has_numbers) {
+            let written = &header[at];
+            return Err((
+                1,
+                format!(
+                    "the numbers in the column `{written}` would have no effect; call it `points` or `score`, or remove it"
+                ),
+            ));
+        }
+    }
 
     let finder = listing.finder();
     for (line, record) in records {
@@ -187,6 +203,7 @@ mod tests {
             ("id,points\n8,ten\n", "`ten`"),
             ("id;points\n8;1,500\n", "two ways"),
             ("id,score\n8,1\n8,2\n", "another score"),
+            ("id,pts,comment\n8,1,\n", "the column `pts`"),
             ("id,pionts,comment\n8,1,\n", "did you mean `points`"),
         ] {
             let (_, problem) = parsed(text).unwrap_err();

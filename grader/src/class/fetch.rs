@@ -173,6 +173,10 @@ pub fn fetch<'a>(run: &Run, class: &Class<'a>) -> Result<Fetched<'a>> {
         notes: [listing.notes.clone(), late::notes(assignment, listing)].concat(),
         is_cut_off: outcomes.iter().all(Result::is_err) && outcomes.iter().any(is_unreachable),
     };
+    if listing.download.is_some() && assignment.returned.is_none() {
+        let advice = "No grades or feedback are written for the platform. To get them, name a folder in `return_dir`";
+        fetched.notes.push(advice.into());
+    }
     let mut problems: HashMap<usize, Problem> = HashMap::new();
     for (at, outcome) in owners.into_iter().zip(outcomes) {
         let (origin, student) = (

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::config::{Assignment, Task};
 use super::sources::download::{Download, Platform, Timing};
 use super::sources::{Listing, Origin};
@@ -10,6 +12,14 @@ use crate::support::text;
 
 fn policy(task: &Task) -> Option<&Late> {
     task.assignment()?.policy.late.as_ref()
+}
+
+fn percent_off(late: &Late, timing: &Timing, due: Option<Timestamp>) -> f64 {
+    match (timing, due) {
+        (Timing::MarkedLate, _) => late.for_periods(1),
+        (Timing::HandedIn(time), Some(due)) => late.percent_off(time.duration_since(due)),
+        (Timing::HandedIn(_), None) => 0.0,
+    }
 }
 
 /// Brings the percents up to date, for each task that is not skipped.
@@ -21,13 +31,9 @@ pub fn update(
 ) {
     let timing = download.and_then(|download| download.timing.get(id));
     for task in assignment.tasks.iter().filter(|task| task.tests.is_some()) {
-        let percent = match (policy(task), timing, assignment.due) {
-            (Some(late), Some(Timing::MarkedLate), _) => late.for_periods(1),
-            (Some(late), Some(Timing::HandedIn(time)), Some(due)) => {
-                late.percent_off(time.duration_since(due))
-            }
-            _ => 0.0,
-        };
+        let percent = policy(task).zip(timing).map_or(0.0, |(late, timing)| {
+            percent_off(late, timing, assignment.due)
+        });
         penalties.remove(&task.name);
         penalties.extend((percent > 0.0).then(|| (task.name.clone(), percent)));
     }
@@ -63,7 +69,17 @@ pub fn notes(assignment: &Assignment, listing: &Listing) -> Vec<String> {
         (Platform::Gradescope, None) => {
             return not_applied("Gradescope's export has no due date; give it with `due`");
         }
-        (Platform::Gradescope, Some(_)) => {
+        (Platform::Gradescope, Some(due)) => {
+            let is_late = |timing: &&Timing| {
+                policies
+                    .iter()
+                    .any(|late| percent_off(late, timing, Some(due)) > 0.0)
+            };
+            notes.push(format!(
+                "[late] is applied to {}, counting from {}",
+                text::count(download.timing.values().filter(is_late).count(), "student"),
+                due.strftime("%F %T UTC")
+            ));
             let timeless = (listing.students.iter()).filter(|it| {
                 !download.timing.contains_key(&it.id) && !matches!(it.origin, Origin::Missing(_))
             });
@@ -78,9 +94,10 @@ pub fn notes(assignment: &Assignment, listing: &Listing) -> Vec<String> {
         (Platform::Canvas, _) if download.timing.is_empty() => {}
         (Platform::Canvas, _) => {
             notes.push(format!(
-                "[late] is applied to {} whom Canvas marked LATE. If the course has a late policy in Canvas, that deducts again \
-                 after the upload; use only one of the two",
-                text::count(download.timing.len(), "student")
+                "[late] is applied to {} whom Canvas marked LATE, and takes {} off. If the course has a late policy in Canvas, \
+                 that deducts again after the upload; use only one of the two",
+                text::count(download.timing.len(), "student"),
+                text::list(&Vec::from_iter(policies.iter().map(|late| format!("{}%", late.for_periods(1)))))
             ));
             if policies.iter().any(|late| late.needs_a_time()) {
                 notes.push("Canvas does not say how late they were, so `percent` is taken once, whatever `per` and `grace` say".into());

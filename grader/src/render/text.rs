@@ -86,7 +86,10 @@ impl Page {
                 format_args!("Score: {}", out_of(results.score, results.max_score)),
             ),
         };
-        writeln!(self.text, "{score} ({})", tally(results))
+        match results.tests[..] {
+            [] => writeln!(self.text, "{score}"),
+            _ => writeln!(self.text, "{score} ({})", tally(results)),
+        }
     }
 
     fn tests<'a>(&mut self, tests: impl Iterator<Item = &'a TestResult> + Clone) -> fmt::Result {

@@ -27,7 +27,11 @@ const PLAIN_WORDS: &[(&str, &str)] = &[
     ),
     (
         r"^expected mapping start",
-        "expected keys with values, as in `key: value`",
+        "expected keys of its own here, as in `{key: value}`, and not a single value",
+    ),
+    (
+        r"^mapping values are not allowed in this context",
+        "a colon is out of place: put a value that has one in quotes, and check this line's indentation",
     ),
     (
         r"^expected a nonzero u(\d+|size)\b",

@@ -122,6 +122,31 @@ fn canvas_gets_grades_that_harm_nothing_and_each_student_their_own_file() {
 }
 
 #[test]
+fn the_summary_names_what_a_hurried_upload_would_get_wrong() {
+    let files = [
+        ("doejane_4711_901_went.sh", RIGHT),
+        ("leesam_4712_902_go.sh", HALF),
+        ("leesam_4712_903_go-1.sh", RIGHT),
+        ("leesam_4713_904_go.sh", RIGHT),
+    ];
+    let keys = "    gradebook: {file: grades.csv, column: Quiz}\n    adjustments: changes.csv\n";
+    let w = &course(&files, CANVAS, keys, "");
+    w.write("course/changes.csv", "id,score\n4713,4\n");
+    let done = class(w, &[]);
+    wording::snapshot("canvas_slips", &done.stdout.replace(&w.path("course/"), ""));
+    ends(&class(w, &["--student", "jane doe"]), 0, &["Score: 0/2"]);
+
+    let config = w.read("course/grader-config.yaml");
+    w.write(
+        "course/grader-config.yaml",
+        config.replace("return_dir", "#"),
+    );
+    ends(&class(w, &[]), 0, &["name a folder in `return_dir`"]);
+    configure(w, "    gradebook:\n      column: Lab 1: Loops\n");
+    ends(&class(w, &[]), 2, &[":6: a colon is out of place"]);
+}
+
+#[test]
 fn a_fault_or_a_damaged_file_is_no_grade_and_costs_only_its_student() {
     let files = [
         ("doejane_4711_901_go.sh", RIGHT),

@@ -83,7 +83,8 @@ pub fn results(
             (all.score, all.max_score) = total;
         }
         None if held > 0 => all.notes.push(format!(
-            "The score here counts only the visible tests. Your grade also counts {}, whose results are held back.",
+            "The score here counts only the visible tests{}. Your grade also counts {}, whose results are held back.",
+            if remarks.is_empty() { "" } else { ", before any penalty or change" },
             text::count(held, "hidden test")
         )),
         None if entry.score().is_some() => all.notes.push("The score here is what the tests gave, before any changes.".into()),

@@ -162,11 +162,13 @@ impl Handback<'_> {
             rows.iter().try_for_each(|row| csv.write_record(row))?;
             csv.flush()
         })?;
-        if !rows.is_empty() {
+        if let Some(maximum) = gradebook.maximum.ok().filter(|_| !rows.is_empty()) {
             self.said.steps.push(format!(
-                "{upload} {} ({})",
+                "{upload} {} ({}). They go into the column `{}`, scaled to a maximum of {}",
                 path.display(),
-                text::count(rows.len(), "grade")
+                text::count(rows.len(), "grade"),
+                gradebook.column(),
+                text::points(maximum)
             ));
         }
         Ok(())
@@ -185,7 +187,7 @@ impl Handback<'_> {
                 .push(format!("{} {what}", entry.label()))
         };
         let is_moodle = gradebook.platform == Platform::Moodle;
-        let mut rows = Vec::new();
+        let (mut rows, mut replaced) = (Vec::new(), Vec::new());
         for (row, entry) in gradebook
             .rows
             .iter()
@@ -214,11 +216,22 @@ impl Handback<'_> {
                             entry,
                             &format!("has {grade}, which Moodle skips since its maximum is {most}"),
                         );
+                    } else if score > of {
+                        let own = text::out_of(score, of);
+                        say(
+                            entry,
+                            &format!(
+                                "has {own}, which becomes {grade}, above the maximum of {most}"
+                            ),
+                        );
                     } else if is_moodle && score == 0.0 {
                         say(
                             entry,
                             "has 0, which some versions of Moodle skip; check it there",
                         );
+                    }
+                    if row.grade.is_some_and(|old| grade.parse() != Ok(old)) {
+                        replaced.push(entry.label());
                     }
                     // Moodle's `-`, for a date that is not set, is no formula.
                     let cells = row
@@ -236,6 +249,14 @@ impl Handback<'_> {
             .filter(|it| gradebook.row(&it.id).is_none())
         {
             say(entry, "is not in the gradebook, and is left out");
+        }
+        if !replaced.is_empty() {
+            self.said.exceptions.push(format!(
+                "The upload replaces {} that the column `{}` already has, for {}",
+                text::count(replaced.len(), "other grade"),
+                gradebook.column(),
+                text::list(&replaced)
+            ));
         }
         rows
     }

@@ -109,6 +109,7 @@ impl Report {
                 }
             }
         }
+        let zeros = entries.iter().filter_map(|entry| zero(entry)).collect();
         not_fetched.dedup();
         absent.dedup();
         let steps = (1..).zip(&events.instructions.steps);
@@ -143,6 +144,7 @@ impl Report {
                 "Submissions that score 0 because they could not be tested",
                 &failures,
             ),
+            ("Submissions that earned no points", &zeros),
             ("Submissions that could not be fetched", &not_fetched),
             ("Students who handed in nothing", &absent),
             (
@@ -169,4 +171,13 @@ impl Report {
         }
         (out, !events.faults.is_empty())
     }
+}
+
+/// With its first failure, since a slip such as a wrong file name is the usual cause.
+fn zero(entry: &Entry) -> Option<String> {
+    let is_zero = entry.current_score()? == 0.0 && entry.max_score()? > 0.0;
+    let results = entry.parts.iter().flat_map(|part| &part.result);
+    let mut failures = results.flat_map(|it| &it.tests).map(|it| &it.failure);
+    let first = failures.find(|failure| !failure.is_empty())?;
+    (is_zero && !entry.has_error()).then(|| format!("{}: {first}", entry.label()))
 }

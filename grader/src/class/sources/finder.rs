@@ -12,6 +12,14 @@ pub struct Finder<'a> {
     by_name: HashMap<String, Vec<usize>>,
 }
 
+/// The same for `Doe, Jane` and `jane doe`.
+fn words(name: &str) -> String {
+    let name = name.to_lowercase().replace(',', " ");
+    let mut words: Vec<&str> = name.split_whitespace().collect();
+    words.sort_unstable();
+    words.join(" ")
+}
+
 impl Listing {
     pub fn finder(&self) -> Finder<'_> {
         let (mut by_id, mut by_name) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
@@ -20,7 +28,7 @@ impl Listing {
             .as_ref()
             .is_some_and(|it| it.platform == Platform::Moodle);
         for (at, Student { name, id, .. }) in self.students.iter().enumerate() {
-            by_name.entry(name.to_lowercase()).or_default().push(at);
+            by_name.entry(words(name)).or_default().push(at);
             // A group of GitHub Classroom has its members' ids.
             let members = id
                 .split(", ")
@@ -50,7 +58,7 @@ impl Finder<'_> {
         let fitting = self
             .by_id
             .get(&key)
-            .or(self.by_name.get(&key))
+            .or(self.by_name.get(&words(written)))
             .map_or(&[][..], |it| it);
         let is_exact = |at: &&usize| {
             [&self.students[**at].id, &self.students[**at].name].contains(&&written.into())

@@ -146,6 +146,17 @@ pub fn read(files: &[Packed], gradebook: Option<&Gradebook>) -> Found {
                 .iter()
                 .filter_map(|(it, file)| Some((it.attachment.as_ref()?, file)))
         };
+        let names: BTreeSet<&str> = attached().map(|((_, name), _)| &**name).collect();
+        let twice = names
+            .iter()
+            .find_map(|it| Some((names.get(&*unnumbered(it)?)?, it)));
+        if let Some((plain, numbered)) = twice {
+            let who = row.map_or(&written, |row| &row.name);
+            found.note(format!(
+                "{who} ({id}) handed in both {plain} and {numbered}. If only the first is asked for, the second is not \
+                 graded; to grade that instead, delete the first from the unpacked download"
+            ));
+        }
         let origin = match attached().next() {
             Some(((attachment, _), _)) => {
                 let name = feedback_name(&written, &id, *attachment);
@@ -180,6 +191,13 @@ pub fn read(files: &[Packed], gradebook: Option<&Gradebook>) -> Found {
         );
     }
     found
+}
+
+/// `main.c` for `main-1.c`, which is Canvas's name for a second file called `main.c`.
+fn unnumbered(name: &str) -> Option<String> {
+    let (stem, extension) = name.split_at(name.find('.').unwrap_or(name.len()));
+    let (stem, count) = stem.rsplit_once('-')?;
+    number(count).map(|_| format!("{stem}{extension}"))
 }
 
 /// The order of the names is a setting of the course.

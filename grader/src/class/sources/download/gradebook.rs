@@ -37,6 +37,8 @@ pub struct Row {
     pub name: String,
     /// Under all of the headings but the last.
     pub cells: Vec<String>,
+    /// The grade that the platform has already.
+    pub grade: Option<f64>,
     /// Why no grade must be uploaded.
     pub closed: Option<&'static str>,
     pub is_test_student: bool,
@@ -76,6 +78,11 @@ impl Gradebook {
                 )),
             }
         }
+    }
+
+    /// The heading of the grades.
+    pub fn column(&self) -> &str {
+        self.headings.last().map_or("", String::as_str)
     }
 
     pub fn row(&self, id: &str) -> Option<&Row> {
@@ -226,6 +233,7 @@ fn canvas(
             is_test_student: name == "Student, Test",
             name,
             cells: identity.iter().map(|(_, at)| text(*at)).collect(),
+            grade: number(cell(record, Some(grade))),
             closed: match &*cell(record, Some(grade)).to_uppercase() {
                 "EX" => Some("is excused"),
                 "N/A" => Some("has N/A in the gradebook, so Canvas would take no grade"),
@@ -354,6 +362,7 @@ fn moodle(Table { header, records }: &Table, columns: Columns) -> Result<Gradebo
                 .iter()
                 .map(|at| cell(record, Some(*at)).into())
                 .collect(),
+            grade: number(cell(record, Some(columns.grade))),
             closed: (cell(record, columns.can_change).eq_ignore_ascii_case("no"))
                 .then_some("has a locked grade, which Moodle would skip"),
             word: word.into(),
