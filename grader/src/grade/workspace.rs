@@ -41,7 +41,7 @@ impl Workspace {
         keeper: Option<&Keeper>,
     ) -> Result<Built> {
         let dir = sandbox.new_dir()?;
-        let intake = fill(
+        let mut intake = fill(
             &dir,
             part,
             &mut submission.lock().expect("no worker panicked"),
@@ -51,6 +51,9 @@ impl Workspace {
         if let Some(step) = part.build.as_ref().filter(|_| gate.is_none()) {
             match build::run(step, part, &dir, sandbox) {
                 Ok(ran) => {
+                    if ran.0.status == Status::Failed {
+                        intake.notes.extend(intake.note_on_unwanted.take());
+                    }
                     let stops = ran.0.status == Status::Failed && !step.goes_on;
                     gate = stops.then(|| Gate::Closed("Not run, because the build failed.".into()));
                     (result, symptoms) = (Some(ran.0), ran.1);

@@ -21,13 +21,14 @@ pub fn copy(listing: &Listing, to: &Path, wanted: &Wanted) -> Result<Intake, Fai
     check_limits(&selection.files, rules)?;
     let mut intake = Intake {
         notes: selection.notes,
+        note_on_unwanted: note_on(
+            "These files were not asked for, and were left out",
+            &selection.unwanted,
+        ),
         ..Intake::default()
     };
     if !wanted.missing(selection.files.keys()).is_empty() {
-        intake.notes.extend(note_on(
-            "These files were not asked for, and were left out",
-            &selection.unwanted,
-        ));
+        intake.notes.extend(intake.note_on_unwanted.take());
     }
     let (strays, notes) = strays::remove(&mut selection.files, wanted);
     intake.notes.extend(notes);

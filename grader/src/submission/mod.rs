@@ -44,6 +44,8 @@ use crate::support::tree;
 pub struct Intake {
     pub files: Vec<String>,
     pub notes: Vec<String>,
+    /// Names the files that were not asked for. That is only worth saying if something turns out to be missing.
+    pub note_on_unwanted: Option<String>,
     /// Why it cannot be graded: it is too large or damaged, or lacks a required file.
     pub refusal: Option<String>,
 }

@@ -159,7 +159,8 @@ impl Explanation {
             .message
             .split_inclusive(" failed. ")
             .next()
-            .filter(|it| it.starts_with("Run ") && it.ends_with(' '));
+            .filter(|it| it.starts_with("Run ") && it.ends_with(' '))
+            .filter(|it| !self.message.starts_with(it));
         let message = format!("{}{}", lead.unwrap_or_default(), self.message);
         let verdict = std::mem::replace(&mut result.message, message);
         let mut output = self.feedback.clone();

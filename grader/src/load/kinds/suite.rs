@@ -105,16 +105,23 @@ fn last_part(id: &str) -> &str {
     &id[plain.rfind([':', '.', '#']).map_or(0, |at| at + 1)..]
 }
 
+/// All that a pattern may match, such as `T#sum(int)[2]`, `T#sum` and `sum` for `edu.T#sum(int)[2]`.
+fn names(id: &str) -> impl Iterator<Item = &str> {
+    let class = id.split_once('#').map_or("", |(class, _)| class);
+    let without_package = &id[class.rfind('.').map_or(0, |at| at + 1)..];
+    [id, without_package, last_part(id)]
+        .into_iter()
+        .flat_map(|name| {
+            let before = |marks: &[char]| name.split(marks).next().unwrap_or(name);
+            [name, before(&['[']), before(&['[', '('])]
+        })
+}
+
 fn tests(template: &Test, suite: &Suite, listed: Vec<Listed>) -> Result<Vec<Test>, String> {
     let matches = |rule: &Rule, case: &Listed| {
-        [
-            &case.id,
-            last_part(&case.id),
-            last_part(&case.id).split('[').next().unwrap_or_default(),
-            case.title.as_deref().unwrap_or(&case.id),
-        ]
-        .iter()
-        .any(|name| rule.pattern.is_match(name))
+        names(&case.id)
+            .chain(case.title.as_deref())
+            .any(|name| rule.pattern.is_match(name))
     };
     let counts: Vec<usize> = suite
         .rules
@@ -132,12 +139,12 @@ fn tests(template: &Test, suite: &Suite, listed: Vec<Listed>) -> Result<Vec<Test
             .map(|case| last_part(&case.id).into())
             .collect();
         let problem = format!(
-            "in \"{}\", the pattern `{}` of [test.cases] matches no case. {}",
+            "in \"{}\", the pattern `{}` of [test.cases] matches no case; {}",
             template.name,
             rule.text,
             suggest(&rule.text, &names)
         );
-        return Err(problem.trim_end().into());
+        return Err(problem.trim_end_matches([' ', ';']).into());
     }
     // A file's name tells nothing if all cases are in it.
     let file = listed
