@@ -228,7 +228,7 @@ fn a_second_run_waits_and_a_third_leaves() {
         wait_until("the second run waits", || {
             w.read("/srv/second.log").contains("waiting")
         });
-        says(&class(w).ok().stderr, "leaving the work to them");
+        says(&class(w).ok().stderr, "leaves the work to them");
         w.write("/srv/gate/open", "");
         assert_eq!(graded(&first.wait()), ["ann", "bo", "cy"]);
         let second = second.wait();
