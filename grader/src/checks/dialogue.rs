@@ -146,7 +146,8 @@ pub fn transcript(dialogue: &Dialogue, run: &Run) -> Feedback {
     if dialogue.prompts == Prompts::Any {
         shown.prose(
             "Note",
-            "The prompts and the typed lines are left out when the output is compared.",
+            "The typed lines are left out when the output is compared, and so is a prompt that is on the same line as \
+             what was typed.",
         );
     }
     shown

@@ -142,6 +142,7 @@ fn fix_for<'a>(key: &str, known: impl Iterator<Item = &'a String>) -> String {
         "score" | "max_score" | "weight" => "points",
         "title" => "name",
         "status" | "return" => "exit_code",
+        "valgrind" | "memcheck" => "memcheck_points",
         other => other,
     };
     if known.contains(&synonym) {
@@ -169,7 +170,7 @@ pub fn suggest(word: &str, known: &[impl AsRef<str>]) -> String {
     {
         Some(near) => format!("did you mean `{near}`?"),
         None if known.is_empty() || known.len() > 50 => String::new(),
-        None => format!("here there is: {}", known.join(", ")),
+        None => format!("the choices are: {}", known.join(", ")),
     }
 }
 

@@ -212,3 +212,13 @@ fn a_crash_has_its_line_in_a_server_beside_an_interactor_and_in_a_repetition() {
         .says("message", "p.c:3")
         .says("message", "Run 1 of 3 failed");
 }
+
+#[test]
+fn a_repeated_test_that_hangs_names_its_run_once() {
+    let w = &World::new();
+    let toml = "[build]\nrun = 'cc -g p.c'\n[[test]]\nname = 't'\nrun = './a.out'\nrepeat = 3\ntimeout = 0.3";
+    assignment(w, toml, &[]);
+    let results = grade(w, &[("p.c", "int main(void) { for (;;); }")]);
+    let message = named(&results, "t").says("message", "p.c:1")["message"].to_string();
+    assert_eq!(message.matches("Run 1 of 3").count(), 1, "{message}");
+}

@@ -241,3 +241,14 @@ fn a_nested_repository_is_graded_or_named() {
         &["hw/ is a nested repository with its own go.sh"],
     );
 }
+
+#[test]
+fn a_failed_build_names_the_files_that_were_not_taken() {
+    let w = &World::new();
+    let toml =
+        "[submission]\nrequired = ['main.sh']\n[build]\nrun = 'sh main.sh'\n[[test]]\nrun = 'true'";
+    assignment(w, toml, &[]);
+    let notes = |main| grade(w, &[("main.sh", main), ("helper.txt", "")])["notes"].to_string();
+    assert!(notes("cat helper.txt").contains("left out: helper.txt"));
+    assert!(!notes("true").contains("helper.txt"));
+}

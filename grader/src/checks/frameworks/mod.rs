@@ -242,8 +242,17 @@ pub fn list(trial: Trial, tool: Tool) -> Result<(Result<Listing, Problem>, Sympt
         (_, Some((_, outcome))) => format!("{}\n{}", outcome.message, outcome.details),
         _ if listed.is_empty() || run.report.status != Status::Exited => {
             let outcome = results::cut_short(&run, trial).0;
+            let advice = match tool {
+                Tool::Pytest | Tool::Unittest => {
+                    " If a script sets PYTHONPATH, set it in `env` instead."
+                }
+                Tool::Junit => {
+                    " A test class in a package needs its full name, as in `edu.cs.StackTest`."
+                }
+                _ => "",
+            };
             format!(
-                "Its command reports no case of {}, or stops among them. Its output must not be redirected, and a script must not replace PYTHONPATH: set that in `env`. {}\n{}",
+                "Its command reports no case of {}, or stops among them. Check that it names your tests correctly, and does not redirect its output.{advice}\n{}\n{}",
                 tool.name(),
                 outcome.message,
                 run.printed

@@ -8,7 +8,9 @@ use super::handback::Instructions;
 use super::standing::Entry;
 use crate::class::config::Assignment;
 use crate::class::fetch::Fetched;
+use crate::class::record::Whole;
 use crate::class::state::Problem;
+use crate::model::results::Status;
 use crate::support::text;
 
 /// What happened in this run, by assignment.
@@ -173,11 +175,15 @@ impl Report {
     }
 }
 
-/// With its first failure, since a slip such as a wrong file name is the usual cause.
+/// With the cause, since that is often a slip such as a wrong file name.
 fn zero(entry: &Entry) -> Option<String> {
-    let is_zero = entry.current_score()? == 0.0 && entry.max_score()? > 0.0;
-    let results = entry.parts.iter().flat_map(|part| &part.result);
-    let mut failures = results.flat_map(|it| &it.tests).map(|it| &it.failure);
-    let first = failures.find(|failure| !failure.is_empty())?;
-    (is_zero && !entry.has_error()).then(|| format!("{}: {first}", entry.label()))
+    if entry.current_score()? > 0.0 || entry.max_score()? == 0.0 || entry.has_error() {
+        return None;
+    }
+    let cause = entry.parts.iter().find_map(|part| {
+        let tests = Whole::read(&part.path).ok()??.tests;
+        let first = tests.into_iter().find(|it| it.status != Status::Passed)?;
+        Some(format!(": {}", first.message))
+    });
+    Some(entry.label() + &cause.unwrap_or_default())
 }

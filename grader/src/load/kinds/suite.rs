@@ -248,4 +248,19 @@ mod tests {
             prop_assert!((shared - suite.points.filter(|_| own > 0.0).unwrap_or(own)).abs() < 1e-9);
         }
     }
+
+    #[test]
+    fn a_case_is_known_with_or_without_its_package_class_and_arguments() {
+        let names: Vec<_> = super::names("edu.cs.T#sum(int, int)[2]").collect();
+        for name in [
+            "sum",
+            "sum(int, int)",
+            "T#sum",
+            "T#sum(int, int)[2]",
+            "edu.cs.T#sum",
+        ] {
+            assert!(names.contains(&name), "{name}");
+        }
+        assert!(!names.contains(&"T"));
+    }
 }
