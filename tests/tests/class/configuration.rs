@@ -74,7 +74,7 @@ fn each_mistake_names_its_line_and_fix() {
                 10,
                 "year-month-day",
             ),
-            ("skip: false", "skip: perhaps", 13, "bool"),
+            ("skip: false", "skip: perhaps", 13, "true or false"),
             ("\"second\"", "\"first\"", 16, "rename one"),
             (
                 "test_script_path: \"test.sh\"",
