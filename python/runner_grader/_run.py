@@ -63,6 +63,9 @@ def run(
     argument. None of those is the student's fault. The report's warnings also go to the logger "runner_grader".
     """
     switches = {"--mpi": mpi, "--gpu": gpu, "--tty": tty, "--typed": typed}
+    for switch, is_on in switches.items():
+        if not isinstance(is_on, int):
+            raise TypeError(f"{switch[2:]} must be True or False, not {is_on!r}")
     arguments = [
         *option("timeout", timeout),
         *option("fair-timeout", fair_timeout),

@@ -133,6 +133,7 @@ def test_a_refusal_raises():
         (["true"], {"timeout": True}, ValueError, "--timeout"),
         (["true"], {"timeout": -1}, ValueError, "--timeout"),
         (["true"], {"memory": 256}, ValueError, "--memory"),
+        (["true"], {"typed": ["1"]}, TypeError, "True or False"),
         (["true"], {"env": ["A=b"]}, TypeError, "dictionary"),
         (["true"], {"env": {"A=b": "c"}}, ValueError, "A=b"),
         (["true"], {"stdin": subprocess.DEVNULL}, TypeError, "stdin"),

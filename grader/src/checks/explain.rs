@@ -22,7 +22,7 @@ impl Run<'_> {
             usage: Usage::of(&self.report),
             timed: self.trial.step.command.is_some(),
             near_limits: self.near_limits.clone(),
-            weakness: weakness(test, &self.report),
+            weakness: weakness(test, self.trial.step.stdin.is_some(), &self.report),
             ..blank(test, self.trial.part)
         };
         match verdict {
@@ -48,7 +48,7 @@ impl Run<'_> {
 }
 
 /// Why passing `test` as this run did would prove little.
-fn weakness(test: &Test, report: &Report) -> Option<&'static str> {
+fn weakness(test: &Test, has_input: bool, report: &Report) -> Option<&'static str> {
     let is_silent = test.expected.iter().all(|(_, content)| content.size() == 0);
     let compares_stdout = test
         .expected
@@ -59,6 +59,14 @@ fn weakness(test: &Test, report: &Report) -> Option<&'static str> {
         Some("its command, or a part of it, could not be run")
     } else if is_plain && test.exit == Exit::Any && compares_stdout && is_silent {
         Some("it expects no output and ignores the exit code")
+    } else if is_plain
+        && test.expected.is_empty()
+        && test.exit == Exit::Code(0)
+        && has_input
+        && !report.stdout.0.is_empty()
+        && test.dialogue.is_none()
+    {
+        Some("it prints an answer to its input, but the test has no `stdout` to compare that with")
     } else {
         None
     }

@@ -117,6 +117,9 @@ impl Tool {
     /// For staff.
     pub fn advice(&self) -> String {
         let name = &self.name;
+        if name == "python" {
+            return "`python` was not found in the sandbox: write `python3`".into();
+        }
         format!(
             "`{name}` was not found in the sandbox: install it, name its folder in `ro`, or write ./{name} if it is a built program"
         )

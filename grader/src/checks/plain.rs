@@ -10,6 +10,7 @@ use crate::model::test::{Content, Exit, Mode, Target, Test};
 use crate::process::sandbox::Stop;
 use crate::support::error::Result;
 use crate::support::heavy::heavy_if;
+use crate::support::text;
 
 const MIN_FILE_LIMIT: u64 = 8 << 20;
 const LOST_OUTPUT: &str = "Anything that it printed may have been lost in a buffer: flush the output, or print to the error output, to see how far it gets.";
@@ -113,6 +114,12 @@ fn compare_one(test: &Test, run: &Run, target: &Target, content: &Content) -> Re
         };
         let verdict = compare::compare(target, &expected, &actual, &test.comparison).map_err(
             |mut problem| {
+                // The directory's name, as in a traceback, is noise that changes from run to run.
+                let shown = text::without_folder(&actual, run.trial.dir);
+                if shown.len() < actual.len() {
+                    let plainer = compare::compare(target, &expected, &shown, &test.comparison);
+                    problem = plainer.err().unwrap_or(problem);
+                }
                 if !test.mask.is_empty() {
                     problem
                         .feedback

@@ -74,6 +74,8 @@ impl StaffFile {
                 .is_some_and(|all| all.contains('\u{a0}'))
             {
                 "this line has a non-breaking space: type a plain one"
+            } else if error.message().contains("duplicate") && line.trim() == "[" {
+                "to have several tests, rules, folders or scripts, give each two brackets, as in [[test]]"
             } else if line.trim_end().ends_with('=') {
                 "text needs plain \"quotes\" around it"
             } else {

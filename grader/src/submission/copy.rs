@@ -27,7 +27,11 @@ pub fn copy(listing: &Listing, to: &Path, wanted: &Wanted) -> Result<Intake, Fai
         ),
         ..Intake::default()
     };
-    if !wanted.missing(selection.files.keys()).is_empty() {
+    // No build fails for want of a Python module.
+    let is_module = |name: &String| name.ends_with(".py") && !name.contains('/');
+    if !wanted.missing(selection.files.keys()).is_empty()
+        || selection.unwanted.iter().any(is_module)
+    {
         intake.notes.extend(intake.note_on_unwanted.take());
     }
     let (strays, notes) = strays::remove(&mut selection.files, wanted);

@@ -82,7 +82,7 @@ pub struct Submission {
 }
 
 impl Submission {
-    /// Lists a folder or an archive. What is `excluded` is not part of it, even if it lies inside.
+    /// Lists a folder, an archive or one file of source code. What is `excluded` is not part of it, even if it lies inside.
     pub fn open(path: &Path, excluded: &[PathBuf]) -> Result<Self> {
         let path = path.canonicalize().or_invalid(format_args!(
             "cannot find the submission {}",
@@ -94,9 +94,13 @@ impl Submission {
             Listing::of_folder(&path, excluded)
         } else if path.is_file() && archive::is_archive(&file) {
             archive::list(&file, &mut archive::Room::default())
+        } else if path.is_file() && (names::is_work(&file.name) || file.name.ends_with(".ipynb")) {
+            let mut listing = Listing::default();
+            listing.entries.push(file);
+            Ok(listing)
         } else {
             return Err(Error::Invalid(format!(
-                "the submission {} is neither a folder nor a zip or tar archive",
+                "the submission {} is neither a folder, a zip or tar archive, nor a file of source code",
                 path.display()
             )));
         };

@@ -252,3 +252,32 @@ fn a_failed_build_names_the_files_that_were_not_taken() {
     assert!(notes("cat helper.txt").contains("left out: helper.txt"));
     assert!(!notes("true").contains("helper.txt"));
 }
+
+#[test]
+fn one_source_file_is_a_submission_and_a_python_module_that_is_left_out_is_named() {
+    let w = &World::new();
+    let toml = "[submission]\nrequired = ['a.py']\n[[test]]\nrun = 'echo $PWD/a.py; cat a.py'\nstdout = 'x'";
+    assignment(w, toml, &[]);
+    let results = grade(w, &[("a.py", ""), ("helper.py", "")]);
+    assert_mentions(&results["notes"].to_string(), &["left out: helper.py"]);
+
+    w.write("a.py", "alone");
+    let shown = w.call(&["grader", "run", HW, "a.py"]).ok().stdout;
+    assert_mentions(&shown, &["+ 1 | a.py", "+ 2 | alone"]);
+}
+
+#[test]
+fn the_usual_slips_of_a_first_assignment_are_named() {
+    let w = &World::new();
+    for (toml, words) in [
+        ("[test]\nrun = 'a'\n[test]\nrun = 'b'", "as in [[test]]"),
+        (
+            "[[test]]\nrun = 'cat - a'\nstdin = '1'",
+            "no `stdout` to compare",
+        ),
+    ] {
+        assignment(w, toml, &[("reference/a", "")]);
+        let done = w.call(&["grader", "check", HW]).run();
+        assert_mentions(&(done.stdout + &done.stderr), &[words]);
+    }
+}

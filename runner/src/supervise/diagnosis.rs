@@ -78,10 +78,17 @@ pub fn failed_start(situation: &Situation, plan: &Plan, errno: Errno) -> Result<
     };
     let search_paths = [&plan.environment, &situation.variables]
         .map(|variables| variables.get(OsStr::new("PATH")));
-    let (status, cause) = match search_paths
-        .into_iter()
-        .find_map(|search_path| find(plan, program, search_path))
-    {
+    // A link is of no use where its own folder is out of reach, as a virtual environment's Python is.
+    let closed_link = |search_path| {
+        let mut paths =
+            (candidates(program, search_path).into_iter()).map(|it| plan.workdir.join(it));
+        let path = paths.find(|it| it.exists()).filter(|it| it.is_symlink())?;
+        let link = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+        is_out_of_reach(&link).then_some(link)
+    };
+    let (status, cause) = match search_paths.into_iter().find_map(|search_path| {
+        closed_link(search_path).or_else(|| find(plan, program, search_path))
+    }) {
         None if find(plan, Path::new(".").join(program).as_os_str(), None)
             .is_some_and(|path| path.is_file()) =>
         {

@@ -20,6 +20,11 @@ fn with_pip_which_also_gives_the_module() {
         let script = "from runner_grader import run; print(run(['echo', 'hello']).stdout, end='')";
         let done = w.call(&[&python, "-c", script]).cwd("crash").ok();
         assert_eq!(done.stdout, "hello\n");
+
+        let script = "import sys; from runner_grader import run; command = [sys.executable, '-c', '']; \
+                      print(run(command).message, run(command, ro=sys.prefix).ok)";
+        let done = w.call(&[&python, "-c", script]).cwd("crash").ok();
+        assert_mentions(&done.stdout, &[&format!("--ro {}/grading. True", w.home)]);
     });
 }
 
