@@ -129,7 +129,10 @@ fn failure(test: &TestResult) -> String {
                     false => format!(" Their line: {line}"),
                 }),
             Body::Code(text) => (text.lines().find(|line| line.contains(": error")))
-                .map(|line| format!(" {}", line.trim())),
+                .map(|line| match test.message.contains(": error") {
+                    true => String::new(),
+                    false => format!(" {}", line.trim()),
+                }),
             Body::Prose(_) => None,
         });
     let words = test.message.clone() + &detail.unwrap_or_default();
