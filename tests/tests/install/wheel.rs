@@ -4,7 +4,7 @@ use crate::{assert_has_notices, assert_mentions, follow, install_and_use, with_r
 
 #[test]
 fn with_pipx() {
-    with_release(&[Host::Laptop], |w| install_and_use(w, "pipx install"));
+    with_release(&[Host::Landlock], |w| install_and_use(w, "pipx install"));
 }
 
 #[test]
@@ -14,7 +14,7 @@ fn with_uv() {
 
 #[test]
 fn with_pip_which_also_gives_the_module() {
-    with_release(&[Host::Landlock], |w| {
+    with_release(&[Host::Laptop], |w| {
         install_and_use(w, "-m venv");
         let python = format!("{}/grading/bin/python", w.home);
         let script = "from runner_grader import run; print(run(['echo', 'hello']).stdout, end='')";
