@@ -128,11 +128,12 @@ fn failure(test: &TestResult) -> String {
                     true => String::new(),
                     false => format!(" Their line: {line}"),
                 }),
-            Body::Code(text) => (text.lines().find(|line| line.contains(": error")))
-                .map(|line| match test.message.contains(": error") {
+            Body::Code(text) => (text.lines().find(|line| line.contains(": error"))).map(|line| {
+                match test.message.contains(": error") {
                     true => String::new(),
                     false => format!(" {}", line.trim()),
-                }),
+                }
+            }),
             Body::Prose(_) => None,
         });
     let words = test.message.clone() + &detail.unwrap_or_default();
